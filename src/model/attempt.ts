@@ -3,7 +3,7 @@ import { messageOf } from "../base/errors.ts";
 import type { Http } from "../base/http.ts";
 import type { Secrets } from "../base/secrets.ts";
 import { oneLine } from "../base/text.ts";
-import { totalTokens } from "../base/usage.ts";
+import { NO_TOKENS, totalTokens } from "../base/usage.ts";
 import type { Meter, StreamApi } from "./apis/api.ts";
 import { collect } from "./collect.ts";
 import type { Credentials } from "./credentials.ts";
@@ -14,7 +14,7 @@ import type { ModelFacts } from "./prices.ts";
 import { toPrompt } from "./prompt.ts";
 import type { Provider } from "./providers.ts";
 import type { Throttle } from "./throttle.ts";
-import { fetchOver, type Line } from "./transport.ts";
+import type { Line } from "./transport.ts";
 
 /** What all of a session's calls to one provider share. */
 export interface Endpoint {
@@ -61,6 +61,7 @@ export async function attempt(target: Target, request: Attempt, services: ModelS
     http,
     provider,
     signal: AbortSignal.any([request.signal, hangUp.signal]),
+    hangUp: (reason) => hangUp.abort(reason),
     headers: credentials.headersFor(request.key),
     onResponse(status) {
       endpoint.everReached = true;
@@ -83,7 +84,7 @@ export async function attempt(target: Target, request: Attempt, services: ModelS
       inputSchema: parameters,
     }));
     const call = { provider, modelId, effort, cacheKey, isFork, meter, options: { prompt, tools, maxOutputTokens } };
-    const stream = target.stream({ ...call, fetchWith: (hooks) => fetchOver(line, hooks) });
+    const stream = target.stream({ ...call, line });
     const { parts, stop } = await collect(stream, { provider: provider.name, meter, onText });
     makeCallIdsUnique(parts, messages, services.newId);
     const contextTokens = meter.tokens ? totalTokens(meter.tokens) : 0;
@@ -110,7 +111,7 @@ function billOf({ tokens, costUsd }: Meter, facts: ModelFacts, result: Assistant
   const brokeOff = result instanceof ModelError;
   if (tokens)
     return { usage: { ...tokens, costUsd: costUsd ?? facts.costOf(tokens) }, unknown: brokeOff ? "output" : "nothing" };
-  const uncounted = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, costUsd: costUsd ?? null };
+  const uncounted = { ...NO_TOKENS, costUsd: costUsd ?? null };
   return { usage: brokeOff ? null : uncounted, unknown: "everything" };
 }
 

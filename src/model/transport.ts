@@ -19,6 +19,8 @@ export interface Line {
   provider: Provider;
   headers: Record<string, string>;
   signal: AbortSignal;
+  /** Aborts the signal. */
+  hangUp(reason: ModelError): void;
   onResponse(status: number): void;
   /** The model has begun to answer. Called for every chunk. */
   onChunk(): void;
@@ -33,57 +35,74 @@ const LAST_EVENT = /^data: ?(\[DONE\]|\{"type": ?"(message_stop|response\.(in)?c
 const CLOSING_MS = 500;
 const MAX_ERROR_CHARS = 100_000;
 
-/** The `fetch` that an SDK is given for one attempt. Every way in which it fails is a `ModelError`. */
+export interface Post {
+  url: string;
+  headers: Record<string, string>;
+  body: string;
+}
+
+/** The `fetch` that an SDK is given for one attempt. */
 export function fetchOver(line: Line, hooks: Hooks): typeof fetch {
-  return async (address, init) => {
-    const { provider } = line;
-    const url = new URL(String(address));
-    for (const [name, value] of new URLSearchParams(provider.query)) url.searchParams.set(name, value);
-    const silence = new AbortController();
-    const timer = setTimeout(() => silence.abort(), provider.idleTimeoutMs).unref();
-    const fail = (error: unknown): ModelError => {
-      clearTimeout(timer);
-      if (error instanceof ModelError) return error;
-      if (!silence.signal.aborted) return connectionError(provider.name, url, error);
-      return new ModelError(`${provider.name} was silent for ${provider.idleTimeoutMs} ms`, "transient");
-    };
-
-    async function* events(response: IncomingMessage): AsyncGenerator<Uint8Array> {
-      let partial = "";
-      let closing: NodeJS.Timeout | undefined;
-      try {
-        for await (const chunk of response as AsyncIterable<string>) {
-          timer.refresh();
-          line.onChunk();
-          const end = chunk.lastIndexOf("\n") + 1;
-          const lines = end > 0 ? partial + chunk.slice(0, end) : "";
-          partial = end > 0 ? chunk.slice(end) : partial + chunk;
-          if (lines) yield Buffer.from(inspect(lines, line, hooks));
-          if (LAST_EVENT.test(lines)) closing ??= setTimeout(() => response.destroy(), CLOSING_MS);
-        }
-        // Some servers leave out the blank line that ends the last event.
-        yield Buffer.from(`${inspect(partial, line, hooks)}\n\n`);
-      } catch (error) {
-        if (!closing) throw fail(error);
-      } finally {
-        clearTimeout(timer);
-        clearTimeout(closing);
-      }
-    }
-
-    try {
-      const body = hooks.rewriteBody?.(String(init?.body)) ?? String(init?.body);
-      const fromSdk = Object.entries(init?.headers ?? {}).filter(([name]) => !SDK_HEADERS.test(name));
-      const headers = { ...Object.fromEntries(fromSdk), ...hooks.headers, ...line.headers };
-      const signal = AbortSignal.any([line.signal, silence.signal]);
-      const response = (await line.http.request(url, { method: "POST", headers, body, signal })).setEncoding("utf8");
-      line.onResponse(response.statusCode ?? 0);
-      await expectStream(response, line);
-      return new Response(events(response));
-    } catch (error) {
-      throw fail(error);
-    }
+  async function* bytesOf(texts: AsyncIterable<string>) {
+    for await (const text of texts) if (text) yield Buffer.from(text);
+  }
+  return async (url, init) => {
+    const body = hooks.rewriteBody?.(String(init?.body)) ?? String(init?.body);
+    const fromSdk = Object.entries(init?.headers ?? {}).filter(([name]) => !SDK_HEADERS.test(name));
+    const headers = { ...Object.fromEntries(fromSdk), ...hooks.headers };
+    return new Response(bytesOf(await postOver(line, { url: String(url), headers, body }, hooks)));
   };
+}
+
+/** Gives the stream of events in whole lines. Every way in which it fails is a `ModelError`. */
+export async function postOver(line: Line, post: Post, hooks: Hooks = {}): Promise<AsyncIterable<string>> {
+  const { provider, signal } = line;
+  const url = new URL(post.url);
+  for (const [name, value] of new URLSearchParams(provider.query)) url.searchParams.set(name, value);
+  const onSilence = () =>
+    line.hangUp(new ModelError(`${provider.name} was silent for ${provider.idleTimeoutMs} ms`, "transient"));
+  const timer = setTimeout(onSilence, provider.idleTimeoutMs).unref();
+  const fail = (error: unknown): ModelError => {
+    clearTimeout(timer);
+    return (
+      [error, signal.reason].find((one) => one instanceof ModelError) ?? connectionError(provider.name, url, error)
+    );
+  };
+
+  async function* linesOf(response: IncomingMessage): AsyncGenerator<string> {
+    let partial = "";
+    let closing: NodeJS.Timeout | undefined;
+    try {
+      for await (const chunk of response as AsyncIterable<string>) {
+        timer.refresh();
+        line.onChunk();
+        const end = chunk.lastIndexOf("\n") + 1;
+        const lines = end > 0 ? partial + chunk.slice(0, end) : "";
+        partial = end > 0 ? chunk.slice(end) : partial + chunk;
+        // What came before an error is passed on first, as it may have been billed.
+        for (const piece of MAY_BE_ERROR.test(lines) ? lines.split(/(?<=\n)/) : [lines])
+          yield inspect(piece, line, hooks);
+        if (LAST_EVENT.test(lines)) closing ??= setTimeout(() => response.destroy(), CLOSING_MS);
+      }
+      // Some servers leave out the blank line that ends the last event.
+      yield `${inspect(partial, line, hooks)}\n\n`;
+    } catch (error) {
+      if (!closing) throw fail(error);
+    } finally {
+      clearTimeout(timer);
+      clearTimeout(closing);
+    }
+  }
+
+  try {
+    const headers = { ...post.headers, ...line.headers };
+    const response = await line.http.request(url, { method: "POST", headers, body: post.body, signal });
+    line.onResponse(response.statusCode ?? 0);
+    await expectStream(response.setEncoding("utf8"), line);
+    return linesOf(response);
+  } catch (error) {
+    throw fail(error);
+  }
 }
 
 async function expectStream(response: IncomingMessage, { provider, explain }: Line): Promise<void> {

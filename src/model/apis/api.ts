@@ -2,7 +2,7 @@ import type { LanguageModelV3CallOptions, LanguageModelV3StreamPart } from "@ai-
 import type { Tokens } from "../../base/usage.ts";
 import type { Effort } from "../../contract/words.ts";
 import type { Provider } from "../providers.ts";
-import type { Hooks } from "../transport.ts";
+import type { Line } from "../transport.ts";
 
 /** What one attempt is known to have used. It is filled in as the stream arrives, so a broken one still counts. */
 export interface Meter {
@@ -23,7 +23,7 @@ export interface ApiCall {
   /** Built for this attempt, so an adapter may change it in place. */
   options: LanguageModelV3CallOptions;
   meter: Meter;
-  fetchWith(hooks: Hooks): typeof fetch;
+  line: Line;
 }
 
 export type StreamApi = (call: ApiCall) => AsyncIterable<LanguageModelV3StreamPart>;

@@ -6,16 +6,17 @@ import type {
   LanguageModelV3Usage,
 } from "@ai-sdk/provider";
 import { dig, isObject, type JsonObject, numberAt, objectsIn } from "../../base/json.ts";
+import { fetchOver } from "../transport.ts";
 import { type ApiCall, cacheBreakpoints } from "./api.ts";
 
 /** The SDK files a call's signature under this name, and looks for it there when it replays the call. */
 const SDK_NAME = "google";
 
 export async function* stream(call: ApiCall): AsyncGenerator<LanguageModelV3StreamPart> {
-  const { provider, modelId, cacheKey, options, meter, fetchWith } = call;
+  const { provider, modelId, cacheKey, options, meter, line } = call;
   const isOpenRouter = /openrouter/i.test(provider.name + provider.baseUrl);
   const reasoningDetails: JsonObject[] = [];
-  const fetch = fetchWith({
+  const fetch = fetchOver(line, {
     headers: isOpenRouter ? { "x-session-id": cacheKey } : {},
     watch: /"reasoning_details"|"arguments":\s*\{/,
     onEvent(event) {

@@ -2,6 +2,7 @@ import { createGoogleGenerativeAI } from "@ai-sdk/google";
 import type { LanguageModelV3StreamPart } from "@ai-sdk/provider";
 import { dig, type JsonObject, objectsIn } from "../../base/json.ts";
 import type { Effort } from "../../contract/words.ts";
+import { fetchOver } from "../transport.ts";
 import { type ApiCall, PLACEHOLDER_KEY } from "./api.ts";
 
 /** A signed part must come back even when it is empty, and the SDK drops empty parts. This carries them through it. */
@@ -18,12 +19,12 @@ const THINKING_LEVELS = {
   max: "high",
 } satisfies Record<Effort, string>;
 
-export async function* stream({ provider, modelId, effort, options, fetchWith }: ApiCall) {
+export async function* stream({ provider, modelId, effort, options, line }: ApiCall) {
   for (const message of options.prompt) {
     if (message.role !== "assistant") continue;
     for (const part of message.content) if (part.type === "text" || part.type === "reasoning") part.text ||= EMPTY;
   }
-  const fetch = fetchWith({
+  const fetch = fetchOver(line, {
     rewriteBody: (json) => json.replaceAll(`"${EMPTY}"`, '""'),
     watch: /"thoughtSignature"|"continuationToken"/,
     onEvent: repair,

@@ -1,17 +1,20 @@
 import { createOpenAI } from "@ai-sdk/openai";
 import type { LanguageModelV3Prompt } from "@ai-sdk/provider";
+import { fetchOver } from "../transport.ts";
 import { type ApiCall, PLACEHOLDER_KEY } from "./api.ts";
 
 const SMALLEST_OUTPUT_CAP = 16;
 const CALL_ITEM = '{"type":"function_call",';
 
-export async function* stream({ provider, modelId, effort, cacheKey, isFork, options, fetchWith }: ApiCall) {
+export async function* stream({ provider, modelId, effort, cacheKey, isFork, options, line }: ApiCall) {
   const [, major, minor = 0] = /^gpt-(\d+)(?:\.(\d+))?/.exec(modelId) ?? [];
   const takesBreakpoints = Number(major) > 5 || (Number(major) === 5 && Number(minor) >= 6);
   if (takesBreakpoints) markWhatIsShared(options.prompt, isFork);
 
   // The SDK does not replay a call's status. Only completed calls are ever kept.
-  const fetch = fetchWith({ rewriteBody: (json) => json.replaceAll(CALL_ITEM, `${CALL_ITEM}"status":"completed",`) });
+  const fetch = fetchOver(line, {
+    rewriteBody: (json) => json.replaceAll(CALL_ITEM, `${CALL_ITEM}"status":"completed",`),
+  });
   const model = createOpenAI({ baseURL: provider.baseUrl, apiKey: PLACEHOLDER_KEY, fetch }).responses(modelId);
   const openai = {
     store: false,
