@@ -6,6 +6,16 @@ import { writeDeclarations } from "./declarations.mjs";
 
 const readManifest = (folder) => JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
 
+/** `import { z }` keeps all of zod, with every translation, in the chunk that each start loads. `import * as z` does not. */
+const leanZod = {
+  name: "lean-zod",
+  setup(bundler) {
+    bundler.onLoad({ filter: /node_modules\/@ai-sdk\/.*\.mjs$/ }, ({ path }) => ({
+      contents: readFileSync(path, "utf8").replace(/^import \{ (?:z as )?(z\d*) \}(?= from "zod)/gm, "import * as $1"),
+    }));
+  },
+};
+
 rmSync("dist", { recursive: true, force: true });
 const { metafile } = await build({
   entryPoints: {
@@ -33,6 +43,7 @@ const { metafile } = await build({
   banner: {
     js: 'import { createRequire as __require_ } from "node:module"; const require = __require_(import.meta.url);',
   },
+  plugins: [leanZod],
   metafile: true,
   logLevel: "warning",
 });

@@ -1,3 +1,4 @@
+import { memoized } from "../base/memo.ts";
 import type { Message, Prefix } from "../model/messages.ts";
 import type { Model } from "../model/model.ts";
 
@@ -23,7 +24,7 @@ function charsOf(message: Message): number {
 const tokensOf = (messages: readonly Message[]) =>
   messages.reduce((sum, message) => sum + charsOf(message), 0) / CHARS_PER_TOKEN;
 
-const prefixTokens = (prefix: Prefix) => JSON.stringify(prefix).length / CHARS_PER_TOKEN;
+const prefixTokens = memoized((prefix: Prefix) => JSON.stringify(prefix).length / CHARS_PER_TOKEN);
 
 /** The provider's last count plus what came since. A server that truncates silently undercounts, so ours is a floor. */
 export function estimateTokens(prefix: Prefix, messages: readonly Message[]): number {
@@ -49,14 +50,12 @@ const FRAMING_TOKENS = 600;
 const MOST_IMAGE_TOKENS = 50_000;
 
 /** No tokeniser makes more than one token of a byte. */
-function mostTokensIn(value: unknown): number {
-  let images = 0;
-  const json = JSON.stringify(value, (key, inner) => {
-    if (key !== "base64") return inner;
-    images += Math.min(MOST_IMAGE_TOKENS, inner.length + CHARS_PER_IMAGE);
-    return "";
-  });
-  return Buffer.byteLength(json) + images;
+const bytesOf = (value: unknown) => Buffer.byteLength(JSON.stringify(value));
+
+function mostTokensIn(message: Message): number {
+  if (message.role !== "tool" || !message.image) return bytesOf(message);
+  const { image, ...rest } = message;
+  return bytesOf(rest) + Math.min(MOST_IMAGE_TOKENS, image.base64.length + CHARS_PER_IMAGE);
 }
 
 /** A bound for the budget, not an estimate: the model's own last count, and a token for every byte since. */
@@ -64,5 +63,6 @@ export function mostInputTokens(prefix: Prefix, messages: readonly Message[], mo
   const last = messages.findLastIndex((message) => message.role === "assistant");
   const reply = messages[last];
   const counted = reply?.role === "assistant" && reply.model === model ? reply.contextTokens : 0;
-  return FRAMING_TOKENS + counted + mostTokensIn(counted > 0 ? messages.slice(last) : [prefix, messages]);
+  const uncounted = counted > 0 ? messages.slice(last) : messages;
+  return uncounted.reduce((sum, message) => sum + mostTokensIn(message), FRAMING_TOKENS + (counted || bytesOf(prefix)));
 }

@@ -23,7 +23,7 @@ const directoryLine = (cwd: string) => `Working directory: ${cwd}\n`;
 export const namesDirectory = ({ system }: Prefix, cwd: string): boolean => system.includes(directoryLine(cwd));
 
 export function prefixFor({ isMain, roleInstructions, tools, instructions, cwd, now }: Situation): Prefix {
-  const today = new Date(now).toLocaleDateString("en-CA");
+  const today = new Date(now - new Date(now).getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
   const sections = [
     work,
     ...tools.map((tool) => tool.guidance),

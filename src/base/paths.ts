@@ -1,4 +1,4 @@
-import { existsSync, readlinkSync } from "node:fs";
+import { existsSync, lstatSync, readlinkSync } from "node:fs";
 import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 
 export function isInside(folder: string, path: string): boolean {
@@ -39,7 +39,8 @@ export function physicalPath(from: string, path: string): string {
 
 function linkTarget(path: string): string | null {
   try {
-    return readlinkSync(path);
+    // Asked first, as an error is slow to make and few paths are links.
+    return lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() ? readlinkSync(path) : null;
   } catch {
     return null;
   }

@@ -5,6 +5,8 @@ const SHORTEST_KEY = 8;
 /** Local servers take placeholders such as "lm-studio", and hiding those would garble ordinary text. */
 const looksLikeKey = (key: string) => /\d/.test(key) || key.length >= 20;
 
+const insideJson = (text: string) => JSON.stringify(text).slice(1, -1);
+
 const hide = (keys: readonly string[], text: string) =>
   keys.reduce((clean, key) => clean.replaceAll(key, HIDDEN), text);
 
@@ -13,12 +15,13 @@ export class Secrets {
   /** Longest first, so that a key which contains another is hidden whole. */
   #all: string[] = [];
   #keys: string[] = [];
+  #keysInJson: string[] = [];
 
   add(key: string | undefined): void {
     if (!key || key.length < SHORTEST_KEY) return;
-    const insideJson = JSON.stringify(key).slice(1, -1);
-    this.#all = [...new Set([...this.#all, key, insideJson])].sort((a, b) => b.length - a.length);
+    this.#all = [...new Set([...this.#all, key, insideJson(key)])].sort((a, b) => b.length - a.length);
     this.#keys = this.#all.filter(looksLikeKey);
+    this.#keysInJson = this.#keys.map(insideJson);
   }
 
   redact(text: string): string {
@@ -32,6 +35,9 @@ export class Secrets {
 
   /** JSON with every string in it redacted. */
   stringify(value: unknown): string {
+    const json = JSON.stringify(value);
+    // A replacer is slow, and hardly ever has anything to do.
+    if (!this.#keysInJson.some((key) => json?.includes(key))) return json;
     return JSON.stringify(value, (_, inner) => (typeof inner === "string" ? this.redact(inner) : inner));
   }
 

@@ -24,8 +24,10 @@ export function oneLine(text: string, limit: number): string {
   return line.length > limit ? `${head(line, limit - 1)}…` : line;
 }
 
-export const count = (amount: number, noun: string): string =>
-  `${amount.toLocaleString("en-US")} ${noun}${amount === 1 ? "" : "s"}`;
+/** A whole number with commas. The first use of `Intl` would add to the time that every start takes. */
+export const grouped = (amount: number): string => String(amount).replace(/(?<=^-?\d+)(?=(\d{3})+(\.|$))/g, ",");
+
+export const count = (amount: number, noun: string): string => `${grouped(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 
 export function duration(ms: number): string {
   const seconds = Math.round(ms / 1000);

@@ -14,6 +14,8 @@ export interface Usage extends Tokens {
   costUsd: number | null;
 }
 
+export const NO_TOKENS: Readonly<Tokens> = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+
 export const totalTokens = (tokens: Tokens): number =>
   tokens.input + tokens.output + tokens.cacheRead + tokens.cacheWrite;
 

@@ -81,7 +81,7 @@ export async function openSession(services: Services, options: SessionOptions): 
 
     const { learnKey, suggestedModels } = setup;
     const commands = [...COMMANDS, ...setup.extended.commands.map(asSlashCommand)].sort((a, b) =>
-      a.name.localeCompare(b.name),
+      a.name < b.name ? -1 : 1,
     );
     const own = { session: record.id, front, ownership, closing, emit, learnKey, suggestedModels, prompter, commands };
     return new Session(run, { ...parts, ...own }, hasUnfinished ? { mode } : null);

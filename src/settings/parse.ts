@@ -1,5 +1,6 @@
 import { type ParseError, parse, printParseErrorCode } from "jsonc-parser";
-import * as z from "zod";
+import type * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { UsageError } from "../base/errors.ts";
 import { layerSchema, type SettingsLayer } from "./schema.ts";
 
@@ -20,7 +21,7 @@ export function parseSettings(text: string, source: string): ParsedLayer {
   const unknownKeys = issues.filter(isHarmless).flatMap(({ path, keys }) => {
     const holder = path.reduce((outer, key) => outer[key], value);
     for (const key of keys) delete holder[key];
-    return keys.map((key) => z.core.toDotPath([...path, key]));
+    return keys.map((key) => toDotPath([...path, key]));
   });
   return { layer: layerSchema.parse(value), unknownKeys };
 }
@@ -48,7 +49,7 @@ function describe(issue: Issue): string {
   if (issue.path.length === 0) return "the settings must be one JSON object, in braces.";
   const path = issue.code === "unrecognized_keys" ? [...issue.path, ...issue.keys.slice(0, 1)] : issue.path;
   const fix = issue.code === "invalid_key" ? issue.issues[0]?.message : issue.message;
-  return `"${z.core.toDotPath(path)}" is not valid. ${fix}.`;
+  return `"${toDotPath(path)}" is not valid. ${fix}.`;
 }
 
 const TYPE_NAMES: Record<string, string> = {

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { memoized } from "../base/memo.ts";
 import { displayPath } from "../base/paths.ts";
 import type { Image, ToolSpec } from "../model/messages.ts";
 import type { Replacement } from "../policy/policy.ts";
@@ -61,7 +62,7 @@ export const factsOf = (
   failedCommand,
 });
 
-export function specOf({ name, description, parameters, jsonSchema }: Tool): ToolSpec {
+export const specOf = memoized(({ name, description, parameters, jsonSchema }: Tool): ToolSpec => {
   if (jsonSchema) return { name, description, parameters: jsonSchema };
   const { $schema: _, ...schema } = z.toJSONSchema(parameters, {
     io: "input",
@@ -72,4 +73,4 @@ export function specOf({ name, description, parameters, jsonSchema }: Tool): Too
     },
   });
   return { name, description, parameters: schema };
-}
+});
