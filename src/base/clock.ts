@@ -1,5 +1,8 @@
 import { setTimeout } from "node:timers/promises";
 
+export const DAY_SECONDS = 86_400;
+export const DAY_MS = 1000 * DAY_SECONDS;
+
 /** Time and chance, passed in so that a test can run the whole tree from a seed. */
 export interface Clock {
   now(): number;

@@ -36,6 +36,11 @@ export function addSubcommands(program: Command, exitWith: (code: number) => voi
     .option("-o, --output <file>", "where to write it; by default covey-trace-<id>.html")
     .action(async (session, { output }) => (await import("./trace.ts")).writeTrace(flags().cwd, session, output));
   program
+    .command("prune")
+    .description("delete the stored history of old sessions, in all directories")
+    .requiredOption("--older-than <days>", "those not used for that many days")
+    .action(async ({ olderThan }) => (await import("./prune.ts")).prune(olderThan));
+  program
     .command("rpc")
     .description("serve JSON-RPC on standard input and output, for another program to drive")
     .addHelpText("after", '\nThe flags of "covey --help" choose the session. "covey schema rpc" prints the protocol.')

@@ -6,7 +6,7 @@ import { NoWorktrees } from "../workspace/repository.ts";
 import { EXIT_CODES } from "./exit-codes.ts";
 import { STOP_SIGNALS } from "./interruption.ts";
 import { withRuntime } from "./open-runtime.ts";
-import { logLine, printLine } from "./terminal-text.ts";
+import { printLine, warn } from "./terminal-text.ts";
 
 export const WORKTREE_ACTIONS = ["list", "diff", "merge", "keep", "discard"] as const;
 
@@ -15,8 +15,6 @@ export interface WorktreeRequest {
   id: string | undefined;
   asJson: boolean;
 }
-
-const warn = (text: string) => logLine(`covey: ${text}`);
 
 /** Returns the exit code. */
 export async function manageWorktrees(place: Place, request: WorktreeRequest): Promise<number> {

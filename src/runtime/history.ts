@@ -1,4 +1,6 @@
 // Sessions that need not be open.
+
+import { DAY_MS } from "../base/clock.ts";
 import type { Usage } from "../base/usage.ts";
 import type { AgentInfo } from "../contract/agents.ts";
 import type { Entry } from "../contract/entries.ts";
@@ -6,6 +8,7 @@ import type { Stretch } from "../store/ledger.ts";
 import { infoOf } from "./agent-info.ts";
 import { findSession, realDirectory } from "./choose-session.ts";
 import { entriesOf } from "./entries.ts";
+import { type Pruned, prune } from "./prune.ts";
 import type { Services } from "./services.ts";
 
 const MOST_SESSIONS = 100;
@@ -39,6 +42,11 @@ export class History {
   /** Newest first. */
   promptsIn(cwd: string): string[] {
     return this.services.store.sessions.promptsIn(realDirectory(cwd), MOST_PROMPTS);
+  }
+
+  /** Removes the sessions, of every directory, that were last used more than that many days ago. */
+  prune(days: number): Pruned {
+    return prune(this.services, this.services.clock.now() - days * DAY_MS);
   }
 
   /** Of the session whose id starts so, or else the directory's newest. */

@@ -7,8 +7,16 @@ import type { Services } from "./services.ts";
 
 export const folderOf = (home: string, session: string): string => join(home, "sessions", session);
 
+const tryLease = (home: string, session: string) => takeLease(join(folderOf(home, session), "lease"));
+
+export function isOpenElsewhere(home: string, session: string): boolean {
+  const lease = tryLease(home, session);
+  lease?.release();
+  return !lease;
+}
+
 export function leaseSession(home: string, session: string): Lease {
-  const lease = takeLease(join(folderOf(home, session), "lease"));
+  const lease = tryLease(home, session);
   if (!lease) throw new UsageError(`Session ${session} is open in another Covey. Wait for it, or start a new session.`);
   return lease;
 }
@@ -29,7 +37,7 @@ export class Ownership {
     this.#record = record;
     try {
       // Read under the lease, since its owner may have let go only a moment ago.
-      const deadRun = services.store.sessions.withIdPrefix(record.id).find(({ id }) => id === record.id)?.run;
+      const deadRun = services.store.sessions.get(record.id)?.run;
       this.followsCrash = Boolean(deadRun);
       if (deadRun) killProcessesOf(deadRun);
       this.#save({ run });

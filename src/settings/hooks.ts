@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { DAY_SECONDS } from "../base/clock.ts";
 
 const EVENTS = [
   "SessionStart",
@@ -15,7 +16,6 @@ const EVENTS = [
   "TaskCompleted",
   "TeammateIdle",
 ];
-const DAY_SECONDS = 86_400;
 
 function isPattern(matcher: string): boolean {
   // "Bash(git:*)" and "Bash, Edit" are valid, but would match nothing and so guard nothing.

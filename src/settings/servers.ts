@@ -1,6 +1,6 @@
 import * as z from "zod";
+import { DAY_SECONDS } from "../base/clock.ts";
 
-const DAY_SECONDS = 86_400;
 const seconds = z.number("Use a number of seconds, up to a day").positive().max(DAY_SECONDS);
 const command = z.string().trim().min(1, "Use the name or path of a program");
 const words = z.record(z.string(), z.string());

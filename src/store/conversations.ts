@@ -36,8 +36,8 @@ export class ConversationTable {
   /** Starts a conversation that refers to `source` as it is now, and copies nothing. Returns its id. */
   fork(agent: string, source: StoredConversation<unknown, unknown>): number {
     const sql = `INSERT INTO conversations (agent, prefix, fork_of, inherited, fork_after)
-      VALUES (?, ?, ?, ?, (SELECT ifnull(max(id), 0) FROM messages))`;
-    return this.db.run(sql, agent, source.prefixHash, source.id, source.messages.length);
+      VALUES (?, ?, ?, ?, (SELECT ifnull(max(id), 0) FROM messages WHERE conversation = ?))`;
+    return this.db.run(sql, agent, source.prefixHash, source.id, source.messages.length, source.id);
   }
 
   /** Throws if any part of it is damaged. */
@@ -82,7 +82,7 @@ export class ConversationTable {
     this.db.run("UPDATE conversations SET started_call = ? WHERE id = ?", this.db.encode(call), conversation);
   }
 
-  /** As it was when the message `upTo` was the newest in the store. */
+  /** As it was when the message `upTo` was its newest. */
   #load<Prefix, Message>(id: number, upTo = NEWEST): StoredConversation<Prefix, Message> {
     const row = this.db.get<Row>(
       `SELECT id, hash AS prefixHash, body AS prefix, fork_of AS forkOf, fork_after AS forkAfter, inherited,

@@ -58,6 +58,8 @@ export const MIGRATIONS: readonly string[] = [
     started_call TEXT
   ) STRICT;
   CREATE INDEX conversations_by_agent ON conversations (agent);
+  CREATE INDEX conversations_by_prefix ON conversations (prefix);
+  CREATE INDEX conversations_by_source ON conversations (fork_of) WHERE fork_of IS NOT NULL;
 
   CREATE TABLE messages (
     id INTEGER PRIMARY KEY,
@@ -94,8 +96,10 @@ export const MIGRATIONS: readonly string[] = [
     extension TEXT NOT NULL,
     key TEXT NOT NULL,
     body TEXT NOT NULL,
+    session TEXT REFERENCES sessions ON DELETE CASCADE,
     UNIQUE (extension, key)
   ) STRICT;
+  CREATE INDEX records_by_session ON records (session);
 
   CREATE TABLE tool_calls (
     agent TEXT NOT NULL REFERENCES agents (id) ON DELETE CASCADE,

@@ -16,10 +16,13 @@ export class RecordTable implements Records {
     )[0];
   }
 
+  /** A key that names a session or an agent in its first two parts is pruned with that session. */
   set(key: string, value: unknown): void {
-    const sql =
-      "INSERT INTO records (extension, key, body) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body";
-    this.db.run(sql, this.extension, checked(key), this.db.encode(value ?? null));
+    const [first = "", second = ""] = checked(key).split("/", 2);
+    const sql = `INSERT INTO records (extension, key, body, session) VALUES (?, ?, ?,
+        (SELECT session FROM agents WHERE id IN (?, ?) UNION ALL SELECT id FROM sessions WHERE id IN (?, ?)))
+      ON CONFLICT DO UPDATE SET body = excluded.body`;
+    this.db.run(sql, this.extension, key, this.db.encode(value ?? null), first, second, first, second);
   }
 
   delete(key: string): void {

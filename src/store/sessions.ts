@@ -58,6 +58,11 @@ export class SessionTable {
     return this.db.all<{ body: string }>(sql, cwd, limit).map(({ body }) => JSON.parse(body).text);
   }
 
+  get(id: string): SessionRecord | undefined {
+    return this.db.all<Row>(`${SELECT} WHERE id = ?`, id).map(fromRow)[0];
+  }
+
+  /** Newest first. */
   withIdPrefix(prefix: string): SessionRecord[] {
     return this.db.all<Row>(`${SELECT} WHERE instr(id, ?) = 1 ORDER BY used_at DESC`, prefix).map(fromRow);
   }

@@ -7,6 +7,7 @@ import { Inbox } from "./inbox.ts";
 import { LandingTable } from "./landings.ts";
 import { Ledger } from "./ledger.ts";
 import { MIGRATIONS } from "./migrations.ts";
+import { Pruning } from "./pruning.ts";
 import { RecordTable } from "./records.ts";
 import { Reservations } from "./reservations.ts";
 import { SessionTable } from "./sessions.ts";
@@ -22,6 +23,7 @@ export class Store {
   readonly folders: FolderTable;
   readonly worktrees: WorktreeTable;
   readonly landings: LandingTable;
+  readonly pruning: Pruning;
 
   private constructor(private readonly db: Database) {
     this.sessions = new SessionTable(db);
@@ -33,6 +35,7 @@ export class Store {
     this.folders = new FolderTable(db);
     this.worktrees = new WorktreeTable(db);
     this.landings = new LandingTable(db);
+    this.pruning = new Pruning(db);
   }
 
   static async open(path: string, secrets: Secrets): Promise<Store> {

@@ -1,10 +1,9 @@
+import { DAY_MS } from "../base/clock.ts";
 import { count } from "../base/text.ts";
 import type { WorktreeRecord } from "../store/worktrees.ts";
 import { Folder } from "./folder.ts";
 import type { PooledServices } from "./pool.ts";
 import { refOf, Worktree } from "./worktree.ts";
-
-const DAY_MS = 86_400_000;
 
 /** Announces the repository's kept worktrees that have long been idle, and removes those announced a day ago or more. */
 export async function sweep(services: PooledServices, repository: string): Promise<void> {

@@ -1,0 +1,44 @@
+import { rmSync } from "node:fs";
+import type { SessionRecord } from "../store/sessions.ts";
+import { folderOf, isOpenElsewhere } from "./ownership.ts";
+import type { Services } from "./services.ts";
+
+export interface Pruned {
+  removed: number;
+  /** Those that were old enough, each with why it stays. */
+  kept: { session: string; reason: string }[];
+}
+
+/** Removes the sessions last used before that time, each in a transaction of its own, so that running work never waits long. */
+export function prune({ store, home }: Services, before: number): Pruned {
+  const isOpen = ({ id, run }: SessionRecord) => run !== null && isOpenElsewhere(home, id);
+
+  function reasonToKeep(id: string): string | null {
+    const session = store.sessions.get(id);
+    if (!session) return null;
+    if (session.usedAt >= before || isOpen(session)) return "it is in use";
+    if (store.worktrees.present().some((worktree) => worktree.session === id))
+      return `it has a worktree that is not merged; "covey worktrees" in ${session.cwd} lists it`;
+    const dependent = store.pruning.dependentOf(id);
+    return dependent ? `the session ${dependent} builds on it` : null;
+  }
+
+  function removeUnlessNeeded(id: string): string | null {
+    const reason = reasonToKeep(id);
+    if (!reason) store.pruning.remove(id);
+    return reason;
+  }
+
+  const all = () => store.sessions.withIdPrefix("");
+  const old = all().filter(({ usedAt }) => usedAt < before);
+  // Newest first, as it is the later session that builds on an earlier one.
+  const kept = old.flatMap(({ id }) => {
+    const reason = store.transaction(() => removeUnlessNeeded(id));
+    if (reason) return { session: id, reason };
+    rmSync(folderOf(home, id), { recursive: true, force: true });
+    return [];
+  });
+  store.pruning.sweep();
+  if (!all().some(isOpen)) store.pruning.shrink();
+  return { removed: old.length - kept.length, kept };
+}
