@@ -7,7 +7,7 @@ import { serve } from "../test/support/http.js";
 import { delegate, GO, say, task } from "../test/support/script.js";
 import { openTmux } from "../test/support/tmux.js";
 import { createWorld } from "../test/support/world.js";
-import { percentile, print, timed } from "./figures.js";
+import { percentile, print, target, timed, whole } from "./figures.js";
 
 const CHILDREN = 100;
 const DELTA_EVERY_MS = 20;
@@ -51,7 +51,7 @@ async function echoTimes({ socket }) {
     if (at % 50 === 49) control.stdin.write("send-keys C-u\n");
   }
   control.stdin.end();
-  return `median ${percentile(times, 50).toFixed(1)} ms, 99th percentile ${percentile(times, 99).toFixed(1)} ms`;
+  return [50, 99].map((rank) => percentile(times, rank));
 }
 
 function cpuMs({ tmux }) {
@@ -74,11 +74,11 @@ test("key echo while children stream, and CPU while idle", async () => {
   t.submit(`covey '${GO}'`);
   await t.shows("Started.");
   await expect.poll(() => endless.streams.size, { timeout: 30_000 }).toBe(CHILDREN);
-  print(`Key echo, ${CHILDREN} children streaming under ${TRANSCRIPT_LINES} lines: ${await echoTimes(t)}`);
+  const plain = await echoTimes(t);
   t.press("C-g");
   await t.shows("F6 composer");
   t.press("F6");
-  print(`The same with the viewer open: ${await echoTimes(t)}`);
+  const viewing = await echoTimes(t);
   expect(endless.streams.size).toBe(CHILDREN);
 
   t.submit("/agents stop all");
@@ -87,5 +87,11 @@ test("key echo while children stream, and CPU while idle", async () => {
   await sleep(3 * IDLE_MS);
   const before = cpuMs(t);
   await sleep(IDLE_MS);
-  print(`CPU in ${IDLE_MS / 1000} idle seconds: ${cpuMs(t) - before} ms`);
+  const row = (name, times) => [name, ...times.map((ms) => ms.toFixed(1))];
+  print(
+    `Key echo, ${CHILDREN} children streaming under ${whole(TRANSCRIPT_LINES)} lines (${KEYS} keys)`,
+    [["", "median ms", "99th percentile"], row("Transcript", plain), row("With the viewer", viewing)],
+    target("Slower 99th percentile, ms", Math.max(plain[1], viewing[1]), 50),
+    `CPU in ${IDLE_MS / 1000} idle seconds afterwards: ${cpuMs(t) - before} ms`,
+  );
 });

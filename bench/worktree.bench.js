@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { createWorkspace } from "../test/support/workspace.js";
-import { percentile, print, timed } from "./figures.js";
+import { percentile, print, target, timed, whole } from "./figures.js";
 
 const FILES = 20_000;
 const ROUNDS = 9;
@@ -24,5 +24,13 @@ test("a warm isolated start, against git worktree add", async () => {
     await w.handIn(worktree);
   }
   const [ours, gits] = [warm, plain].map((samples) => Math.round(percentile(samples, 50)));
-  print(`Warm start ${ours} ms, git worktree add ${gits} ms: ${(ours / gits).toFixed(2)} of it (medians of ${ROUNDS})`);
+  print(
+    `An isolated start on ${whole(FILES)} files (medians of ${ROUNDS})`,
+    [
+      ["", "ms"],
+      ["Covey, warm", whole(ours)],
+      ["git worktree add", whole(gits)],
+    ],
+    target("Against git worktree add", ours / gits, 1 / 3),
+  );
 });

@@ -2,7 +2,8 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { APIS } from "../support/model-server.js";
-import { delegate, GO, task } from "../support/script.js";
+import { firstRequestBytes } from "../support/request-size.js";
+import { GO } from "../support/script.js";
 import { createWorld } from "../support/world.js";
 
 test("says how to work, verify, delegate and brief, and lists every tool", async () => {
@@ -17,17 +18,9 @@ test("says how to work, verify, delegate and brief, and lists every tool", async
 });
 
 test.each(APIS)("keeps a first request under 16,000 bytes, and a child's under 10,000 (%s)", async (api) => {
-  const w = await createWorld({
-    api,
-    script: { main: [delegate(task("child", { role: "coder" }))] },
-    files: { ".covey/skills/release/SKILL.md": "How to cut a release" },
-    settings: { languageServers: { typescript: {} }, mcpServers: { absent: {} } },
-  });
-  await w.run();
-  // The request names its directory, which is longer on some machines.
-  const bytesOf = (name) => w.model.of(name)[0].bytes - w.cwd.length + "/home/user/code/my-project".length;
-  expect(bytesOf("main")).toBeLessThan(16_000);
-  expect(bytesOf("child")).toBeLessThan(10_000);
+  const { main, child } = await firstRequestBytes(api);
+  expect(main).toBeLessThan(16_000);
+  expect(child).toBeLessThan(10_000);
 });
 
 test("includes the user's instructions, then the project's from its root down to the working directory", async () => {

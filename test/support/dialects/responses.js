@@ -59,7 +59,8 @@ export const responses = {
       output_index++;
     }
     if (text !== undefined) {
-      const message = { type: "message", id: `msg_${number}`, phase: calls.length > 0 ? "commentary" : "final_answer" };
+      const phase = calls.length > 0 ? "commentary" : "final_answer";
+      const message = { type: "message", id: `msg_${number}`, role: "assistant", content: [], phase };
       yield item("added", message);
       for (const delta of pieces(text))
         yield named({ type: "response.output_text.delta", item_id: message.id, output_index, delta });
@@ -79,6 +80,7 @@ export const responses = {
       input_tokens: usage.input + usage.cacheRead + usage.cacheWrite,
       input_tokens_details: { cached_tokens: usage.cacheRead, cache_write_tokens: usage.cacheWrite },
       output_tokens: usage.output,
+      total_tokens: usage.input + usage.cacheRead + usage.cacheWrite + usage.output,
     };
     const incomplete_details = stop ? { reason: INCOMPLETE[stop] } : null;
     yield named({
