@@ -21,6 +21,16 @@ export const covey = {
   read: (path) => ["read", { path }],
 };
 
+/** As every API but Anthropic's, this one goes through the AI SDK. */
+export const coveyOverResponses = {
+  ...covey,
+  name: "Covey, OpenAI's API",
+  command: (place, model, options) => ({
+    ...covey.command(place, model, options),
+    env: { OPENAI_BASE_URL: `${model.url}/v1`, OPENAI_API_KEY: KEY },
+  }),
+};
+
 export const claude = {
   name: "Claude Code",
   program: join(PEERS, `@anthropic-ai/claude-code-linux-${process.arch}/claude`),

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { claude, claudeByWorkflow, covey, installed } from "./agents.js";
+import { claude, claudeByWorkflow, covey, coveyOverResponses, installed } from "./agents.js";
 import { medians, NO_PEER, print, target, whole } from "./figures.js";
 import { FILES, measure, newPlace } from "./measure.js";
 import { briefOf, startModel } from "./model.js";
@@ -22,9 +22,9 @@ async function fanOut(agent, children, { steps, env } = {}) {
 }
 
 test("128 children at once", async () => {
-  const agents = [covey, ...installed(claude, claudeByWorkflow)];
+  const agents = [covey, coveyOverResponses, ...installed(claude, claudeByWorkflow)];
   const results = await medians(ROUNDS, agents, (agent) => fanOut(agent, AT_ONCE));
-  const [ours, ...peers] = results;
+  const [ours, , ...peers] = results;
   const [fastest] = peers.toSorted((a, b) => a.wallMs - b.wallMs);
   const against = (figure) => ours[figure] / fastest[figure];
   print(

@@ -19,7 +19,7 @@ export async function startModel({ opening = [], steps = [], childDelayMs = 0 } 
 
   async function replyTo(json, body) {
     const history = JSON.stringify(body.messages ?? body.input);
-    const step = history.split('"type":"tool_result"').length - 1;
+    const step = history.split(/"type":"(?:tool_result|function_call_output)"/).length - 1;
     const request = { at: performance.now(), bytes: Buffer.byteLength(json) };
     if (history.includes(PROMPT) && !/You are child-/.test(JSON.stringify(body.messages?.[0] ?? ""))) {
       model.first ??= request;

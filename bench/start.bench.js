@@ -1,5 +1,5 @@
 import { test } from "vitest";
-import { claude, codex, covey, installed } from "./agents.js";
+import { claude, codex, covey, coveyOverResponses, installed } from "./agents.js";
 import { medians, NO_PEER, print, target, whole } from "./figures.js";
 import { measure, newPlace } from "./measure.js";
 import { startModel } from "./model.js";
@@ -7,7 +7,7 @@ import { startModel } from "./model.js";
 const ROUNDS = 11;
 
 test("start to first request", async () => {
-  const agents = [covey, ...installed(claude, codex)];
+  const agents = [covey, coveyOverResponses, ...installed(claude, codex)];
   const places = new Map(agents.map((agent) => [agent, newPlace()]));
   const start = async (agent) => measure(agent, places.get(agent), await startModel());
   // A first start sets up the agent's home, which a user meets once.
