@@ -34,9 +34,12 @@ module.exports = {
     ),
     forbid("every-folder-has-a-layer", { path: "^src/.+/", pathNot: folders(LAYERS.flat()) }, {}),
     forbid(
-      "extensions-use-only-the-api",
+      "extensions-reach-covey-only-through-the-api",
       { path: folders(["extensions"]) },
-      { path: "^src/", pathNot: ["^src/extensions/", "^src/api/index\\.ts$"] },
+      {
+        path: "^src/",
+        pathNot: ["^src/extensions/", "^src/api/index\\.ts$", "^src/base/", "^src/contract/words\\.ts$"],
+      },
     ),
     forbid("the-tree-knows-no-model", { path: folders(["tree"]) }, { path: folders(["agent", "tools", "model"]) }),
     forbid("no-cycles", {}, { circular: true }),

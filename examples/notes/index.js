@@ -1,10 +1,10 @@
 // Agents leave notes, and /notes shows them. Install it with: covey ext install ./examples/notes
-import { count } from "covey/api";
 
 /** @type {import("covey/api").Extension} */
 export default function notes(host) {
   const prefix = `${host.project.root}\n`;
   const all = () => host.records.list(prefix);
+  const tally = () => (all().length === 1 ? "1 note" : `${all().length} notes`);
 
   host.addTool({
     name: "note",
@@ -13,7 +13,7 @@ export default function notes(host) {
     changesFiles: false,
     run({ text }, caller) {
       host.records.set(prefix + text, { text, agent: caller.id });
-      return `Noted. This project has ${count(all().length, "note")}.`;
+      return `Noted. This project has ${tally()}.`;
     },
   });
 
@@ -23,7 +23,7 @@ export default function notes(host) {
 
   host.addView("notes", () => ({
     render: ({ statusBadge }) => [
-      [{ text: count(all().length, "note"), isBold: true }],
+      [{ text: tally(), isBold: true }],
       ...all().map(({ text, agent }) => {
         const { state, title } = host.inspect(agent);
         return [statusBadge(state), { text: ` ${title}: `, tone: "muted" }, text];

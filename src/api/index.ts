@@ -1,16 +1,5 @@
-// All that extensions may import. What is named here must keep working in every later release, so add sparingly.
-export { atMost, deferred, untilAborted } from "../base/async.ts";
-export { messageOf } from "../base/errors.ts";
-export { schemaProblems } from "../base/json-schema.ts";
-export { lineOf, listWithinLimit } from "../base/listing.ts";
-export { isInside, physicalPath } from "../base/paths.ts";
-export { plain } from "../base/plain.ts";
-export { count, firstWord, head, oneLine, table } from "../base/text.ts";
-export { gistOf } from "../base/tool-call.ts";
-export { asToolName } from "../base/tool-pattern.ts";
-export { describeUsage, totalTokens, type Usage } from "../base/usage.ts";
-export { readUserFile } from "../base/user-file.ts";
-export { VERSION } from "../base/version.ts";
+// The entry `covey/api`. What is named here must keep working in every later release, so add sparingly.
+export type { Usage } from "../base/usage.ts";
 export type { AgentInfo, Agents, Caller, Ending, Group, GroupLimits, Task } from "../contract/agents.ts";
 export type { Entry } from "../contract/entries.ts";
 export type { SessionEvent } from "../contract/events.ts";
@@ -20,4 +9,3 @@ export type { Scene, Subject } from "../contract/moments.ts";
 export { type AgentState, agentStatusState } from "../contract/states.ts";
 export type { Server, SourcedTool } from "../contract/tool-sources.ts";
 export type { Canvas, Span, View } from "../contract/views.ts";
-export { ISOLATIONS, PERMISSION_MODES } from "../contract/words.ts";

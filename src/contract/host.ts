@@ -24,8 +24,6 @@ export interface Host {
   readonly roles: readonly { name: string; description: string }[];
   /** Throws if no role has that name. */
   findRole(name: string): { name: string; description: string };
-  /** Those that match a word of the query, best first. */
-  searchRoles(query: string): { name: string; description: string }[];
   /** The `subagents.background` setting. */
   readonly background: boolean | "never";
 

@@ -77,6 +77,13 @@ test("the example in the docs runs on the built package, and the process then en
   });
 });
 
+test("the package exports only what every later release can keep", async () => {
+  const program = `for (const name of ["covey", "covey/api"]) console.log(name, ...Object.keys(await import(name)));`;
+  const w = await dependent({ "program.js": program });
+  const { stdout } = await w.start([], { command: w.path("program.js") }).ended;
+  expect(stdout).toBe("covey createCovey\ncovey/api agentStatusState\n");
+});
+
 test("the shipped types accept a right program, and refuse a wrong one", async () => {
   const program = `/// <reference types="covey/workflow" />
     import { createCovey, type RunResult } from "covey";

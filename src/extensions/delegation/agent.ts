@@ -1,5 +1,7 @@
 import * as z from "zod";
-import { type Caller, count, type Host, ISOLATIONS, PERMISSION_MODES, type Task } from "../../api/index.ts";
+import type { Caller, Host, Task } from "../../api/index.ts";
+import { count } from "../../base/text.ts";
+import { ISOLATIONS, PERMISSION_MODES } from "../../contract/words.ts";
 import { label, survey } from "./describe.ts";
 import guidance from "./guidance.md";
 import { offerRoles } from "./roles.ts";

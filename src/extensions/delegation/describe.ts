@@ -1,4 +1,6 @@
-import { type AgentInfo, type Caller, count, describeUsage } from "../../api/index.ts";
+import type { AgentInfo, Caller } from "../../api/index.ts";
+import { count } from "../../base/text.ts";
+import { describeUsage } from "../../base/usage.ts";
 
 export const hasEnded = ({ state }: AgentInfo): boolean =>
   state === "done" || state === "failed" || state === "stopped";

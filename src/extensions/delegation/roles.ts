@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { type Host, lineOf, listWithinLimit } from "../../api/index.ts";
+import type { Host } from "../../api/index.ts";
+import { lineOf, listWithinLimit, search } from "../../base/listing.ts";
 
 const MOST_FOUND = 15;
 
@@ -17,8 +18,7 @@ export function offerRoles(host: Host): string {
     changesFiles: false,
     parameters: z.strictObject({ query: z.string() }),
     run: ({ query }) =>
-      host
-        .searchRoles(query)
+      search(roles, query)
         .slice(0, MOST_FOUND)
         .map((role) => lineOf(role))
         .join("\n") || "No role matches. Try other words.",

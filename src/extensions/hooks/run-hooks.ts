@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { type Host, oneLine, type Scene } from "../../api/index.ts";
+import type { Host, Scene } from "../../api/index.ts";
+import { oneLine } from "../../base/text.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 60;
 const BLOCKS = 2;

@@ -1,4 +1,7 @@
-import { atMost, count, type Host, lineOf, table } from "../../api/index.ts";
+import type { Host } from "../../api/index.ts";
+import { atMost } from "../../base/async.ts";
+import { lineOf } from "../../base/listing.ts";
+import { count, table } from "../../base/text.ts";
 import { McpServer } from "./server.ts";
 
 /** How long the session's first conversation waits for servers. No later one waits past that moment. */

@@ -9,7 +9,10 @@ import {
   type Tool,
 } from "@modelcontextprotocol/client";
 import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/client/validators/cf-worker";
-import { atMost, type Host, messageOf, type Server, VERSION } from "../../api/index.ts";
+import type { Host, Server } from "../../api/index.ts";
+import { atMost } from "../../base/async.ts";
+import { messageOf } from "../../base/errors.ts";
+import { VERSION } from "../../base/version.ts";
 import type { Address } from "./address.ts";
 import { StdioTransport } from "./stdio.ts";
 

@@ -1,5 +1,9 @@
 import { createHash } from "node:crypto";
-import { asToolName, type Host, head, messageOf, oneLine, type SourcedTool, untilAborted } from "../../api/index.ts";
+import type { Host, SourcedTool } from "../../api/index.ts";
+import { untilAborted } from "../../base/async.ts";
+import { messageOf } from "../../base/errors.ts";
+import { head, oneLine } from "../../base/text.ts";
+import { asToolName } from "../../base/tool-pattern.ts";
 import { addressOf, type ServerSettings } from "./address.ts";
 import type { Link, Tool } from "./link.ts";
 import { resultOf } from "./results.ts";

@@ -1,4 +1,5 @@
-import { count, type Host, oneLine, type Task } from "../../api/index.ts";
+import type { Host, Task } from "../../api/index.ts";
+import { count, oneLine } from "../../base/text.ts";
 import { describeBudget } from "../budget-words.ts";
 import { checkMemberName } from "../crew/names.ts";
 

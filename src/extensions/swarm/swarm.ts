@@ -1,4 +1,7 @@
-import { count, deferred, type Group, messageOf, type News, untilAborted } from "../../api/index.ts";
+import type { Group, News } from "../../api/index.ts";
+import { deferred, untilAborted } from "../../base/async.ts";
+import { messageOf } from "../../base/errors.ts";
+import { count } from "../../base/text.ts";
 import { Crew, type Seated } from "../crew/crew.ts";
 import { Board } from "./board.ts";
 import { type Plan, tasksOf } from "./plan.ts";

@@ -1,4 +1,5 @@
-import { type Agents, type Host, oneLine } from "../../api/index.ts";
+import type { Agents, Host } from "../../api/index.ts";
+import { oneLine } from "../../base/text.ts";
 import { UNLIMITED } from "../crew/crew.ts";
 import { Crews } from "../crew/crews.ts";
 import type { Plan } from "./plan.ts";

@@ -1,4 +1,6 @@
-import { type AgentState, type Canvas, describeUsage, oneLine, type Span, type View } from "../../api/index.ts";
+import type { AgentState, Canvas, Span, View } from "../../api/index.ts";
+import { oneLine } from "../../base/text.ts";
+import { describeUsage } from "../../base/usage.ts";
 import { partiesOf, timeOf } from "../crew/history.ts";
 import type { Swarm } from "./swarm.ts";
 

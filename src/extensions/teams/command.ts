@@ -1,4 +1,4 @@
-import { firstWord } from "../../api/index.ts";
+import { firstWord } from "../../base/text.ts";
 import { mentionIn } from "../crew/mention.ts";
 import { isSameName } from "../crew/names.ts";
 import { describeTeams } from "./describe.ts";

@@ -1,5 +1,6 @@
 // What the tools for delegation do when they are aimed at a team.
-import { type Caller, messageOf } from "../../api/index.ts";
+import type { Caller } from "../../api/index.ts";
+import { messageOf } from "../../base/errors.ts";
 import { type AgentCall, runsInBackground, toTask } from "../delegation/agent.ts";
 import type { Team } from "./team.ts";
 import type { Teams } from "./teams.ts";

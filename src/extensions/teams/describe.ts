@@ -1,4 +1,4 @@
-import { count, oneLine, table } from "../../api/index.ts";
+import { count, oneLine, table } from "../../base/text.ts";
 import type { Teammate } from "./roster.ts";
 import type { Team } from "./team.ts";
 import type { Teams } from "./teams.ts";

@@ -1,6 +1,8 @@
 import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { count, type Host, messageOf } from "../../api/index.ts";
+import type { Host } from "../../api/index.ts";
+import { messageOf } from "../../base/errors.ts";
+import { count } from "../../base/text.ts";
 import { isSameName } from "../crew/names.ts";
 import { NoteFolder } from "./note-folder.ts";
 import { type Agreed, sync } from "./sync.ts";

@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
-import { isInside, physicalPath } from "../../api/index.ts";
+import { isInside, physicalPath } from "../../base/paths.ts";
 
 const LARGEST_NOTE_BYTES = 1_000_000;
 

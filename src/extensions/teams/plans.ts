@@ -1,4 +1,5 @@
-import { type Agents, messageOf } from "../../api/index.ts";
+import type { Agents } from "../../api/index.ts";
+import { messageOf } from "../../base/errors.ts";
 import type { Roster, Teammate } from "./roster.ts";
 
 /** The plans of a team's members, from their submission to the user's verdict. */

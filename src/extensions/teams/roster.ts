@@ -1,4 +1,5 @@
-import { type Agents, count, type Task } from "../../api/index.ts";
+import type { Agents, Task } from "../../api/index.ts";
+import { count } from "../../base/text.ts";
 import { Crew, type Seated, UNLIMITED } from "../crew/crew.ts";
 import { checkMemberName } from "../crew/names.ts";
 import { instructionsFor } from "./instructions.ts";

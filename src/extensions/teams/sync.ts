@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { extname } from "node:path";
-import { messageOf } from "../../api/index.ts";
+import { messageOf } from "../../base/errors.ts";
 import type { NoteFolder } from "./note-folder.ts";
 
 /** Each note with its fingerprint, as of the last sync. */

@@ -1,4 +1,5 @@
-import { type Host, oneLine } from "../../api/index.ts";
+import type { Host } from "../../api/index.ts";
+import { oneLine } from "../../base/text.ts";
 
 const MOST_TASKS = 1000;
 const LONGEST = { subject: 200, description: 20_000 };

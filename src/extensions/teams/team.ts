@@ -1,5 +1,7 @@
 import { EventEmitter, once } from "node:events";
-import { count, deferred, type Group, type News, untilAborted } from "../../api/index.ts";
+import type { Group, News } from "../../api/index.ts";
+import { deferred, untilAborted } from "../../base/async.ts";
+import { count } from "../../base/text.ts";
 import { Plans } from "./plans.ts";
 import { Roster, type Teammate } from "./roster.ts";
 import { labelOf } from "./task-list.ts";

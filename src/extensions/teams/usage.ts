@@ -2,7 +2,7 @@
 
 import { parseArgs } from "node:util";
 import * as z from "zod";
-import { firstWord } from "../../api/index.ts";
+import { firstWord } from "../../base/text.ts";
 
 /** What was typed for each of the usage's placeholders. */
 export function valuesFor(usage: string, argument: string): string[] {

@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { count, ISOLATIONS, PERMISSION_MODES } from "../../api/index.ts";
+import { count } from "../../base/text.ts";
+import { ISOLATIONS, PERMISSION_MODES } from "../../contract/words.ts";
 import { describeHistory } from "../crew/history.ts";
 import { isSameName } from "../crew/names.ts";
 import { describeTeam } from "./describe.ts";

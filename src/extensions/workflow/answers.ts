@@ -1,5 +1,6 @@
 // Steps that must answer in JSON.
-import { messageOf, schemaProblems } from "../../api/index.ts";
+import { messageOf } from "../../base/errors.ts";
+import { schemaProblems } from "../../base/json-schema.ts";
 
 const MOST_CORRECTIONS = 2;
 

@@ -1,4 +1,4 @@
-import { firstWord, oneLine, table } from "../../api/index.ts";
+import { firstWord, oneLine, table } from "../../base/text.ts";
 import { consent } from "./consent.ts";
 import { Journal } from "./journal.ts";
 import { describeSaved, savedScripts, scriptAt } from "./scripts.ts";

@@ -1,4 +1,5 @@
-import { count, type Host, oneLine } from "../../api/index.ts";
+import type { Host } from "../../api/index.ts";
+import { count, oneLine } from "../../base/text.ts";
 import { describeBudget } from "../budget-words.ts";
 import type { Plan } from "./workflows.ts";
 

@@ -3,7 +3,9 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import * as z from "zod";
-import { type Host, messageOf, readUserFile } from "../../api/index.ts";
+import type { Host } from "../../api/index.ts";
+import { messageOf } from "../../base/errors.ts";
+import { readUserFile } from "../../base/user-file.ts";
 import { shipped } from "../shipped.ts";
 import type { Script } from "./sandbox/protocol.ts";
 import { Sandbox } from "./sandbox/sandbox.ts";

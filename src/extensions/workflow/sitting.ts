@@ -1,5 +1,6 @@
 import { EventEmitter, once } from "node:events";
-import { type Group, type Host, messageOf } from "../../api/index.ts";
+import type { Group, Host } from "../../api/index.ts";
+import { messageOf } from "../../base/errors.ts";
 import type { Journal } from "./journal.ts";
 import type { Effect, End, Settlement } from "./sandbox/protocol.ts";
 import { Sandbox } from "./sandbox/sandbox.ts";

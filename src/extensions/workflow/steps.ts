@@ -1,6 +1,10 @@
 import { createHash } from "node:crypto";
 import * as z from "zod";
-import { type Group, type Host, ISOLATIONS, messageOf, oneLine, totalTokens } from "../../api/index.ts";
+import type { Group, Host } from "../../api/index.ts";
+import { messageOf } from "../../base/errors.ts";
+import { oneLine } from "../../base/text.ts";
+import { totalTokens } from "../../base/usage.ts";
+import { ISOLATIONS } from "../../contract/words.ts";
 import { checkAnswer, withSchema } from "./answers.ts";
 import type { Journal, Step, StepResult } from "./journal.ts";
 import type { Effect, Purse } from "./sandbox/protocol.ts";

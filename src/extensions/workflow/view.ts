@@ -1,4 +1,6 @@
-import { type AgentState, type Canvas, describeUsage, oneLine, type Span, type View } from "../../api/index.ts";
+import type { AgentState, Canvas, Span, View } from "../../api/index.ts";
+import { oneLine } from "../../base/text.ts";
+import { describeUsage } from "../../base/usage.ts";
 import type { Run, Step } from "./journal.ts";
 import type { Workflows } from "./workflows.ts";
 

@@ -1,14 +1,7 @@
 import { parse } from "node:path";
-import {
-  type Agents,
-  count,
-  type Group,
-  type GroupLimits,
-  type Host,
-  messageOf,
-  oneLine,
-  type Subject,
-} from "../../api/index.ts";
+import type { Agents, Group, GroupLimits, Host, Subject } from "../../api/index.ts";
+import { messageOf } from "../../base/errors.ts";
+import { count, oneLine } from "../../base/text.ts";
 import { Journal, type Run } from "./journal.ts";
 import type { End } from "./sandbox/protocol.ts";
 import { describe, type Meta, readScript, type Source } from "./scripts.ts";

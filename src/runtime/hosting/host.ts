@@ -1,5 +1,4 @@
 import type { Http } from "../../base/http.ts";
-import { search } from "../../base/listing.ts";
 import type { Host, ToolWrapper } from "../../contract/host.ts";
 import type { Canvas, View } from "../../contract/views.ts";
 import type { Processes } from "../../process/processes.ts";
@@ -46,7 +45,6 @@ export function hostFor(
     }),
     background: settings.subagents.background,
     findRole: (name) => findRole(roles, name),
-    searchRoles: (query) => search(roles, query),
 
     addTool(tool) {
       const wrappers = () => all.wrappers.flatMap((one) => (one.tool === tool.name ? one.wrap : []));

@@ -4,7 +4,11 @@ import { createServer, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { type Entry, gistOf, type Host, messageOf, oneLine, plain, type SessionEvent } from "../../../api/index.ts";
+import type { Entry, Host, SessionEvent } from "../../../api/index.ts";
+import { messageOf } from "../../../base/errors.ts";
+import { plain } from "../../../base/plain.ts";
+import { oneLine } from "../../../base/text.ts";
+import { gistOf } from "../../../base/tool-call.ts";
 
 export interface Source {
   host: Host;

@@ -1,4 +1,6 @@
-import { count, messageOf, type SessionEvent } from "../../../api/index.ts";
+import type { SessionEvent } from "../../../api/index.ts";
+import { messageOf } from "../../../base/errors.ts";
+import { count } from "../../../base/text.ts";
 import { shipped } from "../../shipped.ts";
 import { Feed, type Source } from "./feed.ts";
 import { Layout } from "./tmux.ts";
