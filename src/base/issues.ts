@@ -1,4 +1,5 @@
 import type * as z from "zod";
 
-export const describeIssues = ({ issues }: z.ZodError): string =>
-  issues.map(({ path, message }) => [path.join("."), message].filter(Boolean).join(": ")).join("; ");
+/** `prefix` stands before each field's name. */
+export const describeIssues = ({ issues }: z.ZodError, prefix = ""): string =>
+  issues.map(({ path, message }) => (path.length > 0 ? `${prefix}${path.join(".")}: ${message}` : message)).join("; ");

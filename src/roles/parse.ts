@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import type { JsonObject } from "../base/json.ts";
 import { oneLine } from "../base/text.ts";
-import { EFFORTS, type PermissionMode } from "../contract/words.ts";
+import { EFFORTS, ISOLATIONS, type PermissionMode } from "../contract/words.ts";
 import { firstLineOf } from "./files.ts";
 import { readFrontmatter } from "./frontmatter.ts";
 import type { Role } from "./roles.ts";
@@ -42,7 +42,7 @@ export function parseRole(path: string, text: string): Role {
     maxTurns: turnsIn(fields),
     mode: mode === undefined ? undefined : MODES[mode],
     skills: [fields.skills ?? []].flat().flatMap((names) => String(names).match(/[^,\s][^,]*/g) ?? []),
-    isolation: choiceAt(fields, "isolation", ["none", "worktree"]),
+    isolation: choiceAt(fields, "isolation", ISOLATIONS),
   };
 }
 

@@ -2,6 +2,7 @@
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import type { Extension, Subject } from "../../api/index.ts";
+import { expandTilde } from "../../base/paths.ts";
 import { Hooks } from "./run-hooks.ts";
 
 type Call = { agent: Subject; id: string; tool: string; input: unknown; cwd: string };
@@ -12,12 +13,7 @@ const aboutAgent = ({ id, parent, role }: Subject) => (parent === null ? {} : { 
 function aboutCall({ agent, id, tool, input, cwd }: Call, userHome: string) {
   const { path } = input as { path?: unknown };
   const isFile = typeof path === "string" && ["read", "write", "edit", "notebook_edit"].includes(tool);
-  const file = isFile && {
-    file_path: resolve(
-      cwd,
-      path.replace(/^~(?=\/|$)/, () => userHome),
-    ),
-  };
+  const file = isFile && { file_path: resolve(cwd, expandTilde(path, userHome)) };
   return { ...aboutAgent(agent), tool_name: tool, tool_use_id: id, tool_input: { ...(input as object), ...file } };
 }
 

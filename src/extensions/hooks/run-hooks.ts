@@ -1,5 +1,6 @@
 import * as z from "zod";
 import type { Host, Scene } from "../../api/index.ts";
+import { parseJson } from "../../base/json.ts";
 import { oneLine } from "../../base/text.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 60;
@@ -81,7 +82,7 @@ export class Hooks {
   }
 
   #read(event: string, stdout: string, name: string): Answer {
-    const json = jsonIn(stdout);
+    const json = output.safeParse(parseJson(stdout)).data;
     if (!json && stdout.startsWith("{") && !TELLS_MODEL.includes(event))
       this.host.warn(`Ignored the output of ${name}, which is not valid JSON: ${oneLine(stdout, 100)}`);
     if (!json) return { context: TELLS_MODEL.includes(event) ? stdout : undefined };
@@ -101,13 +102,5 @@ export class Hooks {
       askUser: permissionDecision === "ask" ? reason : undefined,
       context: additionalContext,
     };
-  }
-}
-
-function jsonIn(stdout: string) {
-  try {
-    return output.parse(JSON.parse(stdout));
-  } catch {
-    return undefined;
   }
 }

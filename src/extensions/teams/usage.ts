@@ -2,6 +2,7 @@
 
 import { parseArgs } from "node:util";
 import * as z from "zod";
+import { describeIssues } from "../../base/issues.ts";
 import { firstWord } from "../../base/text.ts";
 
 /** What was typed for each of the usage's placeholders. */
@@ -24,6 +25,6 @@ export function withOptions<Shape extends z.ZodRawShape>(text: string, shape: Sh
   const options = Object.fromEntries(Object.keys(shape).map((name) => [name, { type: "string" } as const]));
   const { values } = parseArgs({ args: flags.split(/\s+/).filter(Boolean), options });
   const { data, error } = z.object(shape).partial().safeParse(values);
-  if (error) throw new Error(error.issues.map(({ path, message }) => `--${path.join()}: ${message}.`).join(" "));
+  if (error) throw new Error(`${describeIssues(error, "--")}.`);
   return { options: data, rest };
 }

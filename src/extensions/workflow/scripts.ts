@@ -5,6 +5,8 @@ import { basename, join, resolve } from "node:path";
 import * as z from "zod";
 import type { Host } from "../../api/index.ts";
 import { messageOf } from "../../base/errors.ts";
+import { describeIssues } from "../../base/issues.ts";
+import { isObject } from "../../base/json.ts";
 import { readUserFile } from "../../base/user-file.ts";
 import { shipped } from "../shipped.ts";
 import type { Script } from "./sandbox/protocol.ts";
@@ -61,8 +63,7 @@ export async function describe(script: Script, shared?: Sandbox): Promise<Meta> 
   if (end && "error" in end) throw new Error(end.error);
   const { data, error } = metaSchema.safeParse(end?.value);
   if (data) return data;
-  const [{ path = [], message = "" } = {}] = error.issues;
-  const detail = path.length > 0 ? ` Its ${path.join(".")} is wrong: ${message}.` : "";
+  const detail = isObject(end?.value) ? ` ${describeIssues(error, "meta.")}.` : "";
   throw new Error(
     `${script.file} must begin with: export const meta = { name: "…", description: "…", phases: ["…"] }.${detail}`,
   );

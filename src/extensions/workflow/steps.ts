@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import * as z from "zod";
 import type { Group, Host } from "../../api/index.ts";
 import { messageOf } from "../../base/errors.ts";
+import { describeIssues } from "../../base/issues.ts";
 import { oneLine } from "../../base/text.ts";
 import { totalTokens } from "../../base/usage.ts";
 import { ISOLATIONS } from "../../contract/words.ts";
@@ -72,25 +73,13 @@ export class Steps {
     const agent = this.journal.get(`step/${key}`)?.agent ?? null;
     const step: Step = { key, sitting: this.#run.sitting, label, phase: effect.phase, agent, error: null };
     this.journal.set(`step/${key}`, step);
-    if (!data)
-      return {
-        refused: {
-          step,
-          outcome: {
-            error: `agent() was called wrongly. ${oneLine(error.issues.map(({ path, message }) => `${path.join(".")}: ${message}`).join("; "), 300)}`,
-          },
-        },
-      };
+    const refuse = (why: string) => ({ refused: { step, outcome: { error: why } } });
+    if (!data) return refuse(`agent() was called wrongly. ${oneLine(describeIssues(error), 300)}`);
 
     const result = this.journal.get(`result/${key}`);
     const { maxAgents } = this.#run.limits;
     if (!result && this.#agents >= maxAgents)
-      return {
-        refused: {
-          step,
-          outcome: { error: `A run may have at most ${maxAgents} agents (extensions.workflow.maxAgents).` },
-        },
-      };
+      return refuse(`A run may have at most ${maxAgents} agents (extensions.workflow.maxAgents).`);
     this.#agents++;
     if (result) return { replay: { step, outcome: result.outcome, order: result.order } };
     const outcome = this.#perform(step, data).then(
@@ -126,23 +115,16 @@ export class Steps {
 
   async #perform(step: Step, { prompt, options }: Request): Promise<unknown> {
     const { group, journal } = this;
-    const { schema, role, model, isolation, merge } = options;
+    const { schema, label: _, ...manner } = options;
     if (schema) this.#schemas.set(step.key, schema);
-    const task = {
-      title: step.label,
-      prompt: schema ? withSchema(prompt, schema) : prompt,
-      role,
-      model,
-      isolation,
-      merge,
-    };
+    const task = { ...manner, title: step.label, prompt: schema ? withSchema(prompt, schema) : prompt };
     step.agent = (await group.spawn(step.key, task)).id;
     journal.set(`step/${step.key}`, step);
 
     const { agent, answer, unmerged } = await group.untilEnded(step.agent);
     if (agent.state !== "done") throw new Error(agent.note || `It ${agent.state}.`);
     const value = schema ? journal.get(`checked/${step.key}`)?.value : answer;
-    if (merge === false) return { answer: value, patch: unmerged?.patch ?? null };
+    if (options.merge === false) return { answer: value, patch: unmerged?.patch ?? null };
     // Later steps would build on files that are not there.
     if (unmerged || agent.worktree?.outcome === "discarded")
       throw new Error(`Its work was not merged. ${unmerged?.reason ?? "It was discarded."}`);

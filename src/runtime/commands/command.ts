@@ -1,4 +1,5 @@
 import type { Clock } from "../../base/clock.ts";
+import type { ExtensionCommand } from "../../contract/host.ts";
 import type { BudgetLimits, PermissionMode } from "../../contract/words.ts";
 import type { Model } from "../../model/model.ts";
 import type { Settings } from "../../settings/schema.ts";
@@ -39,13 +40,7 @@ export interface CommandContext {
 /** Takes what follows its name, and returns plain text that any front can show. */
 export type Command = (argument: string, context: CommandContext) => string | Promise<string>;
 
-export interface SlashCommand {
-  name: string;
-  does: string;
-  /** The words that may follow its name. */
-  verbs?: readonly string[];
-  /** Whether it takes that prompt, which has no slash, as its argument. */
-  claims?(prompt: string): boolean;
+export interface SlashCommand extends Omit<ExtensionCommand, "run"> {
   run: Command;
 }
 

@@ -1,5 +1,5 @@
 // What the user can do to agents that are running.
-import { count } from "../../base/text.ts";
+import { count, firstWord } from "../../base/text.ts";
 import type { AgentRecord } from "../../store/agents.ts";
 import { findAgent } from "../../tree/find.ts";
 import type { CommandContext } from "./command.ts";
@@ -46,7 +46,7 @@ export function resume(all: AgentRecord[], reference: string, { tree }: CommandC
 }
 
 export function message(all: AgentRecord[], argument: string, { tree }: CommandContext): string {
-  const [, reference, text] = /^(\S+)\s+(.+)$/s.exec(argument) ?? [];
+  const [reference, text] = firstWord(argument);
   if (!reference || !text) throw new Error("Use /agents message <number|id> <text>");
   const agent = agentAt(all, reference);
   if (tree.post(agent.id, { kind: "message", title: "you", text })) return `Sent to ${named([agent])}.`;
