@@ -41,6 +41,11 @@ module.exports = {
         pathNot: ["^src/extensions/", "^src/api/index\\.ts$", "^src/base/", "^src/contract/words\\.ts$"],
       },
     ),
+    forbid(
+      "no-extension-imports-another",
+      { path: "^src/extensions/([^/]+)/" },
+      { path: "^src/extensions/[^/]+/", pathNot: "^src/extensions/($1|crew)/" },
+    ),
     forbid("the-tree-knows-no-model", { path: folders(["tree"]) }, { path: folders(["agent", "tools", "model"]) }),
     forbid("no-cycles", {}, { circular: true }),
   ],

@@ -35,6 +35,10 @@ export class History {
     if (this.#known.length !== this.#length) this.#known = this.records.list(`${this.crew}/history/`);
     return this.#known;
   }
+
+  describe(): string {
+    return describeHistory(this.all()) || "Nothing has happened yet.";
+  }
 }
 
 export const timeOf = ({ at }: Happening): string => new Date(at).toTimeString().slice(0, 8);

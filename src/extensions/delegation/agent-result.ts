@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { AgentInfo, Caller, Host } from "../../api/index.ts";
-import { neverWaits } from "./agent.ts";
+import { neverWaits } from "../background.ts";
 import { hasEnded, survey } from "./describe.ts";
 
 export function addAgentResultTool(host: Host): void {

@@ -1,5 +1,4 @@
 import { firstWord } from "../../base/text.ts";
-import { describeHistory } from "../crew/history.ts";
 import { mentionIn } from "../crew/mention.ts";
 import { isSameName } from "../crew/names.ts";
 import { KIND, type Swarms } from "./swarms.ts";
@@ -18,7 +17,7 @@ export function addSwarmCommand(swarms: Swarms): void {
   const verbs: Record<string, (reference: string) => string | Promise<string>> = {
     view: () => host.openView(KIND, swarms.demandNewest().id),
     board: () => swarms.demandNewest().describeResults(),
-    history: () => describeHistory(swarms.demandNewest().history.all()) || "Nothing has happened yet.",
+    history: () => swarms.demandNewest().history.describe(),
     pause(reference) {
       const { id, name } = targetOf(reference);
       return host.agents.pause(id)

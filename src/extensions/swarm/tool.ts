@@ -1,5 +1,7 @@
 import * as z from "zod";
 import type { Caller } from "../../api/index.ts";
+import { afterStarting } from "../background.ts";
+import { guardPauses } from "./pauses.ts";
 import { describePlan, planFor } from "./plan.ts";
 import type { Swarms } from "./swarms.ts";
 import { describeSwarm } from "./view.ts";
@@ -15,7 +17,7 @@ const parameters = z.strictObject({
 
 export function addSwarmTool(swarms: Swarms): void {
   const { host } = swarms;
-  let pausedByModel: string | undefined;
+  const notePause = guardPauses(swarms);
 
   host.addTool({
     name: "swarm",
@@ -32,27 +34,11 @@ export function addSwarmTool(swarms: Swarms): void {
         await caller.stop(id);
         return caller.takeReports([id]) || "The swarm is stopped.";
       }
-      pausedByModel = input.action === "pause" ? id : undefined;
+      notePause(input.action === "pause" ? id : undefined);
       if (input.action === "resume") swarms.resume(caller);
       else if (!caller.pause(id)) throw new Error("The swarm is not running.");
       return `The swarm is ${input.action}d.`;
     },
-  });
-
-  // Where no user is, a swarm that the model leaves paused would keep the run from ever ending.
-  host.wrapTool<{ ids?: string[] }>("agent_result", (input, caller, next) => {
-    const isPaused = caller.isMain && !host.isAttended && host.inspect(pausedByModel ?? "")?.state === "paused";
-    if (isPaused && (input.ids?.length ? input.ids.some((id) => caller.find(id).id === pausedByModel) : true))
-      throw new Error("The swarm is paused, so its report cannot come. Resume it or stop it first.");
-    return next(input);
-  });
-  host.onEvent((event) => {
-    if (event.type !== "agent" || !pausedByModel || host.isAttended) return;
-    const swarm = swarms.withId(pausedByModel);
-    const isAtWork = ({ state }: { state: string }) => state === "working" || state === "queued";
-    const [main, own] = [host.inspect(swarm.lead), host.inspect(swarm.id)];
-    if (own?.state === "paused" && main?.state === "idle" && !host.agents.children().some(isAtWork))
-      swarm.endEarly("It was left paused, and nobody was here to resume it.");
   });
 }
 
@@ -68,9 +54,5 @@ async function start(swarms: Swarms, { goal, members }: z.infer<typeof parameter
     );
   if (!answer) throw new Error("Refused: the user declined this swarm. Ask what they would rather have.");
   const id = swarms.start(caller, plan);
-  const started = `Started the swarm ${id}.`;
-  if (host.background !== "never")
-    return `${started} Its report will come to you. Do other work, or end your turn to wait.`;
-  await caller.wait([id]);
-  return caller.takeReports([id]) || started;
+  return afterStarting(host, caller, id, `Started the swarm ${id}.`);
 }

@@ -1,6 +1,7 @@
 import type { AgentState, Canvas, Span, View } from "../../api/index.ts";
 import { oneLine } from "../../base/text.ts";
 import { describeUsage } from "../../base/usage.ts";
+import { agentLineAmong } from "../agent-line.ts";
 import { partiesOf, timeOf } from "../crew/history.ts";
 import type { Swarm } from "./swarm.ts";
 
@@ -33,21 +34,16 @@ export function describeSwarm(swarm: Swarm): string {
 
 /** It reads only what is stored, so it works in a later run too. */
 export function viewOf(swarm: Swarm): View {
-  function render({ statusBadge }: Canvas): Span[][] {
+  function render(canvas: Canvas): Span[][] {
     const { state, why, tally } = standingOf(swarm);
-    const members = swarm.members();
-    const nameWidth = Math.max(0, ...members.map(({ name }) => name.length));
-    const memberLines = members.map(({ name, state, result, note, lastWords }): Span[] => [
-      "  ",
-      statusBadge(state),
-      `${" ".repeat("working ".length - state.length)}${name.padEnd(nameWidth)}  `,
-      dim(oneLine(result ?? note ?? lastWords, LONGEST_LINE)),
-    ]);
+    const members = swarm
+      .members()
+      .map(({ name, state, result, note, lastWords }) => ({ state, label: name, about: result ?? note ?? lastWords }));
     return [
-      [statusBadge(state), " ", { text: oneLine(swarm.state.goal, LONGEST_LINE), isBold: true }],
+      [canvas.statusBadge(state), " ", { text: oneLine(swarm.state.goal, LONGEST_LINE), isBold: true }],
       [tally],
       ...(why ? [[{ text: why, tone: "muted" } as const]] : []),
-      ...section("Members", "", memberLines),
+      ...section("Members", "", members.map(agentLineAmong(members, canvas))),
       ...section("Board", '  "/swarm board" shows all of it', boardLines(swarm)),
       ...section("Timeline", "  newest first", timelineLines(swarm)),
     ];

@@ -1,7 +1,8 @@
 // What the tools for delegation do when they are aimed at a team.
 import type { Caller } from "../../api/index.ts";
 import { messageOf } from "../../base/errors.ts";
-import { type AgentCall, runsInBackground, toTask } from "../delegation/agent.ts";
+import { type AgentCall, toTask } from "../agent-call.ts";
+import { runsInBackground } from "../background.ts";
 import type { Team } from "./team.ts";
 import type { Teams } from "./teams.ts";
 

@@ -17,7 +17,7 @@ export const VERBS: Verbs = {
   "show [team]": describeTeam,
   "send <team> <member|all> <text>": send,
   "inbox [team] [member]": inbox,
-  "history [team]": (team) => describeHistory(team.history.all()) || "Nothing has happened yet.",
+  "history [team]": (team) => team.history.describe(),
   "task list [team]": (team) => team.work.list.describe(),
   "task create <team> <subject>": createTask,
   "task claim <team> <id> [member]": (team, id = "", member) => {

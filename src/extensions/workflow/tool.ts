@@ -1,5 +1,6 @@
 import * as z from "zod";
 import type { Caller } from "../../api/index.ts";
+import { afterStarting } from "../background.ts";
 import { consent } from "./consent.ts";
 import guide from "./guide.md";
 import { scriptTypes } from "./script-types.ts";
@@ -32,7 +33,7 @@ export function addWorkflowTool(workflows: Workflows): void {
       if (isStopping) await caller.stop(id);
       const journal = workflows.journalOf(id);
       const { run } = journal;
-      const advice = workflows.isRunning(id) ? "\nIts result will come to you. Do not poll." : "";
+      const advice = workflows.isRunning(id) ? "\nIts report will come to you. Do not poll." : "";
       return `${id} "${run.meta.name}": ${workflows.stateOf(run)}${run.phase && `, in the phase ${run.phase}`}. ${tally(journal)}${advice}`;
     },
   });
@@ -63,9 +64,5 @@ async function start(workflows: Workflows, { script, name, args, id }: Input, ca
     );
   if (!answer) throw new Error("Refused: the user declined this workflow. Ask what they would rather have.");
   const run = workflows.start(caller, plan);
-  const started = `Started the workflow ${run} "${plan.meta.name}".`;
-  if (host.background !== "never")
-    return `${started} Its result will come to you. Do other work, or end your turn to wait.`;
-  await caller.wait([run]);
-  return caller.takeReports([run]) || started;
+  return afterStarting(host, caller, run, `Started the workflow ${run} "${plan.meta.name}".`);
 }

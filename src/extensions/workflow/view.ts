@@ -1,6 +1,6 @@
 import type { AgentState, Canvas, Span, View } from "../../api/index.ts";
-import { oneLine } from "../../base/text.ts";
 import { describeUsage } from "../../base/usage.ts";
+import { agentLineAmong } from "../agent-line.ts";
 import type { Run, Step } from "./journal.ts";
 import type { Workflows } from "./workflows.ts";
 
@@ -22,7 +22,7 @@ export function viewOf(workflows: Workflows, id: string): View {
     return { ...step, state: shown, about: step.error ?? (agent?.total.output ? describeUsage(agent.total) : "") };
   }
 
-  function render({ statusBadge }: Canvas): Span[][] {
+  function render(canvas: Canvas): Span[][] {
     const { run } = journal;
     const rows = journal.steps.map(rowOf);
     const group = host.inspect(id);
@@ -31,16 +31,10 @@ export function viewOf(workflows: Workflows, id: string): View {
       : run.ending === "done" || run.ending === "failed"
         ? run.ending
         : "stopped";
-    const labelWidth = Math.max(0, ...rows.map(({ label }) => label.length));
-    const line = ({ state, label, about }: Row): Span[] => [
-      "  ",
-      statusBadge(state),
-      `${" ".repeat("working ".length - state.length)}${label.padEnd(labelWidth)}  `,
-      { text: oneLine(about, 300), tone: "dim" },
-    ];
+    const line = agentLineAmong(rows, canvas);
     return [
       [
-        statusBadge(state),
+        canvas.statusBadge(state),
         " ",
         { text: run.meta.name, isBold: true },
         { text: `  ${id}  ${run.meta.description}`, tone: "dim" },

@@ -1,0 +1,27 @@
+// A call of the `agent` tool. Delegation runs it, and teams take the tasks that are meant for them.
+import * as z from "zod";
+import type { Task } from "../api/index.ts";
+import { ISOLATIONS, PERMISSION_MODES } from "../contract/words.ts";
+
+const task = z.strictObject({
+  title: z.string().trim().min(1).describe("A few words"),
+  prompt: z.string().trim().min(1).describe("The whole brief"),
+  role: z.string().optional(),
+  model: z.string().optional().describe("Default: yours"),
+  context: z.enum(["fresh", "fork"]).optional().describe("fork: it gets your conversation"),
+  isolation: z.enum(ISOLATIONS).optional().describe("worktree: a git copy of your files, merged back if it succeeds"),
+  resume: z.string().optional().describe("An ended agent to continue"),
+  name: z.string().max(64).optional().describe("To refer to it by"),
+  max_turns: z.int().min(1).optional(),
+  mode: z.enum(PERMISSION_MODES).optional().describe("Only to tighten permissions"),
+  team: z.string().optional().describe("With name: it joins that team"),
+});
+
+export const agentCall = z.strictObject({ tasks: z.array(task).min(1), background: z.boolean().optional() });
+
+export type AgentCall = z.infer<typeof agentCall>;
+
+export const toTask = ({ max_turns, team: _, ...rest }: z.infer<typeof task>): Task => ({
+  ...rest,
+  maxTurns: max_turns,
+});
