@@ -86,7 +86,6 @@ export interface Group {
    */
   spawn(key: string, task: Task): Promise<AgentInfo>;
   untilEnded(member: string): Promise<Ending>;
-  send(member: string, text: string): void;
   /** Hears of its persistent members until the last has ended. Those that a crash interrupted go on by themselves. */
   listen(listener: GroupListener): void;
   /** What is left of the tightest budget over it; `Infinity` if there is none. */

@@ -136,7 +136,6 @@ export class GroupDriver implements Driver {
         await untilAborted(tree.untilEnded(member), signal);
         return endingOf(store, member);
       },
-      send: (member, text) => void tree.send(id, member, text),
       listen: (listener) => this.#listen(listener),
       remaining: () => ({ tokens: least("tokens"), costUsd: least("costUsd") }),
       tell: (text) => emit(id, { type: "notice", text }),
