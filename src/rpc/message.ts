@@ -34,7 +34,7 @@ export function readMessage(line: string | null): Message {
     return wrong(
       null,
       CODES.request,
-      `A line may have at most ${megabytes(LONGEST_LINE_BYTES)}. That one was skipped.`,
+      `A line may have at most ${megabytes(LONGEST_LINE_BYTES)}. That one was skipped. Save long text to a file, and name the file instead.`,
     );
   const message = parseJson(line);
   if (message === undefined) return wrong(null, CODES.parse, "That line is not JSON.");

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { checkLimit, LIMITS } from "../base/limits.ts";
 import { defineTool } from "./tool.ts";
 
 const MARKS = { pending: "[ ]", doing: "[>]", done: "[x]" };
@@ -13,7 +14,8 @@ export const todo = defineTool({
   description: "Replace your to-do list. Use it for work of several steps.",
   parameters: todoList,
   isReadOnly: () => true,
-  run: ({ items }) => ({
-    text: items.map(({ text, status }) => `${MARKS[status]} ${text}`).join("\n") || "The list is empty.",
-  }),
+  run({ items }) {
+    checkLimit(LIMITS.todo, items.length);
+    return { text: items.map(({ text, status }) => `${MARKS[status]} ${text}`).join("\n") || "The list is empty." };
+  },
 });

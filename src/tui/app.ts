@@ -49,6 +49,7 @@ export class App {
     this.#screen = new Screen({ terminal, env, settings, cwd, onQuit: () => this.quit() });
     const { stage } = this.#screen;
     for (const prompt of runtime.history.promptsIn(cwd).reverse()) stage.composer.remember(prompt);
+    stage.composer.onRefused = (why) => stage.desk?.transcript.note(why, "error");
     stage.composer.onSubmit = (text) => {
       if (!stage.desk || this.#isSwitching) return false;
       stage.showViewer(null);

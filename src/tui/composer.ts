@@ -1,4 +1,5 @@
 import { Editor, matchesKey, type TUI } from "@earendil-works/pi-tui";
+import { describeLimit, isOver, LIMITS } from "../base/limits.ts";
 import { type Completable, Completion } from "./completion.ts";
 import type { Kit } from "./kit.ts";
 import { fit, safe } from "./text.ts";
@@ -13,6 +14,8 @@ export class Composer {
   readonly #completion: Completion;
   /** Returns false to leave the text where it is. */
   onSubmit: (text: string) => boolean = () => false;
+  /** The draft stays as it is. */
+  onRefused: (why: string) => void = () => {};
 
   constructor(
     private readonly kit: Kit,
@@ -67,7 +70,7 @@ export class Composer {
     // The list lags behind keys that arrive together.
     if (picks && this.isCompleting && !this.#completion.isFor(this.#editor.getLines(), line, col))
       this.#editor.handleInput("\x1b");
-    if (keys.is(data, "composer.submit")) this.#editor.handleInput("\r");
+    if (keys.is(data, "composer.submit")) this.#submit();
     else if (keys.is(data, "composer.newline") || matchesKey(data, "enter")) this.#editor.handleInput("\n");
     else this.#editor.handleInput(data);
   }
@@ -78,5 +81,11 @@ export class Composer {
     const lines = this.#editor.render(Math.max(width, LEAST_WIDTH));
     const mark = theme.paint(isFocused ? "accent" : "dim", `${theme.glyphs.prompt} `);
     return lines.with(1, (lines[1] ?? "").replace(/^ {2}/, mark)).map((line) => fit(line, width));
+  }
+
+  /** Checked while a paste is still folded: put back unfolded, megabytes of it would be laid out at every key. */
+  #submit(): void {
+    if (isOver(LIMITS.prompt, this.#editor.getExpandedText())) this.onRefused(describeLimit(LIMITS.prompt));
+    else this.#editor.handleInput("\r");
   }
 }

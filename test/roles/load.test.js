@@ -93,7 +93,7 @@ test("a bad file is reported with its path and reason, and the others load", asy
   expect(named.good).toMatchObject({ tools: ["read"], instructions: "Work." });
   expect(problems).toEqual([
     { file: place.path(".covey/agents/bad.md"), message: "its frontmatter has no closing --- line" },
-    { file: place.path(".covey/agents/big.md"), message: "it is larger than the limit of 0.2 MB" },
+    { file: place.path(".covey/agents/big.md"), message: "it is larger than the limit of 0.2 MB. Shorten it" },
     { file: place.path(".covey/agents/self.md"), message: expect.stringContaining("ELOOP") },
   ]);
 });

@@ -1,8 +1,7 @@
 import type { Group, Host, Member, Members } from "../../api/index.ts";
+import { checkLimit, LIMITS } from "../../base/limits.ts";
 import { History } from "./history.ts";
 import { isSameName } from "./names.ts";
-
-const LONGEST_MESSAGE = 100_000;
 
 /** For a group that only the tree's limits bind. */
 export const UNLIMITED = Number.MAX_SAFE_INTEGER;
@@ -86,7 +85,7 @@ export abstract class Crew<State, Seat> {
   /** To a member, "lead" or "all". The letters and their place in the history commit together. Returns a receipt. */
   send(from: string | null, to: string, text: string, isTask = false): string {
     if (!text.trim()) throw new Error("The message is empty.");
-    if (text.length > LONGEST_MESSAGE) throw new Error("The message is over 100,000 characters. Put it in a file.");
+    checkLimit(from === null ? LIMITS.prompt : LIMITS.message, text);
     const recipients = this.#recipients(from, to);
     if (from !== null) this.admitMessage();
     const names = recipients.map((id) => this.nameOf(id));

@@ -1,6 +1,5 @@
 import * as z from "zod";
 import type { Host } from "../../api/index.ts";
-import { messageText } from "./send-message.ts";
 
 const DECIDE = "Decide for yourself, and say what you assumed.";
 
@@ -10,7 +9,7 @@ export function addAskTool(host: Host): void {
     description: "Ask whoever gave you your task, when you cannot go on without an answer.",
     isRepeatable: true,
     changesFiles: false,
-    parameters: z.strictObject({ question: messageText, options: z.array(z.string()).optional() }),
+    parameters: z.strictObject({ question: z.string().trim().min(1), options: z.array(z.string()).optional() }),
     async run({ question, options = [] }, caller) {
       if (caller.isMain) {
         const answer = await caller.askUser(question, options);

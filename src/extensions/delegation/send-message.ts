@@ -9,14 +9,12 @@ const RECEIPTS = {
   ended: `That agent is not running. ${RESUME}`,
 };
 
-export const messageText = z.string().trim().min(1).max(100_000, "It is over 100,000 characters. Put it in a file");
-
 export function addSendMessageTool(host: Host): void {
   host.addTool({
     name: "send_message",
     description: 'Queue a message for an agent, by id or name, or for "parent".',
     changesFiles: false,
-    parameters: z.strictObject({ to: z.string(), text: messageText }),
+    parameters: z.strictObject({ to: z.string(), text: z.string().trim().min(1) }),
     comesWith: "agent",
     run({ to, text }, caller) {
       const { recipient, delivery } = caller.send(to, text);

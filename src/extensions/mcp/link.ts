@@ -5,15 +5,16 @@ import {
   SdkError,
   SdkErrorCode,
   SdkHttpError,
-  StreamableHTTPClientTransport,
   type Tool,
 } from "@modelcontextprotocol/client";
 import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/client/validators/cf-worker";
 import type { Host, Server } from "../../api/index.ts";
 import { atMost } from "../../base/async.ts";
 import { messageOf } from "../../base/errors.ts";
+import { describeLimit, LIMITS } from "../../base/limits.ts";
 import { VERSION } from "../../base/version.ts";
 import type { Address } from "./address.ts";
+import { httpTransport } from "./http.ts";
 import { StdioTransport } from "./stdio.ts";
 
 const FAREWELL_MS = 1000;
@@ -38,21 +39,20 @@ export class Link {
   readonly #transport;
   readonly #process: Server | undefined;
   #isOver = false;
+  #wasCutOff = false;
 
   constructor(
     host: Host,
     address: Address,
     private readonly events: LinkEvents,
   ) {
+    const onTooLong = () => this.#cutOff();
     if ("command" in address) {
       this.#process = host.startServer(address.command, address);
-      this.#transport = new StdioTransport(this.#process);
+      this.#transport = new StdioTransport(this.#process, onTooLong);
       void this.#process.ended.then((why) => this.#lose(why));
     } else {
-      this.#transport = new StreamableHTTPClientTransport(address.url, {
-        fetch: host.fetch,
-        requestInit: { headers: address.headers },
-      });
+      this.#transport = httpTransport(host, address, onTooLong);
     }
     this.#client.setNotificationHandler("notifications/tools/list_changed", () => events.onToolsChanged());
   }
@@ -90,6 +90,7 @@ export class Link {
       return await request;
     } catch (error) {
       if (signal?.aborted || error instanceof ProtocolError) throw error;
+      if (this.#wasCutOff) throw new Error(describeLimit(LIMITS.mcpMessage));
       const code = error instanceof SdkError ? error.code : undefined;
       if (code === SdkErrorCode.RequestTimeout) throw new Error(`It did not answer within ${seconds} s.`);
       if (this.#process) throw code === SdkErrorCode.ConnectionClosed ? new Error(await this.#process.ended) : error;
@@ -98,6 +99,14 @@ export class Link {
         this.#lose(messageOf(error));
       throw error;
     }
+  }
+
+  /** Which call a message answers is known only once it is read, so one that is too long ends them all. */
+  #cutOff(): void {
+    if (this.#wasCutOff) return;
+    this.#wasCutOff = true;
+    this.#lose(describeLimit(LIMITS.mcpMessage));
+    this.close().catch(() => {});
   }
 
   #lose(why: string): void {

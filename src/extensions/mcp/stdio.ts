@@ -1,7 +1,6 @@
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
 import type { Server } from "../../api/index.ts";
-
-const LONGEST_MESSAGE_BYTES = 64_000_000;
+import { LIMITS } from "../../base/limits.ts";
 
 /** The SDK's own transport would start the process itself, and so out of Covey's hands. */
 export class StdioTransport implements Transport {
@@ -9,7 +8,10 @@ export class StdioTransport implements Transport {
   onerror?: (error: Error) => void;
   onmessage?: (message: JSONRPCMessage) => void;
 
-  constructor(private readonly server: Server) {}
+  constructor(
+    private readonly server: Server,
+    private readonly onTooLong: () => void,
+  ) {}
 
   async start(): Promise<void> {
     void this.server.ended.then(() => this.onclose?.());
@@ -25,9 +27,13 @@ export class StdioTransport implements Transport {
   }
 
   async #read(): Promise<void> {
-    const buffer = new ReadBuffer({ maxBufferSize: LONGEST_MESSAGE_BYTES });
+    const buffer = new ReadBuffer({ maxBufferSize: LIMITS.mcpMessage.most });
     for await (const chunk of this.server.stdout) {
-      buffer.append(Buffer.from(chunk));
+      try {
+        buffer.append(Buffer.from(chunk));
+      } catch {
+        return this.onTooLong();
+      }
       for (;;) {
         try {
           const message = buffer.readMessage();

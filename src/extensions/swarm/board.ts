@@ -1,8 +1,7 @@
 import type { Host } from "../../api/index.ts";
+import { checkLimit, LIMITS } from "../../base/limits.ts";
 
 const LONGEST_KEY = 100;
-/** Of all keys and values together, so that a member can read the whole. */
-const MOST_CHARACTERS = 200_000;
 
 interface Note {
   key: string;
@@ -26,12 +25,14 @@ export class Board {
 
   /** Returns whether that changed it. */
   write(key: string, text: string, isAppended: boolean): boolean {
-    if (key.length > LONGEST_KEY || key.includes("\n")) throw new Error("A key is one line of at most 100 characters.");
+    if (key.length > LONGEST_KEY || key.includes("\n"))
+      throw new Error(`A key is one line of at most ${LONGEST_KEY} characters.`);
     const before = this.read(key);
     const value = isAppended ? [before, text].filter(Boolean).join("\n") : text;
     const notes = [...this.all().filter((note) => note.key !== key), { key, value }];
-    if (notes.reduce((size, note) => size + note.key.length + note.value.length, 0) > MOST_CHARACTERS)
-      throw new Error("The board would be over 200,000 characters. Shorten a value, or put the text in a file.");
+    // The limit is on all notes together, so that a member can read the whole.
+    const size = notes.reduce((sum, note) => sum + note.key.length + note.value.length, 0);
+    checkLimit(LIMITS.board, size);
     this.records.set(`${this.swarm}/board/${key}`, { key, value });
     return value !== before;
   }

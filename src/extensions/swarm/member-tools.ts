@@ -1,5 +1,6 @@
 import * as z from "zod";
 import type { Caller } from "../../api/index.ts";
+import { checkLimit, LIMITS } from "../../base/limits.ts";
 import type { Swarm } from "./swarm.ts";
 import type { Swarms } from "./swarms.ts";
 
@@ -38,8 +39,9 @@ export function addMemberTools(swarms: Swarms): void {
     name: "finish",
     description: "Leave the swarm with your result. You get no more mail.",
     isRepeatable: true,
-    parameters: z.strictObject({ result: z.string().trim().min(1).max(100_000) }),
+    parameters: z.strictObject({ result: z.string().trim().min(1) }),
     run({ result }, caller) {
+      checkLimit(LIMITS.message, result);
       swarmOf(caller).finish(caller.id, result);
       return "Your result is recorded. End your turn now, with one line.";
     },

@@ -1,4 +1,5 @@
 import type { Host, Task } from "../../api/index.ts";
+import { checkLimit, LIMITS } from "../../base/limits.ts";
 import { count, oneLine } from "../../base/text.ts";
 import { describeBudget } from "../budget-words.ts";
 import { checkMemberName } from "../crew/names.ts";
@@ -30,7 +31,10 @@ export function planFor({ settings, findRole }: Host, goal: string | undefined, 
       roster.slice(0, at).map((other) => other.name),
     );
   for (const { role } of roster) if (role) findRole(role);
-  return { goal, roster, limits };
+  const plan = { goal, roster, limits };
+  // Its members start only after the user's yes, which would be late for a refusal.
+  for (const { prompt } of tasksOf(plan)) checkLimit(LIMITS.prompt, prompt);
+  return plan;
 }
 
 export function describePlan({ goal, roster, limits }: Plan): string {

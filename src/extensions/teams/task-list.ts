@@ -1,8 +1,6 @@
 import type { Host } from "../../api/index.ts";
+import { checkLimit, LIMITS } from "../../base/limits.ts";
 import { oneLine } from "../../base/text.ts";
-
-const MOST_TASKS = 1000;
-const LONGEST = { subject: 200, description: 20_000 };
 
 export interface ListedTask {
   id: string;
@@ -48,11 +46,11 @@ export class TaskList {
   /** A task can wait only for earlier ones, so there is never a cycle. */
   draft({ subject, description, blockedBy }: Draft): ListedTask {
     if (!subject.trim()) throw new Error("A task needs a subject.");
-    if (subject.length > LONGEST.subject || description.length > LONGEST.description)
-      throw new Error("A task's subject may have 200 characters, and its description 20,000. Put the rest in a file.");
+    checkLimit(LIMITS.taskSubject, subject);
+    checkLimit(LIMITS.taskDescription, description);
     const { length } = this.all();
-    if (length >= MOST_TASKS) throw new Error("A team may have at most 1,000 tasks.");
-    const words = { subject: oneLine(subject, LONGEST.subject), description };
+    checkLimit(LIMITS.teamTasks, length + 1);
+    const words = { subject: oneLine(subject, LIMITS.taskSubject.most), description };
     const blockers = [...new Set(blockedBy.map((id) => this.get(id).id))];
     return { id: String(length + 1), ...words, blockedBy: blockers, state: "pending", owner: null, wasReminded: false };
   }

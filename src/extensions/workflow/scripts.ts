@@ -7,12 +7,12 @@ import type { Host } from "../../api/index.ts";
 import { messageOf } from "../../base/errors.ts";
 import { describeIssues } from "../../base/issues.ts";
 import { isObject } from "../../base/json.ts";
+import { LIMITS } from "../../base/limits.ts";
 import { readUserFile } from "../../base/user-file.ts";
 import { shipped } from "../shipped.ts";
 import type { Script } from "./sandbox/protocol.ts";
 import { Sandbox } from "./sandbox/sandbox.ts";
 
-export const LARGEST_SCRIPT_BYTES = 200_000;
 const SCRIPT_FILE = /(?<!\.d)\.m?[jt]s$/i;
 
 const metaSchema = z.object({
@@ -40,7 +40,7 @@ export function savedScripts({ project, home }: Host): Map<string, string> {
 }
 
 export function readScript(path: string): Source | null {
-  const text = readUserFile(path, LARGEST_SCRIPT_BYTES);
+  const text = readUserFile(path, LIMITS.script.most);
   return text === null ? null : { file: basename(path), text, path };
 }
 

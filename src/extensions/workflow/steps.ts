@@ -10,10 +10,8 @@ import { checkAnswer, withSchema } from "./answers.ts";
 import type { Journal, Step, StepResult } from "./journal.ts";
 import type { Effect, Purse } from "./sandbox/protocol.ts";
 
-const LONGEST_PROMPT = 1_000_000;
-
 const request = z.object({
-  prompt: z.string().trim().min(1).max(LONGEST_PROMPT),
+  prompt: z.string().trim().min(1),
   options: z
     .strictObject({
       label: z.string(),

@@ -4,12 +4,12 @@ import { afterStarting } from "../background.ts";
 import { consent } from "./consent.ts";
 import guide from "./guide.md";
 import { scriptTypes } from "./script-types.ts";
-import { describeSaved, LARGEST_SCRIPT_BYTES, savedScript } from "./scripts.ts";
+import { describeSaved, savedScript } from "./scripts.ts";
 import { parseArgs, tally, type Workflows } from "./workflows.ts";
 
 const parameters = z.strictObject({
   action: z.enum(["guide", "start", "status", "stop"]),
-  script: z.string().max(LARGEST_SCRIPT_BYTES).optional(),
+  script: z.string().optional(),
   name: z.string().optional().describe("A saved script"),
   args: z.unknown().optional().meta({ type: "string", description: "JSON or text" }),
   id: z.string().optional().describe("A run"),

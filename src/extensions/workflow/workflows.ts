@@ -1,6 +1,7 @@
 import { parse } from "node:path";
 import type { Agents, Group, GroupLimits, Host, Subject } from "../../api/index.ts";
 import { messageOf } from "../../base/errors.ts";
+import { checkLimit, LIMITS } from "../../base/limits.ts";
 import { count, oneLine } from "../../base/text.ts";
 import { Journal, type Run } from "./journal.ts";
 import type { End } from "./sandbox/protocol.ts";
@@ -9,7 +10,6 @@ import { Sitting } from "./sitting.ts";
 
 export const KIND = "workflow";
 const MOST_NAMED = 10;
-const LONGEST_ARGS = 1_000_000;
 
 /** A run that is ready to start, or to go on. */
 export interface Plan {
@@ -63,8 +63,8 @@ export class Workflows {
   }
 
   async plan(source: Source, args: unknown): Promise<Plan> {
-    if (JSON.stringify(args ?? null).length > LONGEST_ARGS)
-      throw new Error("The args are over 1 MB. Put them in a file, and pass its path.");
+    checkLimit(LIMITS.script, source.text);
+    checkLimit(LIMITS.scriptArgs, JSON.stringify(args ?? null));
     const { enabled: _, ...limits } = this.host.settings.extensions.workflow;
     return { source, args, limits, meta: await describe(source) };
   }

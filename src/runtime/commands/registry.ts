@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { messageOf, UsageError } from "../../base/errors.ts";
+import { checkLimit, LIMITS } from "../../base/limits.ts";
 import { table } from "../../base/text.ts";
 import type { ExtensionCommand } from "../../contract/host.ts";
 import { PERMISSION_MODES } from "../../contract/words.ts";
@@ -83,6 +84,7 @@ export function isCommand(text: string, commands: readonly SlashCommand[]): bool
 export const asksForRecovery = (text: string): boolean => /^\s*\/agents\s+recover\b/i.test(text);
 
 export async function runCommand(line: string, context: CommandContext): Promise<string> {
+  checkLimit(LIMITS.prompt, line);
   const claimed = () => [line, claimantOf(line, context.commands)?.name, line];
   const [, name = line, argument = ""] = COMMAND_LINE.exec(line) ?? claimed();
   const command = commandNamed(name, context.commands);

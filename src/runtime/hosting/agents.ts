@@ -1,4 +1,5 @@
 import { sharedInstead } from "../../agent/worktree-words.ts";
+import { checkLimit, LIMITS } from "../../base/limits.ts";
 import type { AgentInfo, Agents, Ending, GroupPlan, Task } from "../../contract/agents.ts";
 import type { ListedTask } from "../../contract/moments.ts";
 import type { AgentRecord } from "../../store/agents.ts";
@@ -50,6 +51,7 @@ export class AgentsUnder implements Agents {
   }
 
   send(to: string, text: string) {
+    checkLimit(LIMITS.message, text);
     const recipient = this.live.directory.correspondent(this.self, to);
     const delivery = this.live.tree.send(this.self.id, recipient.id, text);
     return { recipient: this.#info(recipient), delivery };

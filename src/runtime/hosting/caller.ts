@@ -1,4 +1,5 @@
 import { pageOfAnswer, portionOf } from "../../agent/mail.ts";
+import { checkLimit, LIMITS } from "../../base/limits.ts";
 import type { Caller, Ending } from "../../contract/agents.ts";
 import type { Mail } from "../../store/inbox.ts";
 import type { Workbench } from "../../tools/workbench.ts";
@@ -7,7 +8,8 @@ import type { Live } from "./live.ts";
 
 export class ToolCaller extends AgentsUnder implements Caller {
   readonly taken: Mail[] = [];
-  hasPaged = false;
+  /** The parts of reports that it was given, each within the limit of a result. */
+  readonly pages: string[] = [];
   readonly id: string;
   readonly isMain: boolean;
   readonly cwd: string;
@@ -41,11 +43,13 @@ export class ToolCaller extends AgentsUnder implements Caller {
     return this.live.tree.whileWaiting(this.self.id, this.live.confirm({ title, text }, this.signal));
   }
 
-  askParent(question: string): Promise<boolean> {
+  async askParent(question: string): Promise<boolean> {
+    checkLimit(LIMITS.message, question);
     return this.live.tree.askParent(this.self.id, question, this.key);
   }
 
-  askUser(question: string, options: readonly string[]): Promise<string | null> {
+  async askUser(question: string, options: readonly string[]): Promise<string | null> {
+    checkLimit(LIMITS.message, question + options.join(""));
     const { id, spec } = this.self;
     const answer = this.live.askUser({ agent: { id, title: spec.title }, question, options }, this.bench.signal);
     return this.live.tree.whileWaiting(id, answer);
@@ -67,7 +71,7 @@ export class ToolCaller extends AgentsUnder implements Caller {
     const reports = this.live.store.inbox.pending(this.self.id).filter((mail) => isWanted(mail) && !isTaken(mail));
     const { taken, text } = portionOf(reports, outputLimit, outputLimit);
     this.taken.push(...taken);
-    this.hasPaged ||= taken.length > 0;
+    if (taken.length > 0) this.pages.push(text);
     return text;
   }
 
@@ -76,7 +80,8 @@ export class ToolCaller extends AgentsUnder implements Caller {
     if (!outcome || endedAt === null) throw new Error(`${id} has not ended yet, so it has no answer.`);
     if (offset >= outcome.answer.length)
       throw new Error(`The answer of ${id} has only ${outcome.answer.length} characters.`);
-    this.hasPaged = true;
-    return pageOfAnswer(id, outcome.answer, offset, this.bench.outputLimit);
+    const page = pageOfAnswer(id, outcome.answer, offset, this.bench.outputLimit);
+    this.pages.push(page);
+    return page;
   }
 }

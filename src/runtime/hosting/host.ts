@@ -1,4 +1,5 @@
 import type { Http } from "../../base/http.ts";
+import { checkLimit, LIMITS } from "../../base/limits.ts";
 import type { Host, ToolWrapper } from "../../contract/host.ts";
 import type { Canvas, View } from "../../contract/views.ts";
 import type { Processes } from "../../process/processes.ts";
@@ -81,7 +82,10 @@ export function hostFor(
     get agents() {
       return agentsOfHost(extension, live());
     },
-    prompt: (text) => live().prompter.send(text),
+    async prompt(text) {
+      checkLimit(LIMITS.prompt, text);
+      await live().prompter.send(text);
+    },
     get isAttended() {
       return live().isAttended();
     },

@@ -3,6 +3,7 @@ import { untilAborted } from "../../base/async.ts";
 import { schemaProblems } from "../../base/json-schema.ts";
 import type { ExtensionTool, ToolWrapper } from "../../contract/host.ts";
 import type { Tool } from "../../tools/tool.ts";
+import type { Workbench } from "../../tools/workbench.ts";
 import { ToolCaller } from "./caller.ts";
 import type { Live } from "./live.ts";
 
@@ -44,7 +45,18 @@ export function toTool<Input>(
       const text = await untilAborted(run(input), bench.signal);
       if (typeof text !== "string")
         throw new Error(`${name} ran, but returned no text. Its extension must return a string.`);
-      return { text, isPaged: caller.hasPaged, whenStored: () => live().store.inbox.markDelivered(caller.taken) };
+      const isPaged = caller.pages.length > 0;
+      const whenStored = () => live().store.inbox.markDelivered(caller.taken);
+      return { text: isPaged ? clipAround(caller.pages, text, bench) : text, isPaged, whenStored };
     },
   };
+}
+
+/** A report counts as delivered, so it stays whole. What stands around it is clipped as any result is. */
+function clipAround([page, ...others]: readonly string[], text: string, bench: Workbench): string {
+  if (!page) return bench.saved.clip(bench.secrets.redact(text), bench.outputLimit);
+  return text
+    .split(page)
+    .map((part) => clipAround(others, part, bench))
+    .join(page);
 }

@@ -8,13 +8,13 @@ import {
   type QuickJSSyncVariant,
 } from "quickjs-emscripten-core";
 import { transform } from "sucrase";
+import { describeLimit, isOver, LIMITS } from "../../../base/limits.ts";
 import { prelude } from "./prelude.ts";
 import { CPU_SECONDS, type Order, type Reply, type Script } from "./protocol.ts";
 
 const MEMORY_MB = 128;
 const PAGES_A_MB = 16;
 const STACK_BYTES = 512 * 1024;
-const LONGEST_REPLY = 10_000_000;
 const AFTERMATH_MS = 250;
 const JOBS_AT_A_TIME = 100;
 const GLOBALS = "agent, parallel, pipeline, phase, log, args, budget, workflow";
@@ -95,8 +95,7 @@ export class Machine {
       this.#allow(AFTERMATH_MS);
     }
     const json = this.context.getString(this.#call("drain"));
-    if (json.length > LONGEST_REPLY)
-      throw new ScriptError("Its result, or the prompts of the steps that it started at once, are over 10 MB.");
+    if (isOver(LIMITS.scriptOutput, json)) throw new ScriptError(describeLimit(LIMITS.scriptOutput));
     const { effects, end } = JSON.parse(json);
     if (wasOverdue) this.#deadline = 0;
     return wasOverdue || end?.thrown
