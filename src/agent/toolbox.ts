@@ -1,6 +1,8 @@
 import type { Clock } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { parseJson } from "../base/json.ts";
+import { describeLimit, isOver, LIMITS } from "../base/limits.ts";
+import { head } from "../base/text.ts";
 import type { AgentEvent } from "../contract/events.ts";
 import type { ToolCall } from "../model/messages.ts";
 import type { Call } from "../policy/policy.ts";
@@ -14,6 +16,12 @@ import type { Conversation } from "./conversation.ts";
 const OUTCOME_UNKNOWN =
   "This call was interrupted before its result was stored, so its outcome is unknown. It may or may not have run: check before you repeat it.";
 const NOT_RUN = "Not run: your turn ended first.";
+
+/** Of what is saved. The note comes last, since the model is shown the end. */
+const withinLimit = (text: string) =>
+  isOver(LIMITS.toolResult, text)
+    ? `${head(text, LIMITS.toolResult.most)}\n[${describeLimit(LIMITS.toolResult)}]`
+    : text;
 
 export interface ToolboxServices {
   /** As they are at this moment. */
@@ -68,7 +76,7 @@ export class Toolbox {
     const result = await this.#resultOf(checked);
     if (!result) return;
     const { isError = false, image, refused } = result;
-    const whole = secrets.redact(result.text);
+    const whole = withinLimit(secrets.redact(result.text));
     const remark =
       "tool" in checked && !refused
         ? await remarkOn({ id, tool: checked.tool.name, input: checked.input, text: whole, isError })

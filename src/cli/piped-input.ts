@@ -1,4 +1,4 @@
-import { LONGEST_PROMPT_BYTES } from "../runtime/session.ts";
+import { LIMITS } from "../base/limits.ts";
 import { logLine } from "./terminal-text.ts";
 
 const PATIENCE_MS = 3000;
@@ -16,7 +16,7 @@ export async function pipedInput(): Promise<string> {
   for await (const chunk of process.stdin) {
     chunks.push(chunk);
     size += chunk.length;
-    if (size > 2 * LONGEST_PROMPT_BYTES) break;
+    if (size > 2 * LIMITS.prompt.most) break;
   }
   clearTimeout(hint);
   return new TextDecoder().decode(Buffer.concat(chunks));

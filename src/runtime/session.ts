@@ -1,5 +1,5 @@
 import { UsageError } from "../base/errors.ts";
-import { megabytes } from "../base/text.ts";
+import { checkLimit, LIMITS } from "../base/limits.ts";
 import type { SessionEvent } from "../contract/events.ts";
 import type { RunResult } from "../contract/sessions.ts";
 import type { PermissionMode } from "../contract/words.ts";
@@ -12,16 +12,10 @@ import type { Prompter } from "./prompter.ts";
 import type { Run } from "./run.ts";
 import type { SessionOptions } from "./session-options.ts";
 
-export const LONGEST_PROMPT_BYTES = 10_000_000;
-
 export function checkPrompt(text: string): void {
   if (typeof text !== "string") throw new TypeError("A prompt must be text.");
   if (!text.trim()) throw new UsageError('The prompt is empty. Try: covey -p "Explain this project"');
-  if (Buffer.byteLength(text) > LONGEST_PROMPT_BYTES) {
-    throw new UsageError(
-      `The prompt is over ${megabytes(LONGEST_PROMPT_BYTES)}. Save it to a file, and name the file instead.`,
-    );
-  }
+  checkLimit(LIMITS.prompt, text);
 }
 
 interface SessionParts extends CommandContext {

@@ -1,4 +1,5 @@
 import { forkBrief, forkFrom } from "../agent/fork.ts";
+import { checkLimit, LIMITS } from "../base/limits.ts";
 import { oneLine } from "../base/text.ts";
 import type { GroupPlan, Task } from "../contract/agents.ts";
 import { findRole, GENERAL_PURPOSE, keyOf, type Role } from "../roles/roles.ts";
@@ -39,6 +40,8 @@ export class Spawner {
     signal?: AbortSignal,
   ): Promise<AgentRecord[]> {
     const { store, tree, getModel, leaseSession } = this.services;
+    checkLimit(LIMITS.tasksAtOnce, tasks.length);
+    for (const { prompt } of tasks) checkLimit(LIMITS.prompt, prompt);
     const keyAt = (index: number) => key && `${key}:${index}`;
     const existing = tasks.flatMap((_, index) => store.agents.withSpawnKey(keyAt(index) ?? "") ?? []);
     if (existing.length > 0) return existing;
