@@ -144,3 +144,19 @@ test("a prompt that starts with a folder is no command", async () => {
   const w = await createWorld();
   expect((await w.run("/tmp is full. <<main>>")).text).toBe(answerOf("main"));
 });
+
+test("a mistyped command or workflow is answered with what was meant, and reaches no model", async () => {
+  const w = await createWorld();
+  const session = await w.open();
+  for (const [line, advice] of [
+    ["/agnets stop 1", "Did you mean /agents?"],
+    ["/perm", "Did you mean /permissions?"],
+    ["/xyzzy", "Commands: /agents, /budget"],
+    ["/workflow reveiw-diff the last commit", 'Did you mean "/workflow review-diff"?'],
+    ["/workflow stpo audit", 'Did you mean "/workflow stop"?'],
+  ])
+    await expect(session.run(line)).rejects.toThrow(advice);
+  expect(w.model.requests).toEqual([]);
+  await session.run("/workflow step through each module <<main>>");
+  expect(w.model.of("main")[0].heard).toContain("Do this with a workflow");
+});

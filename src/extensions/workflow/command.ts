@@ -1,3 +1,4 @@
+import { isSlipFor } from "../../base/slips.ts";
 import { firstWord, oneLine, table } from "../../base/text.ts";
 import { consent } from "./consent.ts";
 import { Journal } from "./journal.ts";
@@ -5,6 +6,7 @@ import { describeSaved, savedScripts, scriptAt } from "./scripts.ts";
 import { KIND, type Plan, parseArgs, type Workflows } from "./workflows.ts";
 
 const MOST_RUNS_LISTED = 10;
+const VERBS = ["view", "stop", "resume", "script"];
 
 export function addWorkflowCommand(workflows: Workflows): void {
   const { host } = workflows;
@@ -35,11 +37,12 @@ export function addWorkflowCommand(workflows: Workflows): void {
   host.addCommand({
     name: KIND,
     does: "List or run workflows, or have one written",
-    verbs: ["view", "stop", "resume", "script"],
+    verbs: VERBS,
     async run(argument) {
       const [first, rest] = firstWord(argument);
       // With more words than a run's name, it is a task that happens to begin with a verb.
-      switch (/\s/.test(rest) ? null : first.toLowerCase()) {
+      const mayBeVerb = !/\s/.test(rest);
+      switch (mayBeVerb ? first.toLowerCase() : null) {
         case "":
         case "list":
           return listWorkflows(workflows);
@@ -52,8 +55,13 @@ export function addWorkflowCommand(workflows: Workflows): void {
         case "script":
           return workflows.journalOf(workflows.find(rest).id).input.source.text;
       }
-      const namesScript = !rest || savedScripts(host).has(first.toLowerCase()) || /\.m?[jt]s$/i.test(first);
-      return namesScript ? start(await workflows.plan(scriptAt(host, first), parseArgs(rest))) : askModel(argument);
+      const saved = [...savedScripts(host).keys()];
+      if (!rest || saved.includes(first.toLowerCase()) || /\.m?[jt]s$/i.test(first))
+        return start(await workflows.plan(scriptAt(host, first), parseArgs(rest)));
+      // A slip would otherwise have the model write, at a price, a script for something that nobody meant.
+      const meant = [...saved, ...(mayBeVerb ? VERBS : [])].find((name) => isSlipFor(first, name));
+      if (meant) throw new Error(`Did you mean "/workflow ${meant}"? If this is a task, begin it with another word.`);
+      return askModel(argument);
     },
   });
 }

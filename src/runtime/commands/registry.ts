@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { messageOf, UsageError } from "../../base/errors.ts";
 import { checkLimit, LIMITS } from "../../base/limits.ts";
-import { table } from "../../base/text.ts";
+import { isSlipFor } from "../../base/slips.ts";
+import { oneLine, table } from "../../base/text.ts";
 import type { ExtensionCommand } from "../../contract/host.ts";
 import { PERMISSION_MODES } from "../../contract/words.ts";
 import { StoreError } from "../../store/database.ts";
@@ -83,15 +84,21 @@ export function isCommand(text: string, commands: readonly SlashCommand[]): bool
 
 export const asksForRecovery = (text: string): boolean => /^\s*\/agents\s+recover\b/i.test(text);
 
+function adviceFor(typed: string, commands: readonly SlashCommand[]): string {
+  const meant = commands.filter(({ name }) => isSlipFor(typed, name) || name.startsWith(typed.toLowerCase()));
+  const namesOf = (some: readonly SlashCommand[]) => some.map(({ name }) => `/${name}`);
+  return meant.length > 0
+    ? `Did you mean ${namesOf(meant).join(" or ")}?`
+    : `Commands: ${namesOf(commands).join(", ")}.`;
+}
+
 export async function runCommand(line: string, context: CommandContext): Promise<string> {
   checkLimit(LIMITS.prompt, line);
   const claimed = () => [line, claimantOf(line, context.commands)?.name, line];
   const [, name = line, argument = ""] = COMMAND_LINE.exec(line) ?? claimed();
   const command = commandNamed(name, context.commands);
   if (!command)
-    throw new UsageError(
-      `There is no command /${name}. Commands: ${context.commands.map((one) => `/${one.name}`).join(", ")}.`,
-    );
+    throw new UsageError(`There is no command /${oneLine(name, 100)}. ${adviceFor(name, context.commands)}`);
   try {
     return await command.run(argument.trim(), context);
   } catch (error) {
