@@ -1,8 +1,6 @@
 // What the files of roles and of skills have in common.
 import { messageOf } from "../base/errors.ts";
 
-export const MAX_BYTES = 200_000;
-
 export const LINKS_OUT = 'it links out of a project that is not trusted. Run "covey trust" to load it';
 
 /** As a clause that can follow the file's name. */

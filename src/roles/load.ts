@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { entriesOf } from "../base/glob.ts";
+import { LIMITS } from "../base/limits.ts";
 import { isInside, physicalPath } from "../base/paths.ts";
 import { readUserFile } from "../base/user-file.ts";
-import { LINKS_OUT, MAX_BYTES, problemWith } from "./files.ts";
+import { LINKS_OUT, problemWith } from "./files.ts";
 import { BUILT_IN_ROLES, keyOf, type Role, type RoleSources, roleNamed } from "./roles.ts";
 import { loadSkills, type Skill, withSkills } from "./skills.ts";
 
@@ -90,7 +91,7 @@ function tiersOf({ home, userHome, projectRoot, trusted }: RoleSources): Tier[] 
 async function readRole(file: string, isUntrusted: boolean): Promise<Role> {
   // The YAML parser is slow to load, and most runs have no role files.
   const { parseRole } = await import("./parse.ts");
-  const text = readUserFile(file, MAX_BYTES);
+  const text = readUserFile(file, LIMITS.role.most);
   if (text === null) throw new Error("it is a link to nothing");
   const role = parseRole(file, text);
   // Rewording the explorer must not let it write. Giving it write or edit does.

@@ -1,9 +1,10 @@
 import { basename, dirname, join } from "node:path";
 import { entriesOf } from "../base/glob.ts";
+import { LIMITS } from "../base/limits.ts";
 import { isInside, physicalPath } from "../base/paths.ts";
 import { oneLine } from "../base/text.ts";
 import { readUserFile } from "../base/user-file.ts";
-import { firstLineOf, LINKS_OUT, MAX_BYTES, problemWith } from "./files.ts";
+import { firstLineOf, LINKS_OUT, problemWith } from "./files.ts";
 import { keyOf, type Role, type RoleSources } from "./roles.ts";
 
 const FOREIGN_FOLDERS = [".agents/skills", ".claude/skills"];
@@ -61,7 +62,7 @@ function skillFilesUnder(folder: string, depth: number): string[] {
 
 async function readSkill(file: string): Promise<Skill> {
   const { readFrontmatter } = await import("./frontmatter.ts");
-  const { fields, body } = readFrontmatter(readUserFile(file, MAX_BYTES) ?? "");
+  const { fields, body } = readFrontmatter(readUserFile(file, LIMITS.role.most) ?? "");
   if (!body) throw new Error("it has no instructions");
   const name = oneLine(String(fields.name ?? basename(dirname(file))), 100);
   return {

@@ -363,12 +363,12 @@ test("a server does not get what ~/.bashrc exports", async () => {
   expect(w.read("../log")).toMatch(/^started \d+\n$/);
 });
 
-test("an HTTP error fails one call, keeps the connection, and does not show the token", async () => {
-  let connections = 0;
-  const { url } = await serve(async (request, response) => {
+/** A server with the one tool `t`, whose calls `onCall` answers. */
+async function serveTool(onCall) {
+  const server = await serve(async (request, response) => {
     const { id, method, params } = request.method === "POST" ? await readJson(request) : {};
-    connections += Number(method === "initialize");
-    if (method === "tools/call") return response.writeHead(429).end(`Slow down, ${request.headers.authorization}`);
+    server.timesConnected += Number(method === "initialize");
+    if (method === "tools/call") return onCall(request, response);
     if (id === undefined) return response.writeHead(method ? 202 : 405).end();
     const tools = [{ name: "t", inputSchema: { type: "object" } }];
     const result = {
@@ -379,12 +379,32 @@ test("an HTTP error fails one call, keeps the connection, and does not show the 
     };
     response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify({ jsonrpc: "2.0", id, result }));
   });
-  const server = { url, headers: { Authorization: "Bearer ${TOKEN}" } };
+  return Object.assign(server, { timesConnected: 0 });
+}
+
+test("an HTTP error fails one call, keeps the connection, and does not show the token", async () => {
+  const server = await serveTool(({ headers }, response) =>
+    response.writeHead(429).end(`Slow down, ${headers.authorization}`),
+  );
   const { session, resultsOf } = await connected(
-    { s: server },
+    { s: { url: server.url, headers: { Authorization: "Bearer ${TOKEN}" } } },
     { main: Array(2).fill(call("mcp__s__t")) },
     { env: { TOKEN: "dummy-token-12345" } },
   );
   await session.run(GO);
-  expect([connections, resultsOf("main")[1]]).toEqual([1, expect.stringContaining("Slow down, Bearer [hidden]")]);
+  expect([server.timesConnected, resultsOf("main")[1]]).toEqual([
+    1,
+    expect.stringContaining("Slow down, Bearer [hidden]"),
+  ]);
+});
+
+test("a message over the limit fails its call before it has ended, and the next call connects again", async () => {
+  const { url } = await serveTool((_, response) =>
+    response.writeHead(200, { "content-type": "application/json" }).write(Buffer.alloc(65_000_000, " ")),
+  );
+  const main = [call("mcp__web__t"), call("mcp__own__show", { floods: true }), call("mcp__own__show")];
+  const { session, resultsOf } = await connected({ web: { url }, own: unruly() }, { main });
+  await session.run(GO);
+  const refusal = expect.stringContaining("It sent a message of over 64 MB. Ask for less.");
+  expect(resultsOf("main")).toEqual([refusal, refusal, "show got {}"]);
 });

@@ -34,7 +34,8 @@ const methods = {
   },
   "tools/call"({ name, arguments: input }) {
     note(`called ${name}`);
-    if (name === "hang" || input?.hangs) return new Promise(() => {});
+    if (input?.floods) process.stdout.write(Buffer.alloc(65_000_000, " "));
+    if (name === "hang" || input?.hangs || input?.floods) return new Promise(() => {});
     if (name === "crash") process.stderr.write("Out of cheese.\n", () => process.exit(3));
     if (name === "crash") return new Promise(() => {});
     if (name === "grow") {

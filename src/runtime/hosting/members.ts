@@ -1,4 +1,5 @@
 import { describeWorktree } from "../../agent/worktree-words.ts";
+import { checkLimit, LIMITS } from "../../base/limits.ts";
 import type { Member, Members, News } from "../../contract/members.ts";
 import { type AgentRecord, isIsolated, isRunning } from "../../store/agents.ts";
 import type { Mail, WorktreeSummary } from "../../store/inbox.ts";
@@ -34,7 +35,11 @@ export class GroupMembers implements Members {
   }
 
   post({ from, to, text, isTask }: Parameters<Members["post"]>[0]): boolean {
-    if (to !== this.#lead) this.#member(to);
+    // A member's answer on its way to the lead must not be lost, whatever its size.
+    if (to !== this.#lead) {
+      this.#member(to);
+      checkLimit(LIMITS.prompt, text);
+    }
     return this.tree.post(to, { kind: "message", text, title: this.#nameOf(from), inGroup: true, isTask }, from);
   }
 

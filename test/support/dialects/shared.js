@@ -9,8 +9,8 @@ export function demand(holds, complaint) {
   if (!holds) throw new Rejection(complaint);
 }
 
-/** Streams arrive in small pieces. */
-export const pieces = (text) => text.match(/.{1,7}/gsu) ?? [];
+/** Streams arrive in small pieces, unless there would be so many that a test took seconds. */
+export const pieces = (text) => text.match(text.length > 50_000 ? /.{1,10000}/gsu : /.{1,7}/gsu) ?? [];
 
 export const data = (event) => `data: ${JSON.stringify(event)}\n\n`;
 
