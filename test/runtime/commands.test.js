@@ -120,7 +120,7 @@ test("in print mode a command costs no model call, and does not take the place o
   expect((await w.cli("-c", "-p", "/agents")).stdout).toMatch(/^1 +\w+ +child/m);
   expect(await w.cli("-c", "-p", "/agnets")).toMatchObject({
     code: 2,
-    stderr: expect.stringContaining("Commands: /agents"),
+    stderr: expect.stringContaining("Did you mean /agents?"),
   });
   expect(w.model.requests).toHaveLength(calls);
   expect((await w.run(`/usr/bin/env is broken. ${GO}`)).text).toBe(answerOf("main"));
