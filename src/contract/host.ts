@@ -41,7 +41,7 @@ export interface Host {
    */
   addGroup(kind: string, run: (group: Group) => Promise<{ answer: string; failure?: string; cutShort?: string }>): void;
   onEvent(listener: (event: SessionEvent) => unknown): void;
-  /** A `toolCall` handler that throws blocks the call. Any other is a warning. */
+  /** A `toolCall` handler that throws blocks the call. Any other is a warning, as is one that takes long. */
   at<Name extends keyof Moments>(moment: Name, handler: MomentHandler<Name>): void;
 
   /** The extension's own, shared by all sessions. */

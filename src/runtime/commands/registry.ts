@@ -52,10 +52,8 @@ export const COMMANDS: readonly SlashCommand[] = [
 
 /** It is not shown the session's insides. */
 export const asSlashCommand = (command: ExtensionCommand): SlashCommand => ({
-  name: command.name,
+  ...command,
   does: String(command.does ?? ""),
-  verbs: command.verbs,
-  claims: command.claims?.bind(command),
   run: async (argument) => String((await command.run(argument)) ?? ""),
 });
 

@@ -11,6 +11,7 @@ import type { Services } from "../services.ts";
 import { type Additions, addAll, type Names, noAdditions } from "./additions.ts";
 import { extensionsIn, projectExtensions, userExtensions } from "./discover.ts";
 import { type HostServices, hostFor } from "./host.ts";
+import { failingIfStranded } from "./stranded.ts";
 
 const SET_UP_SECONDS = 10;
 
@@ -69,7 +70,7 @@ export async function setUpExtensions(
       const own = await additionsOf(name, load);
       // A schema that cannot be sent would otherwise fail every turn.
       own.tools.forEach(specOf);
-      addAll(all, own, reserved);
+      addAll(all, failingIfStranded(name, own), reserved);
     } catch (error) {
       if (error instanceof StoreError) throw error;
       problem = services.importer.describe(error);

@@ -53,10 +53,14 @@ export function hostFor(
     },
     addToolSource: (source) => void own().sources.push(source),
     wrapTool: (tool, wrap) => void own().wrappers.push({ tool, wrap: wrap as ToolWrapper<unknown> }),
-    addCommand: (command) => void own().commands.push(command),
+    addCommand(command) {
+      const { name, does, verbs, claims, run } = command;
+      own().commands.push({ name, does, verbs, claims: claims?.bind(command), run: run?.bind(command) });
+    },
     addRole({ name, description, instructions, tools = null, model, isolation, readOnly = false }) {
       if (![name, description, instructions].every((text) => typeof text === "string"))
         throw new Error("A role needs a name, a description and instructions.");
+      checkLimit(LIMITS.role, instructions);
       const fixed = { source: `the extension ${extension}`, disallowedTools: [], warnings: [] };
       own().roles.push({ name, description, instructions, tools, model, isolation, readOnly, ...fixed });
     },

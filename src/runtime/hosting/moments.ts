@@ -1,4 +1,3 @@
-import { untilAborted } from "../../base/async.ts";
 import { messageOf } from "../../base/errors.ts";
 import { clipMiddle } from "../../base/text.ts";
 import type { MomentHandler, Moments, Scene } from "../../contract/moments.ts";
@@ -6,6 +5,7 @@ import type { PermissionMode } from "../../contract/words.ts";
 import { capture } from "../../process/capture.ts";
 import type { Environment, Processes } from "../../process/processes.ts";
 import { StoreError } from "../../store/database.ts";
+import { PATIENCE_SECONDS, watched } from "./watchdog.ts";
 
 /** Of what goes to a model from one handler. */
 const LONGEST_TEXT = 10_000;
@@ -23,6 +23,9 @@ export const MOMENTS: readonly (keyof Moments)[] = [
   "worktreeCreate",
   "worktreeRemove",
 ];
+
+/** Nobody can stop an agent to get past these, and a handler has nothing to object to. */
+const UNINTERRUPTIBLE: readonly (keyof Moments)[] = ["sessionStart", "sessionEnd", "worktreeRemove"];
 
 export interface Handler {
   extension: string;
@@ -69,7 +72,12 @@ export class MomentHandlers {
       try {
         // A copy, so that no handler can change a call between the policy's verdict and its run.
         const details = structuredClone(typeof told === "function" ? told(extension) : told);
-        return { ...(await (handle as MomentHandler<Name>)({ ...details, ...scene })), extension };
+        const answer = await watched(
+          scene,
+          async (own) => (handle as MomentHandler<Name>)({ ...details, ...own }),
+          () => this.#onSilence(extension, moment),
+        );
+        return { ...answer, extension };
       } catch (error) {
         if (error instanceof StoreError || scene.signal.aborted) throw error;
         const failure = `The extension ${extension} failed at ${moment}: ${messageOf(error)}`;
@@ -77,7 +85,15 @@ export class MomentHandlers {
         return { ...(moment === "toolCall" && { block: failure }), extension };
       }
     });
-    return untilAborted(Promise.all(answers), scene.signal);
+    return Promise.all(answers);
+  }
+
+  /** Elsewhere the work waits on: the handler may be asking the user, and going on would pass over its objection. */
+  #onSilence(extension: string, moment: keyof Moments): void {
+    if (UNINTERRUPTIBLE.includes(moment)) throw new Error(`It did not return within ${PATIENCE_SECONDS} seconds.`);
+    this.services.warn(
+      `The extension ${extension} has kept the work waiting at ${moment} for ${PATIENCE_SECONDS} seconds. If it is stuck, interrupt or stop the agent.`,
+    );
   }
 
   #sceneAt({ cwd, env, signal = new AbortController().signal }: Place): Scene {
