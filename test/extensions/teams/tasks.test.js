@@ -127,7 +127,7 @@ test("the user keeps a list by hand", async () => {
   await typed("/peers task complete crew #1");
   expect(await typed("/peers task list")).toContain("2. Second: unclaimed");
   await expect(typed("/peers task create crew --after 7 X")).rejects.toThrow('no task "7"');
-  await expect(typed(`/peers task create crew ${"x".repeat(201)}`)).rejects.toThrow("200 characters");
+  await expect(typed(`/peers task create crew ${"x".repeat(1001)}`)).rejects.toThrow("over 1,000 characters");
 });
 
 describe("an isolated member", () => {
