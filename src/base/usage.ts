@@ -39,3 +39,9 @@ export const dollars = (amount: number): string =>
 
 export const describeUsage = (usage: Usage): string =>
   `${count(totalTokens(usage), "token")}, ${usage.costUsd === null ? "cost unknown" : dollars(usage.costUsd)}`;
+
+export const TOKEN_HEADINGS: readonly string[] = ["Input", "Output", "Cache read", "Cache write"];
+
+/** Under `TOKEN_HEADINGS`. */
+export const tokenCells = ({ input, output, cacheRead, cacheWrite }: Usage): string[] =>
+  [input, output, cacheRead, cacheWrite].map((tokens) => tokens.toLocaleString("en-US"));

@@ -1,7 +1,7 @@
 // A session as one page. It has no script and loads nothing.
 import { count, duration, oneLine } from "../base/text.ts";
 import { argumentsOf, gistOf } from "../base/tool-call.ts";
-import { describeUsage, dollars, totalTokens, type Usage } from "../base/usage.ts";
+import { describeUsage, dollars, TOKEN_HEADINGS, tokenCells, totalTokens, type Usage } from "../base/usage.ts";
 import type { Entry } from "../contract/entries.ts";
 import type { Trace, TracedAgent } from "../runtime/history.ts";
 import { Html, html } from "./html.ts";
@@ -86,18 +86,15 @@ function transcript(entries: readonly Entry[]): Html[] {
 
 function costTable(agents: readonly TracedAgent[], total: Usage): Html {
   const cells = (usage: Usage) => {
-    const { input, output, cacheRead, cacheWrite, costUsd } = usage;
+    const { costUsd } = usage;
     const cost = costUsd !== null ? dollars(costUsd) : totalTokens(usage) > 0 ? "unknown" : "";
-    const tokens = [input, output, cacheRead, cacheWrite].map((amount) => amount.toLocaleString("en-US"));
-    return [...tokens, cost].map((cell) => html`<td class="number">${cell}</td>`);
+    return [...tokenCells(usage), cost].map((cell) => html`<td class="number">${cell}</td>`);
   };
   const rows = agents.map(
     ({ title, depth, model, usage }) =>
       html`<tr><td style="padding-left:${depth}em">${title}</td><td class="muted">${model}</td>${cells(usage)}</tr>\n`,
   );
-  const headings = ["Input", "Output", "Cache read", "Cache write", "Cost"].map(
-    (one) => html`<th class="number">${one}</th>`,
-  );
+  const headings = [...TOKEN_HEADINGS, "Cost"].map((one) => html`<th class="number">${one}</th>`);
   return html`<table>
 <thead><tr><th>Agent</th><th>Model</th>${headings}</tr></thead>
 <tbody>${rows}</tbody>
