@@ -153,6 +153,8 @@ test("a mistyped command or workflow is answered with what was meant, and reache
     ["/perm", "Did you mean /permissions?"],
     ["/xyzzy", "Commands: /agents, /budget"],
     ["/workflow reveiw-diff the last commit", 'Did you mean "/workflow review-diff"?'],
+    ["/swarm puase ann", 'Did you mean "/swarm pause"?'],
+    ["/agents stpo 1", 'Did you mean "/agents stop"?'],
     ["/workflow stpo audit", 'Did you mean "/workflow stop"?'],
   ])
     await expect(session.run(line)).rejects.toThrow(advice);

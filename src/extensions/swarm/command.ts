@@ -1,3 +1,4 @@
+import { isSlipFor } from "../../base/slips.ts";
 import { firstWord } from "../../base/text.ts";
 import { mentionIn } from "../crew/mention.ts";
 import { isSameName } from "../crew/names.ts";
@@ -70,12 +71,16 @@ export function addSwarmCommand(swarms: Swarms): void {
       if (!first && swarms.all().length === 0) return 'This session has had no swarm. Start one with "/swarm <goal>".';
       if (first.startsWith("@")) return message(argument);
       if (verb === "msg") return message(`@${rest.replace(/^@/, "")}`);
-      if (!rest && !Object.hasOwn(verbs, verb))
+      // With more words than a member's name, it is a goal that happens to begin with a verb.
+      const mayBeVerb = !/\s/.test(rest);
+      if (mayBeVerb && Object.hasOwn(verbs, verb)) return verbs[verb]?.(rest) ?? "";
+      const meant = mayBeVerb && Object.keys(verbs).find((name) => isSlipFor(verb, name));
+      if (meant) throw new Error(`Did you mean "/swarm ${meant}"? If this is a goal, say it in more words.`);
+      if (!rest)
         throw new Error(
           `Use /swarm <goal>, with a goal of several words, or /swarm ${["msg", ...Object.keys(verbs)].join("|")}.`,
         );
-      // With more words than a member's name, it is a goal that happens to begin with a verb.
-      return Object.hasOwn(verbs, verb) && !/\s/.test(rest) ? (verbs[verb]?.(rest) ?? "") : start(argument);
+      return start(argument);
     },
   });
 }

@@ -1,4 +1,5 @@
 import { transcriptOf } from "../../agent/transcript.ts";
+import { isSlipFor } from "../../base/slips.ts";
 import { count, duration, firstWord, table } from "../../base/text.ts";
 import { sumUsage } from "../../base/usage.ts";
 import { isLive } from "../../contract/states.ts";
@@ -12,6 +13,8 @@ import { agentAt, message, pause, resume, stop } from "./steering.ts";
 
 const NONE = "This session has no agents.";
 const SHOWN_RESULT_CHARS = 2000;
+
+export const AGENTS_VERBS = ["view", "pause", "resume", "stop", "message", "summary", "worktrees", "recover"];
 
 export const agents: Command = (argument, context) => {
   const [verb, rest] = firstWord(argument);
@@ -37,9 +40,18 @@ export const agents: Command = (argument, context) => {
       context.tree.recover();
       return `Carrying on whatever is unfinished (${count(all.filter(isInterrupted).length, "interrupted agent")}).`;
     default:
-      return transcript(agentAt(all, argument), context);
+      return transcript(agentUnlessSlip(all, argument), context);
   }
 };
+
+function agentUnlessSlip(all: AgentRecord[], argument: string): AgentRecord {
+  try {
+    return agentAt(all, argument);
+  } catch (error) {
+    const meant = AGENTS_VERBS.find((verb) => isSlipFor(firstWord(argument)[0], verb));
+    throw meant ? new Error(`Did you mean "/agents ${meant}"?`) : error;
+  }
+}
 
 async function worktrees({ workspace, tree }: CommandContext): Promise<string> {
   return describeKept((await workspace.keptIfAny(tree.main.spec.cwd))?.list() ?? []);

@@ -6,7 +6,7 @@ import { oneLine, table } from "../../base/text.ts";
 import type { ExtensionCommand } from "../../contract/host.ts";
 import { PERMISSION_MODES } from "../../contract/words.ts";
 import { StoreError } from "../../store/database.ts";
-import { agents } from "./agents.ts";
+import { AGENTS_VERBS, agents } from "./agents.ts";
 import { budget } from "./budget.ts";
 import { type CommandContext, inTerminal, type SlashCommand } from "./command.ts";
 import { compact } from "./compact.ts";
@@ -21,7 +21,7 @@ export const COMMANDS: readonly SlashCommand[] = [
   {
     name: "agents",
     does: "List, view and steer the agents",
-    verbs: ["view", "pause", "resume", "stop", "message", "summary", "worktrees", "recover"],
+    verbs: AGENTS_VERBS,
     run: agents,
   },
   { name: "budget", does: "Show or change the budget", verbs: ["usd", "tokens"], run: budget },
