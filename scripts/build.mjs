@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 import { writeDeclarations } from "./declarations.mjs";
+import { buildProgram } from "./program.mjs";
 
 const readManifest = (folder) => JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
 
@@ -16,8 +17,26 @@ const leanZod = {
   },
 };
 
+const options = {
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "node20.19",
+  mainFields: ["module", "main"],
+  minifySyntax: true,
+  minifyWhitespace: true,
+  loader: { ".md": "text", ".css": "text", ".wasm": "binary" },
+  external: Object.keys(readManifest(".").dependencies),
+  plugins: [leanZod],
+  metafile: true,
+  logLevel: "warning",
+};
+
 rmSync("dist", { recursive: true, force: true });
-const { metafile } = await build({
+const program = await buildProgram(options);
+const { metafile: modules } = await build({
+  ...options,
   entryPoints: {
     covey: "src/cli/main.ts",
     start: "src/cli/start.ts",
@@ -29,28 +48,17 @@ const { metafile } = await build({
   },
   outdir: "dist",
   chunkNames: "chunks/[name]-[hash]",
-  bundle: true,
-  splitting: true,
-  format: "esm",
-  platform: "node",
-  target: "node20.19",
-  mainFields: ["module", "main"],
-  minifySyntax: true,
-  minifyWhitespace: true,
-  loader: { ".md": "text", ".css": "text", ".wasm": "binary" },
-  external: Object.keys(readManifest(".").dependencies),
   // Bundled CommonJS packages call require() for Node's own modules.
   banner: {
     js: 'import { createRequire as __require_ } from "node:module"; const require = __require_(import.meta.url);',
   },
-  plugins: [leanZod],
-  metafile: true,
-  logLevel: "warning",
 });
 
 writeDeclarations(["src/library/index.ts", "src/api/index.ts"]);
 
-const bundled = Object.keys(metafile.inputs).flatMap((path) => path.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []);
+const bundled = Object.keys({ ...program.inputs, ...modules.inputs }).flatMap(
+  (path) => path.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? [],
+);
 writeFileSync(
   "dist/THIRD-PARTY-NOTICES.txt",
   [...new Set(bundled)]

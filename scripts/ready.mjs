@@ -18,7 +18,7 @@ if (!Object.entries(readJson("package-lock.json").packages).every(isInstalled)) 
   run("npm", "ci", "--ignore-scripts", "--include=dev", "--no-global", "--no-dry-run", "--prefix=.");
 }
 
-const sources = readdirSync("src", { recursive: true }).map((path) => join("src", path));
-const inputs = [...sources, "package.json", "package-lock.json", "scripts/build.mjs", "scripts/declarations.mjs"];
+const filesIn = (folder) => readdirSync(folder, { recursive: true }).map((path) => join(folder, path));
+const inputs = [...filesIn("src"), ...filesIn("scripts"), "package.json", "package-lock.json"];
 const builtAt = changedAt("dist/covey.js");
 if (inputs.some((path) => changedAt(path) >= builtAt)) run(process.execPath, "scripts/build.mjs");

@@ -1,5 +1,6 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
+import { importModule } from "./import-module.ts";
 
 /** Only absolute folders count: a relative one would find a project's own file. */
 export function isOnPath(program: string, path = ""): boolean {
@@ -19,3 +20,6 @@ export function isOnPath(program: string, path = ""): boolean {
     }
   });
 }
+
+export const ripgrepPath = async (): Promise<string> =>
+  (await importModule<typeof import("@vscode/ripgrep")>("@vscode/ripgrep")).rgPath;

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { runCommand } from "./command.ts";
-import { exitWith } from "./exit.ts";
+import { loadProgram } from "./load-program.ts";
 
+const { exitWith, runCommand } = loadProgram(import.meta.url);
 await exitWith(await runCommand(process.argv.slice(2)));

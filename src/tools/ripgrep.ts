@@ -5,6 +5,7 @@ import { text } from "node:stream/consumers";
 import { atMost, untilAborted } from "../base/async.ts";
 import { globMatcher } from "../base/glob.ts";
 import { displayPath, projectRoot } from "../base/paths.ts";
+import { ripgrepPath } from "../base/programs.ts";
 import { oneLine } from "../base/text.ts";
 import type { ToolResult } from "./tool.ts";
 import { locate, type Workbench } from "./workbench.ts";
@@ -27,7 +28,7 @@ export async function search(
 ): Promise<ToolResult> {
   const root = locate(bench, within);
   if (!existsSync(root)) throw new Error(`${within} does not exist.`);
-  const { rgPath } = await import("@vscode/ripgrep");
+  const rgPath = await ripgrepPath();
   const args = [
     "--no-config",
     "--hidden",

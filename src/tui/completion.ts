@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import { type AutocompleteProvider, fuzzyFilter } from "@earendil-works/pi-tui";
 import { plain } from "../base/plain.ts";
+import { ripgrepPath } from "../base/programs.ts";
 import type { SlashCommand } from "../runtime/commands/command.ts";
 
 const MOST_SUGGESTIONS = 50;
@@ -82,7 +83,7 @@ function commandsLike(typed: string, commands: Completable["commands"]): Item[] 
 
 /** Those that are not ignored. In a huge folder, as many as are found in time. */
 async function listFiles(cwd: string): Promise<string[]> {
-  const { rgPath } = await import("@vscode/ripgrep");
+  const rgPath = await ripgrepPath();
   const args = ["--no-config", "--files", "--null", "--hidden", "--glob=!.git"];
   const options = { cwd, timeout: LISTING.timeoutMs, maxBuffer: LISTING.maxBytes };
   const output = await new Promise<string>((resolve) =>
