@@ -30,6 +30,15 @@ export default defineConfig({
       {
         extends: true,
         test: {
+          name: "soak",
+          include: ["soak/*.soak.js"],
+          disableConsoleIntercept: true,
+          provide: { seed: Number(process.env.SOAK_SEED ?? Date.now() % 1_000_000) },
+        },
+      },
+      {
+        extends: true,
+        test: {
           name: "install",
           include: ["test/install/*.test.js"],
           testTimeout: 400_000,

@@ -82,8 +82,10 @@ export async function createWorld({
     }
   }
 
-  function start(args, { input = "", command = resolve("dist/covey.js") } = {}) {
-    const child = spawn(process.execPath, [command, ...args], { cwd: place.cwd, env });
+  /** `through` is a program, with its arguments, that runs the command. */
+  function start(args, { input = "", command = resolve("dist/covey.js"), through = [] } = {}) {
+    const [program, ...words] = [...through, process.execPath, command, ...args];
+    const child = spawn(program, words, { cwd: place.cwd, env });
     onTestFinished(() => child.kill("SIGKILL"));
     child.stdin.on("error", () => {});
     if (input !== null) child.stdin.end(input);

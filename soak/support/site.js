@@ -1,0 +1,54 @@
+// A user's repository with work of their own in it, and what must hold of it whatever Covey went through.
+import { mkdirSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished } from "vitest";
+import { processesWith } from "../../src/process/census.ts";
+import { connect } from "../../src/store/sqlite.ts";
+import { createRepositoryWorld } from "../../test/support/repository.js";
+import { filesOfAll, stateOf } from "./parts.js";
+
+const OWN_WORK = `echo stashed > mine; git stash -q; git branch other
+echo staged > mine; git add mine; echo unstaged >> mine; echo untracked > notes`;
+const OWN_FILES = { mine: "staged\nunstaged\n", notes: "untracked\n" };
+/** A server's watchdog gives it a second to end by itself. */
+const DYING_MS = 5000;
+
+export async function createSite({ parts, files, ...options }) {
+  const w = await createRepositoryWorld({ ...options, files: { ...filesOfAll(parts, "before"), mine: "", ...files } });
+  w.sh(OWN_WORK);
+  const gitState = w.gitState();
+  const [log, temp] = [join(w.root, "log"), join(w.root, "temp")];
+  mkdirSync(temp);
+  Object.assign(w.env, { SOAK_LOG: log, TMPDIR: temp });
+
+  /** Whatever Covey starts inherits this variable. */
+  const processes = () => processesWith("SOAK_LOG", log);
+  onTestFinished(() => {
+    for (const pid of processes()) process.kill(pid, "SIGKILL");
+  });
+  const commands = () => w.read(log)?.trimEnd().split("\n") ?? [];
+  const partsThatAre = (state) => parts.filter((part) => stateOf(part, w.read) === state);
+
+  function integrity() {
+    const database = connect(join(w.env.COVEY_HOME ?? w.home, "covey.db"));
+    try {
+      return database.prepare("PRAGMA integrity_check").get().integrity_check;
+    } finally {
+      database.close();
+    }
+  }
+
+  async function expectAllMerged(otherFiles = {}) {
+    const left = () => processes().map((pid) => w.sh(`ps -o args= -p ${pid} || true`));
+    await expect.poll(left, { timeout: DYING_MS, message: "Processes that are left" }).toEqual([]);
+    expect(commands(), "No command ran twice").toEqual([...new Set(commands())]);
+    expect(await w.kept(), "Kept worktrees").toEqual([]);
+    expect(w.files()).toEqual({ ...filesOfAll(parts, "after"), ...OWN_FILES, ...otherFiles });
+    expect(w.gitState()).toBe(gitState);
+    expect(w.sh("git fsck --no-dangling --no-progress 2>&1; git for-each-ref refs/covey")).toBe("");
+    expect(integrity()).toBe("ok");
+    expect(readdirSync(temp), "Temporary files that are left").toEqual([]);
+    expect(w.model.rejected).toEqual([]);
+  }
+  return { ...w, parts, commands, partsThatAre, expectAllMerged };
+}
