@@ -32,6 +32,7 @@ export default defineConfig({
         test: {
           name: "soak",
           include: ["soak/*.soak.js"],
+          testTimeout: 60_000,
           disableConsoleIntercept: true,
           provide: { seed: Number(process.env.SOAK_SEED ?? Date.now() % 1_000_000) },
         },

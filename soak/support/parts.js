@@ -31,10 +31,13 @@ export const logged = (tag, command, rest) =>
 /** It runs until it is killed. */
 export const startJob = (name) => logged(`${name}.job`, "sleep 3600 & sleep 3600", { background: true });
 
-export function* change(part) {
+/** It tries each step until that works, as it may not on a full disk. */
+export function* change(part, tag = part) {
   const edit = `cd ${part} && mkdir -p deep && rm -f removed && echo ${part} | tee deep/added ${EDITED.join(" ")}`;
-  yield* logged(part, `sleep 0.05; ${edit}`);
-  yield* untilKnown(() => call("write", { path: `${part}/written`, content: `${part}\n` }));
+  for (let round = 1; !(yield* logged(`${tag}.${round}`, `sleep 0.05; ${edit} && echo Edited.`)).includes("Edited."); )
+    round++;
+  const write = call("write", { path: `${part}/written`, content: `${part}\n` });
+  while (!/Created|Replaced|exists and you have not read/.test(yield write));
 }
 
 export const leaf = (part) =>

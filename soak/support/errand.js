@@ -1,0 +1,75 @@
+// A small job for a fault to strike at a chosen step, and what its user does once the cause is removed.
+import { expect } from "vitest";
+import { answerOf } from "../../test/support/model-server.js";
+import { delegate, GO, hang, isolated, say } from "../../test/support/script.js";
+import { change } from "./parts.js";
+import { program } from "./program.js";
+import { createSite } from "./site.js";
+
+const PARTS = ["one", "two", "three"];
+const GO_ON = "Resume what failed.";
+export const START = ["-p", GO];
+export const RECOVER = ["-c", "--recover"];
+
+function* main(agent) {
+  yield delegate(...PARTS.map((name) => isolated(name, { name })));
+  for (;;) {
+    const isAsked = (yield say("Over.")).includes(GO_ON);
+    const failed = PARTS.filter((name) => !agent.heard.includes(answerOf(name)));
+    if (isAsked && failed.length > 0)
+      yield delegate(...failed.map((name) => ({ title: name, prompt: "Go on.", resume: name })));
+  }
+}
+
+/** It starts again only if it is told that it must. */
+const child = (part) =>
+  function* (agent) {
+    for (let known = 0; ; ) {
+      yield* change(part, `${part}.${known}`);
+      const losses = () => agent.heard.split("Your earlier worktree").length - 1;
+      while (losses() === known) yield say(answerOf(part));
+      known = losses();
+    }
+  };
+
+/** `errand.before(agent, step, act)` acts once, when the agent makes that request. What `act` returns is the reply. */
+export async function createErrand(options) {
+  const acts = [];
+  const answering = (steps) => async (request) => {
+    const at = acts.findIndex(({ agent, step }) => agent === request.agent && step === request.step + 1);
+    return (at >= 0 && (await acts.splice(at, 1)[0].act(request))) || program(steps)(request);
+  };
+  const agents = [["main", main], ...PARTS.map((part) => [part, child(part)])];
+  const script = Object.fromEntries(agents.map(([name, steps]) => [name, answering(steps)]));
+  const site = await createSite({ ...options, parts: PARTS, script });
+  const before = (agent, step, act) => void acts.push({ agent, step, act });
+
+  /** Kills it when "two" has made half of its change. */
+  async function crash() {
+    before("two", 2, hang);
+    const covey = site.start(START);
+    await site.model.asked("two", 2);
+    await covey.crash();
+  }
+
+  /** Only what Covey's messages advise. Then nothing may be missing. */
+  async function finish() {
+    const advised = async (...args) => {
+      const { code, stderr } = await site.cli(...args);
+      expect(code, `covey ${args.join(" ")}: ${stderr}`).toBe(0);
+    };
+    await advised(...(site.model.requests.length > 0 ? RECOVER : START));
+    await advised("-c", "-p", GO_ON);
+    for (const { id } of await site.kept()) await advised("worktrees", "merge", id);
+    await site.expectAllMerged();
+  }
+
+  const worktreeOf = (part) => [...site.model.of(part).at(-1).heard.matchAll(/working directory is (\S+), in/g)].at(-1)[1];
+  return { ...site, before, crash, finish, worktreeOf };
+}
+
+/** It names the cause, says what to do, and shows no stack. */
+export function expectClear(text, ...parts) {
+  for (const part of parts) expect(text).toMatch(part);
+  expect(text).not.toMatch(/^\s+at .*:\d+/m);
+}
