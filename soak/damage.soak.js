@@ -70,7 +70,7 @@ describe("a full disk", () => {
       const { code, stderr } = await covey("worktrees", "merge", id);
       if (code === 0) break;
       expectClear(stderr, ...FULL);
-      hasFailedInLanding ||= stderr.includes("Writing to");
+      hasFailedInLanding ||= stderr.includes("No file was written");
       tally("a full disk: merges that it stopped");
     }
     expect(hasFailedInLanding).toBe(true);
@@ -106,7 +106,10 @@ describe("a damaged database", () => {
   const noise = randomFor("noise");
   const overwrite = (path, at, length) => {
     const bytes = readFileSync(path);
-    bytes.set(Array.from({ length }, () => noise() * 256), at);
+    bytes.set(
+      Array.from({ length }, () => noise() * 256),
+      at,
+    );
     writeFileSync(path, bytes);
   };
   function query(path, sql) {
@@ -127,9 +130,10 @@ describe("a damaged database", () => {
     ["a garbage header", (path) => overwrite(path, 0, 100)],
     ["cut in half", (path) => truncateSync(path, statSync(path).size / 2)],
     ...["agents", "mail", "messages", "worktrees"].map((table) => [`a page of ${table}`, page(table)]),
-    ...["sessions choices", "agents spec", "mail body", "messages body", "worktrees body", "folders body"].map(
-      (place) => [`a row's ${place}`, row(...place.split(" "))],
-    ),
+    ...["sessions choices", "agents spec", "mail body", "worktrees body", "folders body"].map((place) => [
+      `a row's ${place}`,
+      row(...place.split(" ")),
+    ]),
   ])("%s", async (_, damage) => {
     const errand = await createErrand();
     const path = join(errand.home, "covey.db");
@@ -151,6 +155,17 @@ describe("a damaged database", () => {
     for (const suffix of ["-wal", "-shm"]) rmSync(path + suffix, { force: true });
     writeFileSync(path, copy);
     await errand.finish();
+  });
+
+  test("a conversation's row", async () => {
+    const errand = await createErrand();
+    const path = join(errand.home, "covey.db");
+    await errand.crash();
+    row("messages", "body")(path);
+    const files = errand.files();
+    expectClear((await errand.cli(...RECOVER)).stderr, /conversation \d+ is damaged/, /covey doctor/);
+    expectClear((await errand.cli("doctor")).stdout, path, /is damaged/);
+    expect([errand.files(), errand.read(join(errand.worktreeOf("two"), "two/edited-0"))]).toEqual([files, "two\n"]);
   });
 
   test("emptied, beside the log that a crash left", async () => {
@@ -186,14 +201,18 @@ describe("a worktree deleted by hand", () => {
 
   describe.each(WAYS)("with %s", (_, remove) => {
     test.each([
-      ["a command", 1],
-      ["a write", 2],
-      ["its answer", 3],
-    ])("before %s of its agent's", async (_, step) => {
+      ["its agent's command", 1],
+      ["its agent's write", 2],
+      ["its agent's answer", 3],
+    ])("before %s", async (_, step) => {
       const errand = await createErrand();
       errand.before("two", step, () => remove(errand, errand.worktreeOf("two")));
       const { code, stderr } = await errand.cli(...START);
-      expect([code, errand.partsThatAre("after"), errand.partsThatAre("before")]).toEqual([0, ["one", "three"], ["two"]]);
+      expect([code, errand.partsThatAre("after"), errand.partsThatAre("before")]).toEqual([
+        0,
+        ["one", "three"],
+        ["two"],
+      ]);
       for (const text of [stderr, errand.model.of("main").at(-1).heard]) expectClear(text, DELETED, /resume/i);
       await errand.finish();
     });

@@ -38,7 +38,12 @@ function arm(job, covey, random, pace) {
     const watcher = part && watch(job.path(part), covey.crash);
     void covey.ended.then(() => watcher?.close());
   }
-  if (random() < 0.5) whenPrinted(covey, ({ stdout }) => stdout.includes(LAST_WORDS), () => killWithin(150));
+  if (random() < 0.5)
+    whenPrinted(
+      covey,
+      ({ stdout }) => stdout.includes(LAST_WORDS),
+      () => killWithin(150),
+    );
 }
 
 function stageOf(job, ended) {
@@ -110,7 +115,12 @@ test(`${KILLS} kills lose nothing and repeat nothing`, { timeout: BOUND_MS + GRA
   };
   for (let number = 1; count.mayKill(); number++) {
     const fault = await runJob(number, pace, count).catch((error) => error);
-    if (fault) expect.soft(() => { throw fault; }, `Run ${number}`).not.toThrow();
+    if (fault)
+      expect
+        .soft(() => {
+          throw fault;
+        }, `Run ${number}`)
+        .not.toThrow();
     if (fault) console.log(`Run ${number}`, fault.message, fault.actual, fault.expected);
     tally(fault ? "runs that failed" : "runs that were recovered to the end and checked");
   }

@@ -64,7 +64,13 @@ export async function createErrand(options) {
     await site.expectAllMerged();
   }
 
-  const worktreeOf = (part) => [...site.model.of(part).at(-1).heard.matchAll(/working directory is (\S+), in/g)].at(-1)[1];
+  const worktreeOf = (part) =>
+    [
+      ...site.model
+        .of(part)
+        .at(-1)
+        .heard.matchAll(/working directory is (\S+), in/g),
+    ].at(-1)[1];
   return { ...site, before, crash, finish, worktreeOf };
 }
 

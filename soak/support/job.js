@@ -53,7 +53,7 @@ const rival = (name) =>
   function* () {
     yield* change(name);
     yield* logged(`${name}.roll`, `grep -q ${name} roll || echo ${name} >> roll`);
-    for (let round = 1; (yield say(answerOf(name))).includes("Your work was not merged"); round++)
+    for (let round = 1; /was not merged|still unresolved/.test(yield say(answerOf(name))); round++)
       yield* logged(`${name}.resolve-${round}`, "sed -i '/^[<=>]/d' roll");
   };
 
@@ -98,7 +98,9 @@ export async function createJob({ spoil = (reply) => reply, settings, ...options
     for (const [parent, children] of Object.entries(REPORTS)) {
       const { heard } = site.model.of(parent).at(-1);
       const times = Object.fromEntries(children.map((child) => [child, occurrences(heard, answerOf(child))]));
-      expect(times, `Reports to ${parent}, who heard:\n${heard}`).toEqual(Object.fromEntries(children.map((child) => [child, 1])));
+      expect(times, `Reports to ${parent}, who heard:\n${heard}`).toEqual(
+        Object.fromEntries(children.map((child) => [child, 1])),
+      );
     }
     expect(text).toBe(LAST_WORDS);
     const titles = agents.map(({ title }) => title);

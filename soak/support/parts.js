@@ -9,7 +9,11 @@ const EDITED = Array.from({ length: 10 }, (_, at) => `edited-${at}`);
 export const filesOf = (part, side) => {
   const files = {
     before: { removed: "old\n", ...Object.fromEntries(EDITED.map((name) => [name, "old\n"])) },
-    after: { "deep/added": `${part}\n`, written: `${part}\n`, ...Object.fromEntries(EDITED.map((name) => [name, `${part}\n`])) },
+    after: {
+      "deep/added": `${part}\n`,
+      written: `${part}\n`,
+      ...Object.fromEntries(EDITED.map((name) => [name, `${part}\n`])),
+    },
   };
   const names = Object.keys({ ...files.before, ...files.after });
   return Object.fromEntries(names.map((name) => [`${part}/${name}`, files[side][name]]));

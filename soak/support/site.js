@@ -47,7 +47,8 @@ export async function createSite({ parts, files, ...options }) {
     expect(w.gitState()).toBe(gitState);
     expect(w.sh("git fsck --no-dangling --no-progress 2>&1; git for-each-ref refs/covey")).toBe("");
     expect(integrity()).toBe("ok");
-    expect(readdirSync(temp), "Temporary files that are left").toEqual([]);
+    const scratches = w.sh(`find ${w.root} -name 'covey-git-*' -prune`);
+    expect([scratches, ...readdirSync(temp)], "Temporary files that are left").toEqual([""]);
     expect(w.model.rejected).toEqual([]);
   }
   return { ...w, parts, commands, partsThatAre, expectAllMerged };

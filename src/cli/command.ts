@@ -1,4 +1,5 @@
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
+import { explainWrite } from "../base/disk-trouble.ts";
 import { messageOf, UsageError } from "../base/errors.ts";
 import { plain } from "../base/plain.ts";
 import { VERSION } from "../base/version.ts";
@@ -52,7 +53,7 @@ export async function runCommand(args: string[]): Promise<number> {
     return code;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT_CODES.done : EXIT_CODES.usage;
-    logLine(`covey: ${messageOf(error)}`);
+    logLine(`covey: ${error instanceof UsageError ? error.message : explainWrite(error)}`);
     return error instanceof UsageError ? EXIT_CODES.usage : EXIT_CODES.failed;
   }
 }

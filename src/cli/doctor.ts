@@ -2,7 +2,7 @@ import { count, table } from "../base/text.ts";
 import { BUILT_IN } from "../extensions/built-in.ts";
 import { mcp } from "../extensions/mcp/index.ts";
 import type { McpServer } from "../extensions/mcp/server.ts";
-import { damagedDatabase, type Finding } from "../runtime/doctor.ts";
+import { type Finding, failedDatabase } from "../runtime/doctor.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Place } from "../runtime/sessionless.ts";
 import { StoreError } from "../store/database.ts";
@@ -25,7 +25,7 @@ export async function doctor(place: Place & { model?: string }): Promise<number>
     return [...findings, checkRoles(extended), ...checkExtensions(extended), await checkServers(servers)];
   }
   const findings = await withRuntime(examine, { ...BUILT_IN, mcp: setUp }).catch((error) =>
-    error instanceof StoreError ? [damagedDatabase(error.message)] : Promise.reject(error),
+    error instanceof StoreError ? [failedDatabase(error.message)] : Promise.reject(error),
   );
   const rows = findings.flatMap(({ subject, grade, lines }) =>
     lines.map((line, at) => (at === 0 ? [subject, grade, line] : ["", "", line])),

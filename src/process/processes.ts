@@ -1,4 +1,4 @@
-import { type ChildProcessByStdio, spawn } from "node:child_process";
+import { type ChildProcessByStdio, type StdioOptions, spawn } from "node:child_process";
 import type { Readable, Writable } from "node:stream";
 import { atMost } from "../base/async.ts";
 import { processesLedBy, processesWith } from "./census.ts";
@@ -17,9 +17,11 @@ export const asGroupLeader = (command: string): string => `exec 2>&1; trap : EXI
 /** With a socket as its input, which is what Node gives, bash takes itself for a remote shell and reads ~/.bashrc. */
 export const NO_RC = ["--norc"];
 
+/** As the input: it stays open, and so does descriptor 3, which carries nothing and closes when this process dies. */
 export const KEEP_OPEN = Symbol("keep standard input open");
 
 type Input = string | typeof KEEP_OPEN;
+type Child = ChildProcessByStdio<Writable | null, Readable, Readable>;
 
 export interface Exit {
   code: number | null;
@@ -33,16 +35,14 @@ export class ProcessGroup {
   readonly stderr: Readable;
   /** Settles when the group is gone and its output is read. Rejects if the program could not start. */
   readonly ended: Promise<Exit>;
-  readonly #child: ChildProcessByStdio<Writable | null, Readable, Readable>;
+  readonly #child: Child;
   #gone = false;
   #mayHaveStrays = false;
 
   constructor(program: string, args: readonly string[], place: { cwd: string; env: Environment }, input?: Input) {
-    const options = { ...place, detached: true };
-    this.#child =
-      input === undefined
-        ? spawn(program, args, { ...options, stdio: ["ignore", "pipe", "pipe"] })
-        : spawn(program, args, options);
+    const stdio: StdioOptions = [input === undefined ? "ignore" : "pipe", "pipe", "pipe"];
+    if (input === KEEP_OPEN) stdio.push("pipe");
+    this.#child = spawn(program, args, { ...place, detached: true, stdio }) as Child;
     // It need not read its input.
     this.stdin = this.#child.stdin?.on("error", () => {});
     if (input !== KEEP_OPEN) this.stdin?.end(input);
@@ -70,6 +70,7 @@ export class ProcessGroup {
       this.#child.once("error", reject).once("exit", (code, signal) => resolve({ code, signal }));
     });
     this.#signal("SIGTERM");
+    this.#child.stdio[3]?.destroy();
     await atMost(DRAIN_MS, drained);
     this.#mayHaveStrays ||= !this.stdout.readableEnded;
     this.kill();

@@ -6,8 +6,8 @@ import { type Environment, KEEP_OPEN, NO_RC, type Processes } from "./processes.
 
 const STDERR_KEPT = 600;
 
-/** Passes the input on. When that closes, as it does even if Covey is killed, it ends the server's whole group. */
-const WATCHDOG = "exec 2>/dev/null; trap '' TERM; cat; kill -TERM 0; sleep 1; kill -KILL 0";
+/** Ends the server's whole group when Covey dies. The end of the input would not tell: a server that hangs never reads that far. */
+const WATCHDOG = "trap '' TERM; read -r <&3; kill -TERM 0; sleep 1; kill -KILL 0";
 
 export function startServer(
   processes: Processes,
@@ -17,7 +17,7 @@ export function startServer(
 ): Server {
   const group = processes.start(
     "bash",
-    [...NO_RC, "-c", `exec "$@" < <(${WATCHDOG})`, "covey", ...command],
+    [...NO_RC, "-c", `( (${WATCHDOG}) &>/dev/null & ); exec "$@" 3<&-`, "covey", ...command],
     cwd,
     env,
     KEEP_OPEN,

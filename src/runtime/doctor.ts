@@ -113,20 +113,17 @@ function checkLanguages({ env }: Services, { languageServers }: Settings): Findi
   ];
 }
 
-export const damagedDatabase = (cause: string): Finding => ({
+export const failedDatabase = (problem: string): Finding => ({
   subject: "Database",
   grade: "problem",
-  lines: [
-    cause,
-    "If it is damaged, restore a copy, or move it away: Covey then starts a new one, without your sessions.",
-  ],
+  lines: [problem],
 });
 
 function checkDatabase({ store }: Services): Finding {
   try {
     return { subject: "Database", grade: "ok", lines: [store.check()] };
   } catch (error) {
-    return damagedDatabase(messageOf(error));
+    return failedDatabase(messageOf(error));
   }
 }
 

@@ -1,10 +1,11 @@
 import { relative } from "node:path";
 import { describeWorktree } from "../agent/worktree-words.ts";
 import { untilAborted } from "../base/async.ts";
-import { messageOf } from "../base/errors.ts";
+import { explainWrite } from "../base/disk-trouble.ts";
 import { type AgentRecord, isIsolated, type Outcome } from "../store/agents.ts";
 import { StoreError } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
+import type { WorktreeRecord } from "../store/worktrees.ts";
 import type { HandInOptions, Verdict } from "../workspace/hand-in.ts";
 import type { Opening, Workspace } from "../workspace/workspace.ts";
 import type { Worktree } from "../workspace/worktree.ts";
@@ -12,6 +13,7 @@ import { profileOf } from "./profile.ts";
 import type { SessionOptions } from "./session-options.ts";
 
 const DISCARDED = "Your earlier worktree was discarded, with all your changes in it. Make them again in this one.";
+const DELETED = "Your earlier worktree was deleted. Make again in this one whichever of your changes are missing.";
 
 export interface IsolationServices {
   store: Store;
@@ -52,6 +54,7 @@ export class Isolation {
     const tenancy = this.#tenancies.get(agent.id);
     if (!tenancy || agent.spec.isolation?.isNeverMerged) return true;
     const worktree = await untilAborted(tenancy.worktree, signal);
+    worktree.requireFolder();
     const verdict = await this.verdictOn(worktree, agent, signal);
     tenancy.verdict = verdict;
     if (verdict.kind === "send back") inbox.post(agent.id, null, { kind: "rework", text: verdict.text });
@@ -121,14 +124,16 @@ export class Isolation {
       // A task that was interrupted goes on. A new task starts with a clean slate.
       const isSameTask = last && last.usedAt >= (store.agents.get(id).startedAt ?? Number.POSITIVE_INFINITY);
       if (last) worktree.update(isSameTask ? { hasMerged: last.hasMerged } : { sentBack: { check: 0, conflict: 0 } });
-      if (isSameTask && last.outcome === "discarded" && (!spec.isPersistent || store.inbox.owesAnswer(id)))
-        store.inbox.post(id, null, { kind: "rework", text: DISCARDED });
+      const loss = last && last.id !== worktree.id && describeLoss(last);
+      const isMidTask = isSameTask && (!spec.isPersistent || store.inbox.owesAnswer(id));
+      if (loss && (isMidTask || loss !== DISCARDED))
+        store.inbox.post(id, null, { kind: isMidTask ? "rework" : "notice", text: loss });
       const { setupFailure } = worktree.record;
       if (setupFailure && worktree.id !== last?.id) tell(id, `the worktree's setup ${setupFailure}`);
       return worktree;
     } catch (error) {
       if (error instanceof StoreError || signal.aborted) throw error;
-      throw new Error(`Its worktree could not be made. ${messageOf(error)}`);
+      throw new Error(`Its worktree could not be made. ${explainWrite(error)}`);
     }
   }
 
@@ -139,6 +144,13 @@ export class Isolation {
     const span = { startedAt: now(), endedAt: now() };
     if (filesChanged.length > 0) store.ledger.addToolCall(id, { tool: null, worktree: record.id, filesChanged }, span);
   }
+}
+
+/** For an agent that goes on in another worktree. One that is still kept is passed over only if its folder is gone. */
+function describeLoss({ state, wasDeleted, outcome, patch }: WorktreeRecord): string | null {
+  if (state === "kept") return `${DELETED} What was last saved of them is in ${patch}.`;
+  if (wasDeleted) return DELETED;
+  return outcome === "discarded" ? DISCARDED : null;
 }
 
 export async function carryOut(worktree: Worktree, verdict: Verdict | undefined): Promise<void> {

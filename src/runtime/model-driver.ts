@@ -126,7 +126,7 @@ export class ModelDriver implements Driver {
       maxTurns: this.#profile.maxTurns,
       isPersistent: this.record.spec.isPersistent === true,
       isPlanning: () => desk.place.actor.mode === "plan",
-      untilResumed: () => this.agent.untilResumed(),
+      untilResumed: () => this.agent.untilResumed().then(() => desk.place.worktree?.requireFolder()),
       news: () => this.#sourced.news(desk.conversation),
       signal,
       awaitChildren: async () => (parent ? this.services.awaitChildren(agent) : undefined),
@@ -268,7 +268,8 @@ export class ModelDriver implements Driver {
     return new Toolbox(conversation, bench, {
       ...{ clock, ledger: store.ledger },
       tools: () => [...tools, ...this.#sourced.all()],
-      refusal: (call) => oversight.refusal(asker, call),
+      // A write would make a deleted worktree again, with every other file seeming to be deleted on purpose.
+      refusal: (call) => oversight.refusal(asker, call).finally(() => place.worktree?.requireFolder()),
       remarkOn: (result) => oversight.remarkOn(result),
       emit: (event) => this.services.emit(actor.id, event),
     });

@@ -50,6 +50,7 @@ export async function openSession(services: Services, options: SessionOptions): 
     const workspace = new Workspace({
       ...context,
       ...worktreeMoments(setup.moments),
+      env: { ...env, TMPDIR: ownership.scratch },
       processes: run.processes,
       settings,
     });

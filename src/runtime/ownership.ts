@@ -1,3 +1,4 @@
+import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { UsageError } from "../base/errors.ts";
 import { killProcessesOf } from "../process/processes.ts";
@@ -25,6 +26,8 @@ export function leaseSession(home: string, session: string): Lease {
 export class Ownership {
   /** The run before ended without letting go. */
   readonly followsCrash: boolean;
+  /** For git's temporary files. Unlike the system's, this folder can be cleared after a crash. */
+  readonly scratch: string;
   readonly #lease: Lease;
   #record: SessionRecord;
 
@@ -35,12 +38,15 @@ export class Ownership {
   ) {
     this.#lease = leaseSession(services.home, record.id);
     this.#record = record;
+    this.scratch = join(folderOf(services.home, record.id), "scratch");
     try {
       // Read under the lease, since its owner may have let go only a moment ago.
       const deadRun = services.store.sessions.get(record.id)?.run;
       this.followsCrash = Boolean(deadRun);
       if (deadRun) killProcessesOf(deadRun);
+      if (deadRun) rmSync(this.scratch, { recursive: true, force: true, maxRetries: 3 });
       this.#save({ run });
+      mkdirSync(this.scratch, { recursive: true });
     } catch (error) {
       this.#lease.release();
       throw error;

@@ -61,16 +61,16 @@ const SELECT = `SELECT id, session, parent, depth, spawn_key AS spawnKey, spec, 
 export const SUBTREE = `WITH RECURSIVE below (id) AS (SELECT ? UNION ALL SELECT agents.id FROM agents JOIN below ON parent = below.id)
   SELECT id FROM below`;
 
-const fromRow = (row: Row): AgentRecord => ({
-  ...row,
-  spec: JSON.parse(row.spec),
-  outcome: JSON.parse(row.outcome ?? "null"),
-  firstAnswer: JSON.parse(row.firstAnswer),
-  isPaused: row.isPaused === 1,
-});
-
 export class AgentTable {
   constructor(private readonly db: Database) {}
+
+  readonly #fromRow = (row: Row): AgentRecord => ({
+    ...row,
+    spec: this.db.decode(row.spec),
+    outcome: this.db.decode(row.outcome ?? "null"),
+    firstAnswer: this.db.decode(row.firstAnswer),
+    isPaused: row.isPaused === 1,
+  });
 
   save(agent: AgentRecord): void {
     this.db.run(
@@ -101,7 +101,7 @@ export class AgentTable {
   get(id: string): AgentRecord {
     const row = this.db.get<Row>(`${SELECT} WHERE id = ?`, id);
     if (!row) throw new Error(`No agent has the id ${id}.`);
-    return fromRow(row);
+    return this.#fromRow(row);
   }
 
   has(id: string): boolean {
@@ -109,16 +109,18 @@ export class AgentTable {
   }
 
   withSpawnKey(key: string): AgentRecord | undefined {
-    return this.db.all<Row>(`${SELECT} WHERE spawn_key = ?`, key).map(fromRow)[0];
+    return this.db.all<Row>(`${SELECT} WHERE spawn_key = ?`, key).map(this.#fromRow)[0];
   }
 
   mainOf(session: string): AgentRecord | undefined {
-    return this.db.all<Row>(`${SELECT} WHERE session = ? AND parent IS NULL`, session).map(fromRow)[0];
+    return this.db.all<Row>(`${SELECT} WHERE session = ? AND parent IS NULL`, session).map(this.#fromRow)[0];
   }
 
   /** All but the main agent, in order of creation. */
   inSession(session: string): AgentRecord[] {
-    return this.db.all<Row>(`${SELECT} WHERE session = ? AND parent IS NOT NULL ORDER BY number`, session).map(fromRow);
+    return this.db
+      .all<Row>(`${SELECT} WHERE session = ? AND parent IS NOT NULL ORDER BY number`, session)
+      .map(this.#fromRow);
   }
 
   /** Parents before their children. */
@@ -127,7 +129,7 @@ export class AgentTable {
   }
 
   childrenOf(parent: string): AgentRecord[] {
-    return this.db.all<Row>(`${SELECT} WHERE parent = ? ORDER BY number`, parent).map(fromRow);
+    return this.db.all<Row>(`${SELECT} WHERE parent = ? ORDER BY number`, parent).map(this.#fromRow);
   }
 }
 

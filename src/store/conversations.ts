@@ -102,7 +102,10 @@ export class ConversationTable {
   }
 }
 
-const damaged = (id: number) => new Error(`The stored conversation ${id} is damaged and cannot be read.`);
+const damaged = (id: number) =>
+  new Error(
+    `The stored conversation ${id} is damaged and cannot be read. Start a new session. "covey doctor" checks the rest.`,
+  );
 
 function decode<Value>(conversation: number, json: string): Value {
   const value = parseJson(json);

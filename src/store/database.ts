@@ -1,12 +1,14 @@
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../base/errors.ts";
 import type { Secrets } from "../base/secrets.ts";
 import { oneLine } from "../base/text.ts";
+import { describeDamage, describeFailure } from "./failures.ts";
 import { type Connection, connect, isBusy, type Statement } from "./sqlite.ts";
 
 const BUSY_TIMEOUT_MS = 10_000;
+const JSON_COLUMNS = `SELECT tables.name AS inTable, columns.name FROM sqlite_schema AS tables, pragma_table_info(tables.name) AS columns
+  WHERE tables.type = 'table' AND columns.name IN ('body', 'choices', 'spec', 'outcome', 'first_answer', 'started_call', 'facts')`;
 
 /** The store cannot be read or written. Nothing may catch this and carry on. */
 export class StoreError extends Error {}
@@ -28,6 +30,7 @@ export class Database {
     try {
       mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
       if (!existsSync(path)) writeFileSync(path, "", { flag: "a", mode: 0o600 });
+      else refuseIfEmptied(path);
       connection = connect(path);
       connection.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
       const database = new Database(path, connection, secrets);
@@ -38,7 +41,7 @@ export class Database {
       return database;
     } catch (error) {
       connection?.close();
-      throw error instanceof StoreError ? error : new StoreError(`Cannot open ${path}: ${messageOf(error)}`);
+      throw error instanceof StoreError ? error : new StoreError(describeFailure(path, error), { cause: error });
     }
   }
 
@@ -57,7 +60,7 @@ export class Database {
 
   /** For a query whose `body` column holds a whole record. */
   bodies<Body>(sql: string, ...values: Value[]): Body[] {
-    return this.all<{ body: string }>(sql, ...values).map(({ body }) => JSON.parse(body));
+    return this.all<{ body: string }>(sql, ...values).map(({ body }) => this.decode<Body>(body));
   }
 
   /** `from` is the query after its SELECT clause. */
@@ -68,6 +71,14 @@ export class Database {
   /** All free text is stored through here, so no known key reaches the file. */
   encode(value: unknown): string {
     return this.secrets.stringify(value);
+  }
+
+  decode<Decoded>(json: string): Decoded {
+    try {
+      return JSON.parse(json);
+    } catch {
+      throw new StoreError(describeDamage(this.path, "a row cannot be read"));
+    }
   }
 
   /** Inside another transaction, the work joins that one. */
@@ -88,8 +99,13 @@ export class Database {
   }
 
   check(): string {
-    const verdict = this.get<{ quick_check: string }>("PRAGMA quick_check(1)")?.quick_check;
-    if (verdict !== "ok") throw new StoreError(`${this.path} is damaged: ${oneLine(verdict ?? "", 200)}`);
+    const verdict = this.get<{ integrity_check: string }>("PRAGMA integrity_check(1)")?.integrity_check;
+    if (verdict !== "ok") throw new StoreError(describeDamage(this.path, oneLine(verdict ?? "", 200)));
+    // SQLite keeps no checksums, so damage inside a value shows only on reading it.
+    for (const { inTable, name } of this.all<{ inTable: string; name: string }>(JSON_COLUMNS)) {
+      if (this.count(`FROM ${inTable} WHERE NOT json_valid(${name})`) > 0)
+        throw new StoreError(describeDamage(this.path, `a row of ${inTable} cannot be read`));
+    }
     this.transaction(() => {});
     return `${this.path} passes its check.`;
   }
@@ -133,9 +149,16 @@ export class Database {
     try {
       return work();
     } catch (error) {
-      throw new StoreError(`The database ${this.path} failed: ${messageOf(error)}`, { cause: error });
+      throw new StoreError(describeFailure(this.path, error), { cause: error });
     }
   }
+}
+
+/** SQLite would take it for a new one, and delete the log. That is looked at first, as a new file is filled before it has one. */
+function refuseIfEmptied(path: string): void {
+  const sizeOf = (file: string) => statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+  if (sizeOf(`${path}-wal`) > 0 && sizeOf(path) === 0)
+    throw new StoreError(describeDamage(path, "it is empty, but its log is not"));
 }
 
 /** SQLite ignores the busy timeout for this switch, which processes that create the file together all make. */

@@ -58,8 +58,6 @@ interface Row {
   body: string;
 }
 
-const fromRow = ({ body, ...row }: Row): Mail => ({ ...row, ...JSON.parse(body) });
-
 export const isTask = (letter: Letter): boolean =>
   letter.kind === "prompt" || (letter.kind === "message" && letter.isTask === true);
 
@@ -68,6 +66,8 @@ const UNDELIVERED = "recipient = ? AND delivered = 0";
 
 export class Inbox {
   constructor(private readonly db: Database) {}
+
+  readonly #fromRow = ({ body, ...row }: Row): Mail => ({ ...row, ...this.db.decode<Letter>(body) });
 
   /** Held mail is not pending until it is released. */
   post(recipient: string, sender: string | null, { kind, ...body }: Letter, { held = false } = {}): void {
@@ -78,7 +78,7 @@ export class Inbox {
   /** Call it in the transaction that posts the answer. Returns the mail that it answers. */
   markAnswered(recipient: string): Mail[] {
     const sql = "UPDATE mail SET delivered = 2 WHERE recipient = ? AND delivered = 1 RETURNING id, sender, kind, body";
-    return this.db.all<Row>(sql, recipient).map(fromRow);
+    return this.db.all<Row>(sql, recipient).map(this.#fromRow);
   }
 
   owesAnswer(recipient: string): boolean {
@@ -93,12 +93,12 @@ export class Inbox {
   pending(recipient: string): Mail[] {
     return this.db
       .all<Row>(`SELECT id, sender, kind, body FROM mail WHERE ${UNDELIVERED} AND held = 0 ORDER BY id`, recipient)
-      .map(fromRow);
+      .map(this.#fromRow);
   }
 
   withIds(ids: readonly number[]): Mail[] {
     const sql = "SELECT id, sender, kind, body FROM mail WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id";
-    return this.db.all<Row>(sql, JSON.stringify(ids)).map(fromRow);
+    return this.db.all<Row>(sql, JSON.stringify(ids)).map(this.#fromRow);
   }
 
   /** Of that kind, or else of any kind that wakes an agent. */
@@ -116,7 +116,7 @@ export class Inbox {
   withdrawPrompts(recipient: string): string[] {
     const sql = `DELETE FROM mail WHERE ${UNDELIVERED} AND kind = 'prompt' RETURNING id, body`;
     const rows = this.db.all<{ id: number; body: string }>(sql, recipient);
-    return rows.sort((a, b) => a.id - b.id).map(({ body }) => JSON.parse(body).text);
+    return rows.sort((a, b) => a.id - b.id).map(({ body }) => this.db.decode<{ text: string }>(body).text);
   }
 
   /** Removes the sender's unread letters of that kind, which are no longer true. */
@@ -164,7 +164,7 @@ export class Inbox {
   lastPrompt(recipient: string): string {
     const sql =
       "SELECT body FROM mail WHERE recipient = ? AND delivered > 0 AND (kind = 'prompt' OR body ->> 'isTask') ORDER BY id DESC";
-    return JSON.parse(this.db.get<{ body: string }>(sql, recipient)?.body ?? "{}").text ?? "";
+    return this.db.decode<{ text?: string }>(this.db.get<{ body: string }>(sql, recipient)?.body ?? "{}").text ?? "";
   }
 
   /** How many tasks agents have handed out in the session since the user last wrote. */

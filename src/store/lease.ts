@@ -1,6 +1,8 @@
 import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
-import { connect, isBusy } from "./sqlite.ts";
+import { messageOf } from "../base/errors.ts";
+import { describeUnwritable } from "./failures.ts";
+import { type Connection, connect, isBusy } from "./sqlite.ts";
 
 export interface Lease {
   release(): void;
@@ -11,14 +13,17 @@ export interface Lease {
  * process dies, so a dead owner never has to be detected. SQLite is only the portable way to ask for one.
  */
 export function takeLease(path: string): Lease | null {
-  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-  const connection = connect(path);
+  let connection: Connection | undefined;
+  const release = () => connection?.isOpen && connection.close();
   try {
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    connection = connect(path);
     connection.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
-    return { release: () => connection.isOpen && connection.close() };
+    return { release };
   } catch (error) {
-    connection.close();
+    release();
     if (isBusy(error)) return null;
-    throw error;
+    const advice = `Covey cannot lock ${path} (${messageOf(error)}). It holds no data, so you can delete it.`;
+    throw new Error(describeUnwritable(path, error) ?? advice, { cause: error });
   }
 }

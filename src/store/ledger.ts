@@ -117,7 +117,7 @@ export class Ledger {
         session,
         worktree,
       )
-      .map(({ facts, ...span }) => ({ ...(JSON.parse(facts) as ToolFacts), span }));
+      .map(({ facts, ...span }) => ({ ...this.db.decode<ToolFacts>(facts), span }));
     return {
       files: [...new Set(calls.flatMap((call) => call.filesChanged ?? []))],
       edited: calls.flatMap(({ tool, filesChanged = [] }) => (tool === "write" || tool === "edit" ? filesChanged : [])),
@@ -128,7 +128,7 @@ export class Ledger {
   activityOf(agent: string): Activity {
     const calls: ToolFacts[] = this.db
       .all<{ facts: string }>("SELECT facts FROM tool_calls WHERE agent = ? ORDER BY rowid", agent)
-      .map((row) => JSON.parse(row.facts));
+      .map((row) => this.db.decode(row.facts));
     return {
       toolCalls: calls.filter((call) => call.tool).length,
       refusedCalls: calls.filter((call) => call.refused).length,

@@ -23,10 +23,11 @@ type Row = Omit<SessionRecord, "choices"> & { choices: string };
 
 const SELECT = "SELECT id, cwd, choices, used_at AS usedAt, run FROM sessions";
 const PROMPTS = "SELECT body FROM agents JOIN mail ON recipient = agents.id WHERE kind = 'prompt' AND sender IS NULL";
-const fromRow = (row: Row): SessionRecord => ({ ...row, choices: JSON.parse(row.choices) });
 
 export class SessionTable {
   constructor(private readonly db: Database) {}
+
+  readonly #fromRow = (row: Row): SessionRecord => ({ ...row, choices: this.db.decode(row.choices) });
 
   save({ id, cwd, choices, usedAt, run }: SessionRecord): void {
     this.db.run(
@@ -44,18 +45,18 @@ export class SessionTable {
   recentIn(cwd: string, limit: number): SessionRecord[] {
     const hasMail = "EXISTS (SELECT 1 FROM agents JOIN mail ON recipient = agents.id WHERE session = sessions.id)";
     const sql = `${SELECT} WHERE cwd = ? AND ${hasMail} ORDER BY used_at DESC, rowid DESC LIMIT ?`;
-    return this.db.all<Row>(sql, cwd, limit).map(fromRow);
+    return this.db.all<Row>(sql, cwd, limit).map(this.#fromRow);
   }
 
   firstPromptOf(session: string): string {
     const row = this.db.get<{ body: string }>(`${PROMPTS} AND session = ? ORDER BY mail.id`, session);
-    return row ? JSON.parse(row.body).text : "";
+    return row ? this.db.decode<{ text: string }>(row.body).text : "";
   }
 
   /** What the user has asked in that directory, newest first. */
   promptsIn(cwd: string, limit: number): string[] {
     const sql = `${PROMPTS} AND session IN (SELECT id FROM sessions WHERE cwd = ?) ORDER BY mail.id DESC LIMIT ?`;
-    return this.db.all<{ body: string }>(sql, cwd, limit).map(({ body }) => JSON.parse(body).text);
+    return this.db.bodies<{ text: string }>(sql, cwd, limit).map(({ text }) => text);
   }
 
   get(id: string): SessionRecord | undefined {
@@ -64,6 +65,6 @@ export class SessionTable {
 
   /** Newest first. */
   withIdPrefix(prefix: string): SessionRecord[] {
-    return this.db.all<Row>(`${SELECT} WHERE instr(id, ?) = 1 ORDER BY used_at DESC`, prefix).map(fromRow);
+    return this.db.all<Row>(`${SELECT} WHERE instr(id, ?) = 1 ORDER BY used_at DESC`, prefix).map(this.#fromRow);
   }
 }

@@ -35,8 +35,12 @@ export interface WorktreeRecord {
   hasMerged: boolean;
   /** Its persistent agent has gone on without it. */
   isSetAside?: boolean;
-  /** What its ref holds, and what HEAD was then. */
-  saved: { commit: string; tree: string; head: string } | null;
+  /** Its folder was already gone when Covey removed it. */
+  wasDeleted?: boolean;
+  /** While it moves onto newer files: the tree that they become, and what then holds. */
+  move?: { tree: string } & Pick<WorktreeRecord, "start" | "base" | "unresolved">;
+  /** What its ref holds, and what HEAD and the base were then. */
+  saved: { commit: string; tree: string; head: string; base: string } | null;
   /** `null` while it is in use. */
   outcome: WorktreeOutcome | null;
   patch: string;

@@ -55,6 +55,11 @@ export class Folder {
     return existsSync(this.root);
   }
 
+  /** A write into a deleted worktree makes the folder again, but not this file. */
+  get isLinked(): boolean {
+    return existsSync(join(this.root, ".git"));
+  }
+
   /** What its commands get on top of the user's environment. */
   get env(): Environment {
     return { ...NO_REPOSITORY, COVEY_PORT: String(this.record.port), [MARK]: this.root };
@@ -79,6 +84,14 @@ export class Folder {
     await this.git.run(["checkout", "--quiet", "--force", "--detach", commit]);
   }
 
+  async dropObsoleteRef(): Promise<void> {
+    const { obsoleteRef, repository } = this.record;
+    if (!obsoleteRef) return;
+    const git = Git.of({ root: repository, gitDir: repository }, this.services.env);
+    if (existsSync(repository)) await git.run(["update-ref", "-d", obsoleteRef]);
+    this.update({ obsoleteRef: undefined });
+  }
+
   /** Ends the daemons that its commands left behind. */
   async endProcesses(): Promise<void> {
     killProcessesWith(MARK, this.root);
@@ -93,7 +106,7 @@ export class Folder {
     if (gitFiles.includes("locked")) return "It is locked with git worktree lock.";
     if (gitFiles.includes("index.lock")) return "A git command is running in it, or crashed there.";
     if (gitFiles.includes("modules")) return "Submodules were cloned into it.";
-    if (!existsSync(join(this.root, ".git"))) return "It is no longer a git worktree.";
+    if (!this.isLinked) return "It is no longer a git worktree.";
     return unfinishedOperation ? `A git ${unfinishedOperation} is unfinished in it.` : null;
   }
 
@@ -106,6 +119,7 @@ export class Folder {
     const remove = (path: string) => rm(path, { recursive: true, force: true, maxRetries: 3 });
     try {
       this.update({ spareAt: null });
+      await this.dropObsoleteRef();
       await whileListIsOurs(this.services, this.record.repository, () => remove(this.record.gitDir));
       await Promise.all([remove(this.root), remove(this.annex)]);
       store.folders.remove(this.root);

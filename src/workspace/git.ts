@@ -5,6 +5,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buffer, text } from "node:stream/consumers";
+import { explainWrite } from "../base/disk-trouble.ts";
 import { oneLine } from "../base/text.ts";
 import type { Environment } from "../process/processes.ts";
 import type { Checkout } from "../store/folders.ts";
@@ -89,17 +90,22 @@ export class Git {
       text(child.stderr),
     ]);
     if (code === 0 || (code !== null && accepts?.(code))) return { code, output: output.toString("latin1") };
-    throw new Error(`git ${args[0]} failed: ${oneLine(complaint, 500) || `exit code ${code}`}`);
+    const failure = `git ${args[0]} failed: ${oneLine(complaint, 500) || `exit code ${code}`}`;
+    throw new Error(explainWrite(failure, this.env.GIT_DIR ?? this.root, this.root, this.#temp));
   }
 
   /** Gives `work` a git with an index of its own, at `index`, in a folder that lasts as long as the work. */
   async withScratchIndex<T>(work: (git: Git, scratch: { folder: string; index: string }) => Promise<T>): Promise<T> {
-    const folder = await mkdtemp(join(tmpdir(), "covey-git-"));
+    const folder = await mkdtemp(join(this.#temp, "covey-git-"));
     const index = join(folder, "index");
     try {
       return await work(new Git(this.root, { ...this.env, GIT_INDEX_FILE: index }), { folder, index });
     } finally {
       await rm(folder, { recursive: true, force: true });
     }
+  }
+
+  get #temp(): string {
+    return this.env.TMPDIR || tmpdir();
   }
 }

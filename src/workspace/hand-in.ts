@@ -1,5 +1,5 @@
 // What becomes of a finished task's work: it lands, goes back to the agent, or waits for a person.
-import { messageOf } from "../base/errors.ts";
+import { explainWrite } from "../base/disk-trouble.ts";
 import { count, listOf } from "../base/text.ts";
 import { StoreError } from "../store/database.ts";
 import { concernsAbout } from "./concerns.ts";
@@ -46,11 +46,12 @@ export type Verdict =
 /** Rejects only if the signal aborts or the store fails. Any other failure keeps the work. */
 export async function handIn(services: PooledServices, worktree: Worktree, options: HandInOptions): Promise<Verdict> {
   try {
+    worktree.requireFolder();
     const work = await worktree.work();
     return work.paths.length === 0 ? { kind: "done" } : await new HandIn(services, worktree, work, options).decide();
   } catch (error) {
     if (error instanceof StoreError || options.signal.aborted) throw error;
-    return keep(`It could not be merged. ${messageOf(error)}`);
+    return keep(`It could not be merged. ${explainWrite(error)}`);
   }
 }
 

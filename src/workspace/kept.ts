@@ -8,6 +8,7 @@ import { QueuedMerge } from "./merge-queue.ts";
 import { conflictingFiles } from "./plan.ts";
 import type { PooledServices } from "./pool.ts";
 import { stillInConflict } from "./rework.ts";
+import { describeDeletion } from "./salvage.ts";
 import { removalNotice } from "./sweep.ts";
 import { Worktree } from "./worktree.ts";
 
@@ -43,7 +44,8 @@ export class KeptWorktrees {
       .map(({ id, title, path, patch, reason, announcedAt }) => {
         const notice =
           announcedAt === null ? "" : `\nSince ${new Date(announcedAt).toLocaleString()}: ${removalNotice(id)}`;
-        return { id, title, path, patch, reason: `${reason}${notice}` };
+        const loss = existsSync(path) ? "" : `\n${describeDeletion(path)} A merge takes what was last saved of it.`;
+        return { id, title, path, patch, reason: `${reason}${loss}${notice}` };
       });
   }
 
@@ -77,6 +79,7 @@ export class KeptWorktrees {
     const worktree = await this.#claim(reference);
     const { reason, outcome } = worktree.record;
     await worktree.keep(reason ?? "", outcome ?? "kept");
+    if (worktree.record.state === "removed") return `Nothing is left of ${worktree.id} to keep.`;
     return `Keeping ${worktree.id} for at least ${count(this.services.settings.worktree.retentionDays, "more day")}.`;
   }
 

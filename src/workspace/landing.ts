@@ -1,13 +1,17 @@
 // Changing many files of a working tree as one. From the first file to the last it is synchronous, and recorded in the store.
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf } from "../base/errors.ts";
+import { describeFullDisk, explainWrite, freeBytesAt } from "../base/disk-trouble.ts";
+import { StoreError } from "../store/database.ts";
 import type { LandingRecord } from "../store/landings.ts";
-import { contentAt, draftOf, hasContent, isSame, putContent, removeContent } from "./disk.ts";
+import { contentAt, draftOf, hasContent, isSame, putContent, removeContent, statsAt } from "./disk.ts";
 import { isAtOrBelow, type RawPath, toRaw } from "./raw-path.ts";
 import type { WorkspaceServices } from "./services.ts";
 
 type Side = "old" | "new";
+
+/** For each file: the rest of its last block, and a folder to hold it. */
+const OVERHEAD_BYTES = 8192;
 
 /** While `work` runs, no merge is on its way into the working tree, and none is left there half-applied. */
 export function withSteadyFiles<T>(services: WorkspaceServices, root: string, work: () => Promise<T>): Promise<T> {
@@ -28,6 +32,7 @@ export class Landing {
   /** Returns false, having changed nothing, if a file is no longer as it was staged. */
   apply(): boolean {
     if (!this.record.paths.every((path) => this.#holds(path, "old"))) return false;
+    this.#requireRoom();
     this.services.store.landings.begin(this.record);
     return this.#finishOrUndo();
   }
@@ -60,8 +65,8 @@ export class Landing {
         return false;
       }
     } catch (error) {
-      this.#undo();
-      throw new Error(`Writing to ${root} failed, and it was put back as it was: ${messageOf(error)}`);
+      const cause = explainWrite(error, root);
+      throw new Error(`Writing to ${root} failed, and ${this.#undoAfterFailure()}: ${cause}`);
     }
     const added = paths.filter((path) => !this.#staged(path, "old"));
     store.transaction(() => {
@@ -70,6 +75,26 @@ export class Landing {
       store.landings.end(root);
     });
     return true;
+  }
+
+  /** Undoing takes room too, so a disk that filled halfway could leave it stuck. */
+  #requireRoom(): void {
+    const { root, paths, staging } = this.record;
+    const sizeOf = (side: Side, path: RawPath) => statsAt(join(staging, side), path)?.size ?? 0;
+    const needed = paths.reduce((sum, path) => sum + sizeOf("new", path) + OVERHEAD_BYTES, 0);
+    const toUndo = paths.reduce((most, path) => Math.max(most, sizeOf("old", path)), 0);
+    if (freeBytesAt(root) < needed + toUndo) throw new Error(`No file was written. ${describeFullDisk(root)}`);
+  }
+
+  /** Says how that went. */
+  #undoAfterFailure(): string {
+    try {
+      this.#undo();
+      return "it was put back as it was";
+    } catch (error) {
+      if (error instanceof StoreError) throw error;
+      return "so did putting it back. Once the cause is gone, any start of Covey finishes the merge";
+    }
   }
 
   #undo(): void {

@@ -115,6 +115,7 @@ export class Pool {
     if (!gitFiles.every((name) => ESSENTIAL.includes(name) || TRACES.includes(name)) || folder.doubt()) return false;
     const hasFlaggedFiles = splitNul(await git.run(["ls-files", "-z", "-v"])).some((line) => !line.startsWith("H"));
     if (hasFlaggedFiles) return false;
+    await folder.dropObsoleteRef();
     await folder.checkOut(start);
     await new Shares(this.services, folder).dropUsed();
     const spared = Object.keys(folder.record.shares).map((share) => `--exclude=/${share.replace(/[\\*?[ ]/g, "\\$&")}`);

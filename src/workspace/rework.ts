@@ -32,13 +32,10 @@ export async function moveOnto(
   const { entries, sideFiles, lines } = await layOut(git, merge, [...merge.conflicts, ...blocked], work.tree);
   const tree = await editTree(git, merge.tree, entries);
 
-  // First the index learns of the agent's new files, so that the second step may change or remove them.
-  await git.run(["read-tree", "--reset", work.tree]);
-  await git.run(["read-tree", "--reset", "-u", tree]);
-  await git.run(["update-ref", "--no-deref", "HEAD", start]);
   const { labels = [], sideFiles: earlier = [] } = before.unresolved ?? {};
   const unresolved = { labels: [...labels, ...merge.labels], sideFiles: [...earlier, ...sideFiles] };
-  worktree.update({ start, prepared: base, base, unresolved: lines.length > 0 ? unresolved : before.unresolved });
+  worktree.update({ move: { tree, start, base, unresolved: lines.length > 0 ? unresolved : before.unresolved } });
+  await worktree.finishMove(work);
   return lines;
 }
 

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { messageOf } from "../base/errors.ts";
+import { explainWrite } from "../base/disk-trouble.ts";
 import { StoreError } from "../store/database.ts";
 import type { WorktreeRecord } from "../store/worktrees.ts";
 import { Folder } from "./folder.ts";
@@ -81,6 +81,10 @@ export class Workspace {
       folder?.release();
       return null;
     }
+    await new Worktree(services, id, folder).finishMove().catch((error) => {
+      folder.release();
+      throw error;
+    });
     const fresh = { outcome: null, reason: null, announcedAt: null, usedAt: services.clock.now() };
     worktrees.update(id, { ...fresh, state: "in use", title, session, parent: parent?.id ?? null });
     const copied = new Shares(services, folder).complete(parent?.folder.root ?? checkout.root, start);
@@ -98,6 +102,7 @@ export class Workspace {
 
   /** Moves a worktree that holds no work onto the files that it merges into. */
   async catchUp(worktree: Worktree): Promise<void> {
+    worktree.requireFolder();
     const target = worktree.target();
     const [work, { tree, head }] = await Promise.all([
       worktree.work(),
@@ -112,7 +117,7 @@ export class Workspace {
   recover(): Promise<void> {
     return adoptOwnerless(this.#services).catch((error) => {
       if (error instanceof StoreError) throw error;
-      this.#services.warn(`Could not put in order the worktrees that a crash left: ${messageOf(error)}`);
+      this.#services.warn(`Could not put in order the worktrees that a crash left: ${explainWrite(error)}`);
     });
   }
 
@@ -195,7 +200,7 @@ export class Workspace {
     const running = work()
       .catch((error) => {
         if (error instanceof StoreError) this.#storeFailure ??= error;
-        else this.#services.warn(`Could not ${what}: ${messageOf(error)}`);
+        else this.#services.warn(`Could not ${what}: ${explainWrite(error)}`);
       })
       .finally(() => this.#housework.delete(running));
     this.#housework.add(running);

@@ -1,6 +1,6 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { messageOf } from "../base/errors.ts";
+import { explainWrite } from "../base/disk-trouble.ts";
 import type { WorktreeOutcome } from "../contract/words.ts";
 import { StoreError } from "../store/database.ts";
 import type { WorktreeRecord } from "../store/worktrees.ts";
@@ -9,10 +9,13 @@ import { Git } from "./git.ts";
 import { describeLoss } from "./leftovers.ts";
 import type { PooledServices } from "./pool.ts";
 import { fromRaw } from "./raw-path.ts";
+import { describeDeletion, salvage } from "./salvage.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { Source } from "./source.ts";
-import { changesBetween, commit, patchBetween } from "./trees.ts";
+import { commit, patchBetween } from "./trees.ts";
 import { readWork, type Work } from "./work.ts";
+
+const RESUME = "Resume its agent to have what was not yet merged made again in a new one.";
 
 export const refOf = (worktree: string): string => `refs/covey/${worktree}`;
 
@@ -63,19 +66,34 @@ export class Worktree {
     return new Source(this.services, record, nearest(record), record.session);
   }
 
-  /** If its folder was deleted by hand, this is what was last saved. */
+  /** For whatever is about to work in it. */
+  requireFolder(): void {
+    if (!this.folder.exists) throw new Error(`${describeDeletion(this.folder.root)} ${RESUME}`);
+  }
+
+  /**
+   * Carries out the move that is stored, if there is one. Halfway, the parent's changes would pass for the agent's.
+   * Files that are not known to be `saved` are saved first, as someone may have been at them since a crash.
+   */
+  async finishMove(saved?: Snapshot): Promise<void> {
+    const { move } = this.record;
+    if (!move) return;
+    const { tree, ...moved } = move;
+    const present = saved ?? (await this.asSource().snapshot());
+    if (!saved) await this.save(present);
+    // First the index learns of the agent's new files, so that the second step may change or remove them.
+    await this.folder.git.run(["read-tree", "--reset", present.tree]);
+    await this.folder.git.run(["read-tree", "--reset", "-u", tree]);
+    await this.folder.git.run(["update-ref", "--no-deref", "HEAD", moved.start]);
+    this.update({ ...moved, prepared: moved.base, move: undefined });
+  }
+
+  /** If its folder was deleted by hand, this is what can be salvaged. */
   async work(): Promise<Work> {
-    const { record, folder } = this;
-    const { base, saved } = record;
-    const work =
-      saved && !folder.exists
-        ? {
-            ...saved,
-            headTree: "",
-            leftOut: [],
-            paths: (await changesBetween(this.objects, base, saved.tree)).map(({ path }) => path),
-          }
-        : await readWork(this.asSource(), folder, record);
+    const { folder } = this;
+    if (folder.exists) await this.finishMove();
+    const work = folder.exists ? await readWork(this.asSource(), folder, this.record) : await salvage(this);
+    if (!work) throw new Error(`${describeDeletion(folder.root)} It left nothing to merge.`);
     for (const path of work.paths) this.changedFiles.add(fromRaw(path));
     return work;
   }
@@ -87,7 +105,7 @@ export class Worktree {
     const parents = [head, base, ...(saved ? [saved.commit] : [])];
     const tip = isSaved ? saved.commit : await commit(this.objects, tree, parents, `Kept by Covey: ${title}`);
     await this.objects.run(["update-ref", refOf(this.id), tip]);
-    this.update({ saved: { commit: tip, tree, head } });
+    this.update({ saved: { commit: tip, tree, head, base } });
     mkdirSync(dirname(patch), { recursive: true, mode: 0o700 });
     await patchBetween(this.objects, base, tree, "--binary", `--output=${patch}`);
   }
@@ -114,7 +132,7 @@ export class Worktree {
       else if (!reason) outcome = "unchanged";
     } catch (error) {
       if (error instanceof StoreError) throw error;
-      reason = `Its state is in doubt: ${messageOf(error)}`;
+      reason = `Its state is in doubt: ${explainWrite(error)}`;
     }
     if (reason) await this.keep(reason, outcome);
     else this.#removeSettled(outcome);
@@ -128,13 +146,21 @@ export class Worktree {
     if (keepsRef) this.services.warn(`"${title}" withdrew its work when it was sent back. It is in ${refOf(this.id)}.`);
   }
 
-  /** It is kept even if git cannot read it. The idle period starts again. */
+  /** It is kept even if git cannot read it, unless it was deleted and left nothing. The idle period starts again. */
   async keep(reason: string, outcome: WorktreeOutcome = "kept"): Promise<void> {
+    if (!this.folder.exists && (await salvage(this).catch(() => undefined)) === null) {
+      const { title, path, hasMerged } = this.record;
+      this.remove(hasMerged ? "merged" : "discarded");
+      this.services.warn(
+        `"${title}": ${describeDeletion(path)} Any changes in it that were not yet merged went with it.`,
+      );
+      return;
+    }
     try {
       await this.ready;
       const failure = await this.work()
         .then((work) => this.save(work))
-        .then(() => "", messageOf);
+        .then(() => "", explainWrite);
       const more = failure && !reason.includes(failure) ? ` No patch could be saved: ${failure}` : "";
       this.update({
         state: "kept",
@@ -151,17 +177,16 @@ export class Worktree {
   /** Whatever it holds is given up, unless `keepsRef`. */
   remove(outcome: WorktreeOutcome, { keepsRef = false } = {}): void {
     const { saved, patch, start } = this.record;
-    this.update({ state: "removed", outcome, reason: null, provided: {} });
     const { folder, services } = this;
+    services.store.transaction(() => {
+      this.update({ state: "removed", outcome, reason: null, provided: {}, wasDeleted: !folder.exists });
+      if (saved && !keepsRef) folder.update({ obsoleteRef: refOf(this.id) });
+    });
     const lastUse = this.ready.then(() =>
       folder.exists ? services.onRemove?.({ cwd: folder.root, env: folder.env }) : undefined,
     );
     services.pool.giveBack(folder, start, lastUse);
     rmSync(patch, { force: true });
-    if (!saved || keepsRef) return;
-    this.services.inBackground(`delete ${refOf(this.id)}`, () =>
-      this.objects.run(["update-ref", "-d", refOf(this.id)]),
-    );
   }
 
   release(): void {

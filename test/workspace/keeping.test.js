@@ -40,7 +40,7 @@ test("a worktree whose commits cancel out is kept", async () => {
 test("a worktree that was deleted by hand while in use is reported as such", async () => {
   const w = await createWorkspace({ files });
   const worktree = await w.open('rm -rf "$PWD"');
-  expect((await w.handIn(worktree)).reason).toContain(`${worktree.cwd} no longer exists`);
+  expect((await w.handIn(worktree)).reason).toContain(`${worktree.cwd} was deleted`);
   expect(w.files()).toEqual(files);
 });
 
