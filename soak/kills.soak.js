@@ -104,6 +104,7 @@ async function measurePace() {
 test(`${KILLS} kills lose nothing and repeat nothing`, { timeout: BOUND_MS + GRACE_MS }, async () => {
   const deadline = Date.now() + BOUND_MS;
   const pace = await measurePace();
+  const faults = [];
   let kills = 0;
   const count = {
     mayKill: () => kills < KILLS && Date.now() < deadline,
@@ -115,14 +116,9 @@ test(`${KILLS} kills lose nothing and repeat nothing`, { timeout: BOUND_MS + GRA
   };
   for (let number = 1; count.mayKill(); number++) {
     const fault = await runJob(number, pace, count).catch((error) => error);
-    if (fault)
-      expect
-        .soft(() => {
-          throw fault;
-        }, `Run ${number}`)
-        .not.toThrow();
-    if (fault) console.log(`Run ${number}`, fault.message, fault.actual, fault.expected);
+    if (fault) faults.push(fault);
     tally(fault ? "runs that failed" : "runs that were recovered to the end and checked");
   }
+  if (faults.length > 0) throw new AggregateError(faults);
   expect(kills, `Kills within the bound of ${BOUND_MS / 1000} s`).toBe(KILLS);
 });

@@ -6,7 +6,7 @@ import { untilKnown } from "./program.js";
 const EDITED = Array.from({ length: 10 }, (_, at) => `edited-${at}`);
 
 /** By path. `undefined` is no file. */
-export const filesOf = (part, side) => {
+const filesOf = (part, side) => {
   const files = {
     before: { removed: "old\n", ...Object.fromEntries(EDITED.map((name) => [name, "old\n"])) },
     after: {

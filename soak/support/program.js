@@ -28,7 +28,7 @@ export const program = (steps) => (request) => {
   return reply ?? { text: "I have nothing to add." };
 };
 
-export const isUnknown = (news) => news.includes("its outcome is unknown");
+const isUnknown = (news) => news.includes("its outcome is unknown");
 
 /** For a call that does no harm when repeated. `replyFor` gets the number of the try. */
 export function* untilKnown(replyFor) {

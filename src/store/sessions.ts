@@ -60,7 +60,7 @@ export class SessionTable {
   }
 
   get(id: string): SessionRecord | undefined {
-    return this.db.all<Row>(`${SELECT} WHERE id = ?`, id).map(fromRow)[0];
+    return this.db.all<Row>(`${SELECT} WHERE id = ?`, id).map(this.#fromRow)[0];
   }
 
   /** Newest first. */

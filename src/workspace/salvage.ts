@@ -1,14 +1,22 @@
 // What is left of a worktree's work when its folder has been deleted by hand.
 import { basename } from "node:path";
-import { NO_IS_AN_ANSWER } from "./git.ts";
+import type { WorktreeRecord } from "../store/worktrees.ts";
+import type { Folder } from "./folder.ts";
+import { type Git, NO_IS_AN_ANSWER } from "./git.ts";
 import { changesBetween } from "./trees.ts";
 import type { Work } from "./work.ts";
-import type { Worktree } from "./worktree.ts";
+
+interface Deleted {
+  objects: Git;
+  folder: Folder;
+  record: WorktreeRecord;
+  update(changes: Partial<WorktreeRecord>): void;
+}
 
 export const describeDeletion = (root: string): string => `The worktree ${root} was deleted.`;
 
 /** Its newest commit, or else what was last saved; `null` if there is neither. The worktree's base is set to match. */
-export async function salvage(worktree: Worktree): Promise<Work | null> {
+export async function salvage(worktree: Deleted): Promise<Work | null> {
   const left = (await unsavedCommit(worktree)) ?? worktree.record.saved;
   if (!left) return null;
   const { tree, head, base } = left;
@@ -19,7 +27,7 @@ export async function salvage(worktree: Worktree): Promise<Work | null> {
 }
 
 /** `rm` leaves the worktree's HEAD, which is in the repository. */
-async function unsavedCommit({ objects, folder, record }: Worktree) {
+async function unsavedCommit({ objects, folder, record }: Deleted) {
   const resolve = (name: string) => objects.word(["rev-parse", "--quiet", "--verify", name], NO_IS_AN_ANSWER);
   const head = await resolve(`worktrees/${basename(folder.record.gitDir)}/HEAD`);
   if (!head || [record.start, record.move?.start, record.saved?.head].includes(head)) return null;

@@ -107,6 +107,21 @@ test("a server that ignores its input and SIGTERM still does not outlive a kille
   await soon(() => isAlive(pidsIn(w)[0])).toBe(false);
 });
 
+test("nor does one that hangs while its input is full", async () => {
+  async function freezeAndFlood() {
+    await soon(() => pidsIn(w)).toHaveLength(1);
+    return through("mcp__s__show", { freezes: true });
+  }
+  const w = await createWorld({
+    script: { main: [freezeAndFlood, through("mcp__s__show", { text: "x".repeat(900_000) }), hang] },
+    settings: { mcpServers: { s: { ...unruly(LOG), timeoutSeconds: 0.2 } } },
+  });
+  const run = w.start(["-p", GO]);
+  await w.model.asked("main", 3);
+  await run.crash();
+  await soon(() => isAlive(pidsIn(w)[0])).toBe(false);
+});
+
 test("a call is cancelled at its timeout, and when its agent is interrupted", async () => {
   const servers = { quick: { ...unruly(LOG), timeoutSeconds: 0.2 }, slow: unruly(LOG) };
   const { w, session, resultsOf } = await connected(servers, {

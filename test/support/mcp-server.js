@@ -34,6 +34,7 @@ const methods = {
   },
   "tools/call"({ name, arguments: input }) {
     note(`called ${name}`);
+    if (input?.freezes) process.kill(process.pid, "SIGSTOP");
     if (input?.floods) process.stdout.write(Buffer.alloc(65_000_000, " "));
     if (name === "hang" || input?.hangs || input?.floods) return new Promise(() => {});
     if (name === "crash") process.stderr.write("Out of cheese.\n", () => process.exit(3));
