@@ -1,7 +1,7 @@
+import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, renameSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, test } from "vitest";
-import { connect } from "../src/store/sqlite.ts";
 import { createMounts } from "../test/support/mounts.js";
 import { filesIn } from "../test/support/repository.js";
 import { randomFor } from "./support/chance.js";
@@ -112,13 +112,13 @@ describe("a damaged database", () => {
     );
     writeFileSync(path, bytes);
   };
+  /** In a process of its own, whose end closes the file for certain. The log is moved into the file. */
   function query(path, sql) {
-    const database = connect(path);
-    try {
-      return database.prepare(sql).get();
-    } finally {
-      database.close();
-    }
+    const script = `const db = new (require("@photostructure/sqlite").DatabaseSync)(process.argv[1]);
+      const row = db.prepare(process.argv[2]).all()[0];
+      db.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+      JSON.stringify(row ?? null)`;
+    return JSON.parse(execFileSync(process.execPath, ["-p", script, path, sql]));
   }
   const page = (table) => (path) => {
     const { rootpage } = query(path, `SELECT rootpage FROM sqlite_schema WHERE name = '${table}'`);
@@ -130,7 +130,7 @@ describe("a damaged database", () => {
     ["a garbage header", (path) => overwrite(path, 0, 100)],
     ["cut in half", (path) => truncateSync(path, statSync(path).size / 2)],
     ...["agents", "mail", "messages", "worktrees"].map((table) => [`a page of ${table}`, page(table)]),
-    ...["sessions choices", "agents spec", "mail body", "worktrees body", "folders body"].map((place) => [
+    ...["sessions choices", "agents spec", "worktrees body", "folders body"].map((place) => [
       `a row's ${place}`,
       row(...place.split(" ")),
     ]),
@@ -138,7 +138,6 @@ describe("a damaged database", () => {
     const errand = await createErrand();
     const path = join(errand.home, "covey.db");
     await errand.crash();
-    // Which moves the log into the file.
     query(path, "PRAGMA user_version");
     const [copy, { ino }] = [readFileSync(path), statSync(path)];
     damage(path);

@@ -11,11 +11,15 @@ const GO_ON = "Resume what failed.";
 export const START = ["-p", GO];
 export const RECOVER = ["-c", "--recover"];
 
+/** The report of an agent that failed may quote its answer too. */
+const isReportedDone = (heard, name) =>
+  heard.split("<report").some((report) => report.includes(answerOf(name)) && !report.includes("failed"));
+
 function* main(agent) {
   yield delegate(...PARTS.map((name) => isolated(name, { name })));
   for (;;) {
     const isAsked = (yield say("Over.")).includes(GO_ON);
-    const failed = PARTS.filter((name) => !agent.heard.includes(answerOf(name)));
+    const failed = PARTS.filter((name) => !isReportedDone(agent.heard, name));
     if (isAsked && failed.length > 0)
       yield delegate(...failed.map((name) => ({ title: name, prompt: "Go on.", resume: name })));
   }

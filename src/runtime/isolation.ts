@@ -7,6 +7,7 @@ import { StoreError } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import type { WorktreeRecord } from "../store/worktrees.ts";
 import type { HandInOptions, Verdict } from "../workspace/hand-in.ts";
+import { describeDeletion } from "../workspace/salvage.ts";
 import type { Opening, Workspace } from "../workspace/workspace.ts";
 import type { Worktree } from "../workspace/worktree.ts";
 import { profileOf } from "./profile.ts";
@@ -128,6 +129,7 @@ export class Isolation {
       const isMidTask = isSameTask && (!spec.isPersistent || store.inbox.owesAnswer(id));
       if (loss && (isMidTask || loss !== DISCARDED))
         store.inbox.post(id, null, { kind: isMidTask ? "rework" : "notice", text: loss });
+      if (loss && last.state === "kept") tell(id, `${describeDeletion(last.path)} It goes on in a new one.`);
       const { setupFailure } = worktree.record;
       if (setupFailure && worktree.id !== last?.id) tell(id, `the worktree's setup ${setupFailure}`);
       return worktree;

@@ -1,9 +1,10 @@
 import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { lackOfAccess } from "../base/disk-trouble.ts";
 import type { Secrets } from "../base/secrets.ts";
 import { oneLine } from "../base/text.ts";
-import { describeDamage, describeFailure } from "./failures.ts";
+import { describeDamage, describeFailure, describeReadOnly } from "./failures.ts";
 import { type Connection, connect, isBusy, type Statement } from "./sqlite.ts";
 
 const BUSY_TIMEOUT_MS = 10_000;
@@ -106,11 +107,20 @@ export class Database {
       if (this.count(`FROM ${inTable} WHERE NOT json_valid(${name})`) > 0)
         throw new StoreError(describeDamage(this.path, `a row of ${inTable} cannot be read`));
     }
+    // SQLite reads a database that it cannot write, and even begins a transaction on it.
+    const obstacle = lackOfAccess(this.path);
+    if (obstacle) throw new StoreError(describeReadOnly(obstacle));
     this.transaction(() => {});
     return `${this.path} passes its check.`;
   }
 
+  /** SQLite would fold the log into the file by itself, but the binding keeps it open for the sake of its statements. */
   close(): void {
+    try {
+      this.connection.exec("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)");
+    } catch {
+      // The log stays, and loses nothing.
+    }
     this.connection.close();
   }
 

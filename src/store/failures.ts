@@ -11,11 +11,14 @@ export const describeDamage = (path: string, sign: string): string =>
   `The database ${path} is damaged (${sign}). Restore a copy, or move it away with its -wal and -shm files: ` +
   "Covey then starts a new one, without your sessions. Your files, and the worktrees and patches in the user directory, stay.";
 
+export const describeReadOnly = (obstacle: string): string =>
+  `${obstacle} Make it writable, or set COVEY_HOME to a folder that is.`;
+
 /** `null` if neither the disk's room nor its permissions are the cause. */
 export function describeUnwritable(path: string, error: unknown): string | null {
   const detail = `Covey cannot write ${path} (${messageOf(error)}).`;
   const locked = lackOfAccess(dirname(path), path);
-  if (locked) return `${detail} ${locked} Make it writable, or set COVEY_HOME to a folder that is.`;
+  if (locked) return `${detail} ${describeReadOnly(locked)}`;
   const full = lackOfRoom(error, path);
   return full && `${detail} ${full} ${CARRY_ON}`;
 }

@@ -15,14 +15,18 @@ interface Deleted {
 
 export const describeDeletion = (root: string): string => `The worktree ${root} was deleted.`;
 
-/** Its newest commit, or else what was last saved; `null` if there is neither. The worktree's base is set to match. */
+/** Its newest commit, or else what was last saved; `null` if that holds nothing to merge. The worktree's base is set to match. */
 export async function salvage(worktree: Deleted): Promise<Work | null> {
   const left = (await unsavedCommit(worktree)) ?? worktree.record.saved;
   if (!left) return null;
   const { tree, head, base } = left;
+  const pathsSince = async (from: string) =>
+    (await changesBetween(worktree.objects, from, tree)).map(({ path }) => path);
+  const isMerged = (await pathsSince(worktree.record.base)).length === 0;
+  if (isMerged) return null;
   // Counted from a later base, it would seem to undo all that came in between.
   worktree.update({ base });
-  const paths = (await changesBetween(worktree.objects, base, tree)).map(({ path }) => path);
+  const paths = await pathsSince(base);
   return paths.length > 0 ? { tree, head, headTree: "", leftOut: [], paths } : null;
 }
 

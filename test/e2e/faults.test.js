@@ -138,4 +138,15 @@ describe.skipIf(!canMount)("a disk", () => {
     expect(await w.start(["-p", GO], mounts).ended).toMatchObject({ code: 1, stderr: advice });
     expect(w.model.requests).toEqual([]);
   });
+
+  test("that has become read-only fails doctor's check", async () => {
+    const w = await createWorld();
+    await w.cli("-p", GO);
+    const mounts = await createMounts(w);
+    mounts.readOnly(w.home);
+    expect(await w.start(["doctor"], mounts).ended).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining("is read-only"),
+    });
+  });
 });

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { copyFileSync, readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { Secrets } from "../../src/base/secrets.ts";
 import { Database } from "../../src/store/database.ts";
@@ -51,6 +51,13 @@ test("names a file that is no database, and leaves it", async () => {
   const place = scratch({ db: "my precious notes, which are not a database" });
   await expect(using(place.path("db"), MIGRATIONS)).rejects.toThrow(place.path("db"));
   expect(place.read("db")).toContain("precious");
+});
+
+test("is whole in its one file once it is closed, so that a copy of that is a backup", async () => {
+  const place = scratch();
+  await using(place.path("db"), [NOTES], (db) => db.run("INSERT INTO notes VALUES ('kept')"));
+  copyFileSync(place.path("db"), place.path("copy"));
+  expect(await using(place.path("copy"), [NOTES], (db) => db.all("SELECT * FROM notes"))).toEqual([{ text: "kept" }]);
 });
 
 test("commits a transaction whole or not at all, nested ones included", async () => {
