@@ -5,7 +5,8 @@ import { codeOf, messageOf } from "./errors.ts";
 
 /** The write that failed has often been taken back, which leaves a little room. */
 const NEARLY_NOTHING = 1_000_000;
-const NO_ROOM = /ENOSPC|EDQUOT|No space left on device|quota exceeded|or disk is full/i;
+/** As Node, SQLite and git say it. Elsewhere in a message, such words may be a failed check's. */
+const NO_ROOM = /^(ENOSPC|EDQUOT|database or disk is full|git \S+ failed: .*(No space left on device|quota exceeded))/;
 
 /** Infinite where the file system does not tell. */
 export function freeBytesAt(path: string): number {

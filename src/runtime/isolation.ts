@@ -125,7 +125,7 @@ export class Isolation {
       // A task that was interrupted goes on. A new task starts with a clean slate.
       const isSameTask = last && last.usedAt >= (store.agents.get(id).startedAt ?? Number.POSITIVE_INFINITY);
       if (last) worktree.update(isSameTask ? { hasMerged: last.hasMerged } : { sentBack: { check: 0, conflict: 0 } });
-      const loss = last && last.id !== worktree.id && describeLoss(last);
+      const loss = last && last.id !== worktree.id && describeEarlier(last);
       const isMidTask = isSameTask && (!spec.isPersistent || store.inbox.owesAnswer(id));
       if (loss && (isMidTask || loss !== DISCARDED))
         store.inbox.post(id, null, { kind: isMidTask ? "rework" : "notice", text: loss });
@@ -149,7 +149,7 @@ export class Isolation {
 }
 
 /** For an agent that goes on in another worktree. One that is still kept is passed over only if its folder is gone. */
-function describeLoss({ state, wasDeleted, outcome, patch }: WorktreeRecord): string | null {
+function describeEarlier({ state, wasDeleted, outcome, patch }: WorktreeRecord): string | null {
   if (state === "kept") return `${DELETED} What was last saved of them is in ${patch}.`;
   if (wasDeleted) return DELETED;
   return outcome === "discarded" ? DISCARDED : null;

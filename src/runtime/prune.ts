@@ -1,4 +1,5 @@
 import { rmSync } from "node:fs";
+import { killProcessesOf } from "../process/processes.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { folderOf, isOpenElsewhere } from "./ownership.ts";
 import type { Services } from "./services.ts";
@@ -32,9 +33,11 @@ export function prune({ store, home }: Services, before: number): Pruned {
   const all = () => store.sessions.withIdPrefix("");
   const old = all().filter(({ usedAt }) => usedAt < before);
   // Newest first, as it is the later session that builds on an earlier one.
-  const kept = old.flatMap(({ id }) => {
+  const kept = old.flatMap(({ id, run }) => {
     const reason = store.transaction(() => removeUnlessNeeded(id));
     if (reason) return { session: id, reason };
+    // What a crash left running. Nobody will reopen the session to end it.
+    if (run) killProcessesOf(run);
     rmSync(folderOf(home, id), { recursive: true, force: true });
     return [];
   });

@@ -22,7 +22,6 @@ export async function concernsAbout(worktree: Worktree, work: Work, { reviewThre
   }
   if (work.paths.some((path) => /(^|\/)\.covey(\/|$)/i.test(path))) concerns.push("It changes .covey.");
   if (work.paths.some((path) => /(^|\/)\.mcp\.json$/i.test(path))) concerns.push("It changes .mcp.json.");
-  if (!folder.isLinked) concerns.push("Its .git file is gone, so other files may have been deleted by accident.");
   if (folder.unfinishedOperation) concerns.push(`A git ${folder.unfinishedOperation} is unfinished in it.`);
 
   // After a checkout of some other commit, merging would undo whatever that commit lacks.

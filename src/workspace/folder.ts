@@ -1,6 +1,6 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { processesIn } from "../process/census.ts";
 import { type Environment, killProcessesWith } from "../process/processes.ts";
@@ -120,13 +120,22 @@ export class Folder {
     try {
       this.update({ spareAt: null });
       await this.dropObsoleteRef();
-      await whileListIsOurs(this.services, this.record.repository, () => remove(this.record.gitDir));
+      if (!this.#wasMoved)
+        await whileListIsOurs(this.services, this.record.repository, () => remove(this.record.gitDir));
       await Promise.all([remove(this.root), remove(this.annex)]);
       store.folders.remove(this.root);
       for (const name of [this.root, `files of ${this.root}`, `merges into ${this.root}`]) locks.forget(name);
     } finally {
       this.release();
     }
+  }
+
+  /** After `git worktree move` it is the user's, and still needs its git folder. */
+  get #wasMoved(): boolean {
+    const { gitDir } = this.record;
+    if (this.exists || !this.gitFiles.includes("gitdir")) return false;
+    const link = readFileSync(join(gitDir, "gitdir"), "utf8").trimEnd();
+    return link !== "" && existsSync(resolve(gitDir, link));
   }
 }
 

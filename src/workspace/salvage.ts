@@ -1,39 +1,38 @@
 // What is left of a worktree's work when its folder has been deleted by hand.
 import { basename } from "node:path";
 import type { WorktreeRecord } from "../store/worktrees.ts";
-import type { Folder } from "./folder.ts";
 import { type Git, NO_IS_AN_ANSWER } from "./git.ts";
 import { changesBetween } from "./trees.ts";
 import type { Work } from "./work.ts";
 
-interface Deleted {
-  objects: Git;
-  folder: Folder;
-  record: WorktreeRecord;
-  update(changes: Partial<WorktreeRecord>): void;
-}
-
 export const describeDeletion = (root: string): string => `The worktree ${root} was deleted.`;
 
-/** Its newest commit, or else what was last saved; `null` if that holds nothing to merge. The worktree's base is set to match. */
-export async function salvage(worktree: Deleted): Promise<Work | null> {
-  const left = (await unsavedCommit(worktree)) ?? worktree.record.saved;
-  if (!left) return null;
-  const { tree, head, base } = left;
-  const pathsSince = async (from: string) =>
-    (await changesBetween(worktree.objects, from, tree)).map(({ path }) => path);
-  const isMerged = (await pathsSince(worktree.record.base)).length === 0;
-  if (isMerged) return null;
-  // Counted from a later base, it would seem to undo all that came in between.
-  worktree.update({ base });
-  const paths = await pathsSince(base);
-  return paths.length > 0 ? { tree, head, headTree: "", leftOut: [], paths } : null;
+export const describeUnlinked = (root: string): string =>
+  `${root} has no .git file, so it may have been deleted and made again with most files missing. ` +
+  'If its files are right, run "git worktree repair" in the repository. Otherwise delete it, and what was last saved of it counts.';
+
+/** What was last saved, unless that holds nothing to merge. It counts from `saved.base`. */
+export async function lastSaved(objects: Git, { saved, base }: WorktreeRecord): Promise<Work | null> {
+  if (!saved) return null;
+  const { tree, head } = saved;
+  const pathsSince = async (from: string) => (await changesBetween(objects, from, tree)).map(({ path }) => path);
+  const [unmerged, paths] = await Promise.all([pathsSince(base), pathsSince(saved.base)]);
+  return unmerged.length > 0 && paths.length > 0 ? { tree, head, headTree: "", leftOut: [], paths } : null;
 }
 
-/** `rm` leaves the worktree's HEAD, which is in the repository. */
-async function unsavedCommit({ objects, folder, record }: Deleted) {
+/**
+ * `rm` leaves the worktree's HEAD, which is in the repository. Returns whether that was newly put under the ref.
+ * It is not merged: without the files, nothing tells the agent's work from its setup's, or from another commit checked out.
+ */
+export async function rescueCommits(
+  objects: Git,
+  record: WorktreeRecord,
+  gitDir: string,
+  ref: string,
+): Promise<boolean> {
   const resolve = (name: string) => objects.word(["rev-parse", "--quiet", "--verify", name], NO_IS_AN_ANSWER);
-  const head = await resolve(`worktrees/${basename(folder.record.gitDir)}/HEAD`);
-  if (!head || [record.start, record.move?.start, record.saved?.head].includes(head)) return null;
-  return { head, tree: await resolve(`${head}^{tree}`), base: record.start };
+  const [head, rescued] = await Promise.all([resolve(`worktrees/${basename(gitDir)}/HEAD`), resolve(ref)]);
+  if (!head || [record.start, record.move?.start, record.saved?.head, rescued].includes(head)) return false;
+  await objects.run(["update-ref", ref, head]);
+  return true;
 }

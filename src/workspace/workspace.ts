@@ -77,7 +77,7 @@ export class Workspace {
     const { path, state, start, checkout } = worktrees.get(id);
     if (state === "removed") return null;
     const folder = Folder.claim(services, path, await services.locks.waitFor(path, signal));
-    if (!folder?.exists || worktrees.get(id).state === "removed") {
+    if (!folder?.isLinked || worktrees.get(id).state === "removed") {
       folder?.release();
       return null;
     }

@@ -9,7 +9,7 @@ import { Git } from "./git.ts";
 import { describeLoss } from "./leftovers.ts";
 import type { PooledServices } from "./pool.ts";
 import { fromRaw } from "./raw-path.ts";
-import { describeDeletion, salvage } from "./salvage.ts";
+import { describeDeletion, describeUnlinked, lastSaved, rescueCommits } from "./salvage.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { Source } from "./source.ts";
 import { commit, patchBetween } from "./trees.ts";
@@ -68,7 +68,7 @@ export class Worktree {
 
   /** For whatever is about to work in it. */
   requireFolder(): void {
-    if (!this.folder.exists) throw new Error(`${describeDeletion(this.folder.root)} ${RESUME}`);
+    if (!this.folder.isLinked) throw new Error(`${describeDeletion(this.folder.root)} ${RESUME}`);
   }
 
   /**
@@ -79,22 +79,48 @@ export class Worktree {
     const { move } = this.record;
     if (!move) return;
     const { tree, ...moved } = move;
-    const present = saved ?? (await this.asSource().snapshot());
-    if (!saved) await this.save(present);
+    const present = saved ?? (await this.#saveBeforeMove(tree));
     // First the index learns of the agent's new files, so that the second step may change or remove them.
-    await this.folder.git.run(["read-tree", "--reset", present.tree]);
+    await this.folder.git.run(["read-tree", "--reset", present.tree]).catch((error) => {
+      if (saved) this.update({ move: undefined });
+      throw error;
+    });
     await this.folder.git.run(["read-tree", "--reset", "-u", tree]);
     await this.folder.git.run(["update-ref", "--no-deref", "HEAD", moved.start]);
     this.update({ ...moved, prepared: moved.base, move: undefined });
   }
 
+  async #saveBeforeMove(destination: string): Promise<Snapshot> {
+    const present = await this.asSource().snapshot();
+    const isExpected = [this.record.saved?.tree, destination].includes(present.tree);
+    await this.save(present);
+    const { title, saved } = this.record;
+    if (!isExpected)
+      this.services.warn(
+        `"${title}" was cut short while it took in newer files, which is now finished. Any edits since then are in the commit ${saved?.commit}.`,
+      );
+    return present;
+  }
+
   /** If its folder was deleted by hand, this is what can be salvaged. */
   async work(): Promise<Work> {
     const { folder } = this;
-    if (folder.exists) await this.finishMove();
-    const work = folder.exists ? await readWork(this.asSource(), folder, this.record) : await salvage(this);
+    if (folder.isLinked) await this.finishMove();
+    else if (folder.exists) throw new Error(describeUnlinked(folder.root));
+    const work = folder.exists ? await readWork(this.asSource(), folder, this.record) : await this.#salvage();
     if (!work) throw new Error(`${describeDeletion(folder.root)} It left nothing to merge.`);
     for (const path of work.paths) this.changedFiles.add(fromRaw(path));
+    return work;
+  }
+
+  async #salvage(): Promise<Work | null> {
+    const { objects, record, folder } = this;
+    const ref = `${refOf(this.id)}-commits`;
+    if (await rescueCommits(objects, record, folder.record.gitDir, ref))
+      this.services.warn(`"${record.title}": ${describeDeletion(folder.root)} Its commits are in ${ref}.`);
+    const work = await lastSaved(objects, record);
+    // Counted from a later base, it would seem to undo all that came in between.
+    if (work && record.saved) this.update({ base: record.saved.base });
     return work;
   }
 
@@ -148,7 +174,7 @@ export class Worktree {
 
   /** It is kept even if git cannot read it, unless it was deleted and left nothing. The idle period starts again. */
   async keep(reason: string, outcome: WorktreeOutcome = "kept"): Promise<void> {
-    if (!this.folder.exists && (await salvage(this).catch(() => undefined)) === null) {
+    if (!this.folder.exists && (await this.#salvage().catch(() => undefined)) === null) {
       const { title, path, hasMerged } = this.record;
       this.remove(hasMerged ? "merged" : "discarded");
       this.services.warn(

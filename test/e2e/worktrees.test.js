@@ -49,6 +49,12 @@ describe("covey worktrees", () => {
     expect([w.files(), w.read(join(path, "a"))]).toEqual([{ ...files, a: "mine\n" }, "new\n"]);
   });
 
+  test("does not take the words of a failed check for a full disk", async () => {
+    const { w, id } = await withKept();
+    w.configure({ merge: { check: "echo ENOSPC, quota exceeded; false" } });
+    expect((await w.cli("worktrees", "merge", id)).stderr).toMatch(new RegExp(`^covey: ${id} was not merged`, "m"));
+  });
+
   test.each([
     [["merge"], "Say which"],
     [["merge", "zzz"], 'No kept worktree has the id "zzz"'],

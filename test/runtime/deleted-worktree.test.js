@@ -27,7 +27,7 @@ describe("a worktree that is deleted while its agent works", () => {
     expect(w.files()).toEqual({ ...files, a: "again\n" });
   });
 
-  test("leaves its commits to be merged", async () => {
+  test("leaves its commits under a ref, which the user is told", async () => {
     const commit = "echo new > a && git -c user.name=A -c user.email=a@example.test commit -qam Work";
     const w = await createRepositoryWorld({
       files,
@@ -38,10 +38,8 @@ describe("a worktree that is deleted while its agent works", () => {
       },
     });
     await w.run();
-    const [{ id, reason }] = await w.kept();
-    expect(reason).toContain("A merge takes what was last saved of it.");
-    await w.cli("worktrees", "merge", id);
-    expect(w.files()).toEqual({ ...files, a: "new\n" });
+    const [ref] = /refs\/covey\/\S+-commits/.exec((await w.seen({ type: "warning" })).text);
+    expect([w.sh(`git show ${ref}:a`), w.files()]).toEqual(["new", files]);
   });
 });
 

@@ -1,8 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { createHistory, query, tablesInUse } from "../support/history.js";
+import { lingerer } from "../support/processes.js";
 import { createRepositoryWorld } from "../support/repository.js";
-import { call, delegate, GO, isolated, task } from "../support/script.js";
+import { bash, call, delegate, GO, isolated, task } from "../support/script.js";
 import { createWorld } from "../support/world.js";
 
 const prune = async (w, days = "30") => (await w.cli("prune", "--older-than", days)).stdout;
@@ -80,3 +81,13 @@ test.each([[[]], [["--older-than", "-1"]], [["--older-than", "3 weeks"]]])(
     expect(query(w, "SELECT id FROM sessions")).toHaveLength(1);
   },
 );
+
+test.runIf(process.platform === "linux")("ends what a crashed session left running", async () => {
+  const { command, started, died } = await lingerer();
+  const w = await createWorld({ script: { main: [bash(command)] } });
+  const run = w.start(["-p", GO]);
+  await started;
+  await run.crash();
+  await prune(w, "0");
+  expect(await died).toBe(true);
+});

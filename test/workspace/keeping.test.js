@@ -68,6 +68,46 @@ describe("a kept worktree", () => {
     expect([w.read("a"), await w.listed()]).toEqual(["2\n", []]);
   });
 
+  test("is not merged while its folder is one that something made again, as that would delete every file", async () => {
+    const w = await createWorkspace({ files });
+    const { id, cwd } = await w.keep("echo 2 > a");
+    w.sh(`rm -rf '${cwd}'; mkdir '${cwd}'; touch '${cwd}/editor-state'`);
+    await expect((await w.kept()).merge(id, hooks)).rejects.toThrow("has no .git file");
+    expect(w.files()).toEqual(files);
+    w.sh(`rm -rf '${cwd}'`);
+    await (await w.kept()).merge(id, hooks);
+    expect(w.files()).toEqual({ ...files, a: "2\n" });
+  });
+
+  test("that has only lost its .git file is merged after the repair that Covey advises", async () => {
+    const w = await createWorkspace({ files });
+    const { id, cwd } = await w.keep("echo 2 > a");
+    w.sh("echo 3 > a; rm .git", cwd);
+    await expect((await w.kept()).merge(id, hooks)).rejects.toThrow("git worktree repair");
+    w.sh("git worktree repair");
+    await (await w.kept()).merge(id, hooks);
+    expect(w.read("a")).toBe("3\n");
+  });
+
+  test("that the user has moved still works once Covey has given it up", async () => {
+    const w = await createWorkspace({ files });
+    const { id, cwd } = await w.keep("echo 2 > a");
+    w.sh(`git worktree move '${cwd}' ../mine`);
+    await (await w.kept()).discard(id);
+    await w.workspace.close();
+    expect(w.sh("git -C ../mine status --short")).toBe(" M a");
+  });
+
+  test("whose conflict could not be brought into it is merged as the user then leaves it", async () => {
+    const w = await createWorkspace({ files, merge: { onConflict: "agent" } });
+    const worktree = await w.open('echo child > a; touch "$(git rev-parse --git-dir)/index.lock"');
+    w.write("a", "user\n");
+    expect((await w.handIn(worktree)).reason).toContain("index.lock");
+    w.sh('rm "$(git rev-parse --git-dir)/index.lock"; echo user > a; echo new > added', worktree.cwd);
+    await (await w.kept()).merge(worktree.id, hooks);
+    expect(w.files()).toEqual({ ...files, a: "user\n", added: "new\n" });
+  });
+
   test("is not merged past a failing check", async () => {
     const w = await createWorkspace({ files, merge: { check: "false" } });
     const { id } = await w.keep("echo 2 > a");
