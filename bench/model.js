@@ -17,10 +17,9 @@ export async function startModel({ opening = [], steps = [], childDelayMs = 0 } 
   const model = { first: null, firstOfChild: null, answered: new Set(), heard: new Set() };
   let number = 0;
 
-  async function replyTo(json, body) {
+  async function replyTo(request, body) {
     const history = JSON.stringify(body.messages ?? body.input);
     const step = history.split(/"type":"(?:tool_result|function_call_output)"/).length - 1;
-    const request = { at: performance.now(), bytes: Buffer.byteLength(json) };
     if (history.includes(PROMPT) && !/You are child-/.test(JSON.stringify(body.messages?.[0] ?? ""))) {
       model.first ??= request;
       for (const [, child] of history.matchAll(/Report of child-(\d+)\./g)) model.heard.add(child);
@@ -39,8 +38,9 @@ export async function startModel({ opening = [], steps = [], childDelayMs = 0 } 
     const dialect = [anthropic, responses].find(({ matches }) => matches(incoming.url.split("?")[0]));
     const json = await readText(incoming);
     if (!dialect || !json) return response.writeHead(404).end();
+    const request = { at: performance.now(), bytes: Buffer.byteLength(json) };
     const body = JSON.parse(json);
-    const { text, calls = [] } = await replyTo(json, body);
+    const { text, calls = [] } = await replyTo(request, body);
     const asSent = calls.map(([name, input]) => ({ id: `toolu_${++number}`, name, json: JSON.stringify(input) }));
     const events = [...dialect.stream({ text, calls: asSent, number: ++number, usage: USAGE }, body)];
     response.writeHead(200, { "content-type": "text/event-stream" });

@@ -6,9 +6,12 @@ export const asToolName = (name: string): string => name.replace(/[^\w-]/g, "_")
  * What is said of `edit` holds for `notebook_edit` too, so that no ban on editing has a way round.
  */
 export function coversTool(pattern: string, tool: string): boolean {
-  const [pieces, name] = [pattern.toLowerCase().split("*").map(asToolName), tool.toLowerCase()];
-  const [wanted] = pieces;
-  if (pieces.length > 1) return pattern.includes("__") && new RegExp(`^${pieces.join(".*")}$`).test(name);
+  const name = tool.toLowerCase();
+  if (pattern.includes("*")) {
+    const pieces = pattern.toLowerCase().split("*").map(asToolName);
+    return pattern.includes("__") && new RegExp(`^${pieces.join(".*")}$`).test(name);
+  }
+  const wanted = asToolName(pattern.toLowerCase());
   return name === wanted || name.startsWith(`${wanted}__`) || (wanted === "edit" && name === "notebook_edit");
 }
 

@@ -1,4 +1,3 @@
-import { execFileSync } from "node:child_process";
 import { cpSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
@@ -6,12 +5,21 @@ import { answerOf } from "../support/model-server.js";
 import { GO } from "../support/script.js";
 import { createWorld } from "../support/world.js";
 
-test("a plain Node accepts the compiled code that the build stored", () => {
-  const check = `
-    const chunk = "dist/program/program.js";
-    const cachedData = fs.readFileSync(chunk + "." + process.version + "-" + process.arch);
-    new vm.Script(fs.readFileSync(chunk, "utf8"), { cachedData }).cachedDataRejected`;
-  expect(execFileSync(process.execPath, ["--print", check], { encoding: "utf8", env: {} }).trim()).toBe("false");
+test("V8 accepts the compiled code of every chunk, even one that loads late", async () => {
+  const w = await createWorld();
+  const watcher = join(w.root, "watcher.cjs");
+  w.write(
+    watcher,
+    `const { prototype } = require("node:vm").Script;
+    const { runInThisContext } = prototype;
+    prototype.runInThisContext = function () {
+      console.error("Rejected:", this.cachedDataRejected);
+      return runInThisContext.call(this);
+    };`,
+  );
+  w.env.NODE_OPTIONS = `--require "${watcher}"`;
+  const { stderr } = await w.cli("-p", GO);
+  expect(new Set(stderr.match(/Rejected: .*/g))).toEqual(new Set(["Rejected: false"]));
 });
 
 test("runs without it, as under another version of Node", async () => {
