@@ -1,6 +1,7 @@
 import type { Agent, IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import { Readable } from "node:stream";
+import { setImmediate } from "node:timers/promises";
 import { getProxyForUrl } from "proxy-from-env";
 import { untilAborted } from "./async.ts";
 import { VERSION } from "./version.ts";
@@ -15,6 +16,7 @@ export interface HttpRequest {
 /** HTTP with kept-alive connections and the proxy variables. It takes less CPU than `fetch`, which ignores them. */
 export class Http {
   readonly #agents = new Map<string, Promise<Agent>>();
+  #lastTurn: Promise<void> = Promise.resolve();
 
   async request(url: URL, { method, headers, body, signal }: HttpRequest): Promise<IncomingMessage> {
     const agent = await this.#agentFor(url);
@@ -25,6 +27,24 @@ export class Http {
     });
     // A request notices the signal only once it has a socket, which a silent proxy never gives it.
     return untilAborted(response, signal);
+  }
+
+  /**
+   * The text of a long response. All that are read this way take turns, one to a round of the event loop, so that keys and
+   * timers are heard between them. What arrives during the wait comes as one chunk, which is also less work.
+   */
+  async *readInTurns(response: Readable): AsyncGenerator<string> {
+    try {
+      for await (const chunk of response.setEncoding("utf8")) {
+        yield chunk;
+        this.#lastTurn = this.#lastTurn.then(() => setImmediate());
+        await this.#lastTurn;
+      }
+    } catch (error) {
+      // The loop skips what had arrived when the connection broke.
+      if (response.readableLength > 0) yield response.read();
+      throw error;
+    }
   }
 
   /** For a library that wants one. It takes text as the body, and follows no redirect. */

@@ -4,13 +4,11 @@ import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { Script } from "node:vm";
 import { importModule } from "../base/import-module.ts";
-import { createLoadScope } from "./optimizer.ts";
 
 type Chunk = (module: { exports: object }, require: (specifier: string) => object, url: string) => void;
 
 export function loadProgram(entryUrl: string): typeof import("./program.ts") {
   const requirePackage = createRequire(entryUrl);
-  const whileLoading = createLoadScope();
   const loaded = new Map<string, { exports: object }>();
 
   function load(file: URL): object {
@@ -22,7 +20,7 @@ export function loadProgram(entryUrl: string): typeof import("./program.ts") {
     const code = new URL(`${file}.${process.version}-${process.arch}`);
     const cachedData = existsSync(code) ? readFileSync(code) : undefined;
     const chunk: Chunk = new Script(readFileSync(file, "utf8"), { filename: file.href, cachedData }).runInThisContext();
-    chunk(module, (specifier) => whileLoading(() => resolve(specifier, file)), entryUrl);
+    chunk(module, (specifier) => resolve(specifier, file), entryUrl);
     return module.exports;
   }
 
@@ -31,5 +29,5 @@ export function loadProgram(entryUrl: string): typeof import("./program.ts") {
     return specifier.startsWith(".") ? load(new URL(specifier, from)) : requirePackage(specifier);
   }
 
-  return whileLoading(() => load(new URL("program/program.js", entryUrl))) as ReturnType<typeof loadProgram>;
+  return load(new URL("program/program.js", entryUrl)) as ReturnType<typeof loadProgram>;
 }

@@ -73,7 +73,7 @@ export async function postOver(line: Line, post: Post, hooks: Hooks = {}): Promi
     let partial = "";
     let closing: NodeJS.Timeout | undefined;
     try {
-      for await (const chunk of response as AsyncIterable<string>) {
+      for await (const chunk of line.http.readInTurns(response)) {
         timer.refresh();
         line.onChunk();
         const end = chunk.lastIndexOf("\n") + 1;
@@ -98,7 +98,7 @@ export async function postOver(line: Line, post: Post, hooks: Hooks = {}): Promi
     const headers = { ...post.headers, ...line.headers };
     const response = await line.http.request(url, { method: "POST", headers, body: post.body, signal });
     line.onResponse(response.statusCode ?? 0);
-    await expectStream(response.setEncoding("utf8"), line);
+    await expectStream(response, line);
     return linesOf(response);
   } catch (error) {
     throw fail(error);
@@ -109,7 +109,7 @@ async function expectStream(response: IncomingMessage, { provider, explain }: Li
   const { statusCode: status = 0, headers } = response;
   if (status < 300 && !headers["content-type"]?.includes("text/html")) return;
   let text = "";
-  for await (const chunk of response) {
+  for await (const chunk of response.setEncoding("utf8")) {
     text += chunk;
     if (text.length > MAX_ERROR_CHARS) break;
   }
