@@ -6,6 +6,9 @@ import { getProxyForUrl } from "proxy-from-env";
 import { untilAborted } from "./async.ts";
 import { VERSION } from "./version.ts";
 
+/** How long streams are read before the event loop gets a round. */
+const READING_MS = 2;
+
 export interface HttpRequest {
   method: string;
   headers: Record<string, string>;
@@ -17,6 +20,7 @@ export interface HttpRequest {
 export class Http {
   readonly #agents = new Map<string, Promise<Agent>>();
   #lastTurn: Promise<void> = Promise.resolve();
+  #pauseAt = 0;
 
   async request(url: URL, { method, headers, body, signal }: HttpRequest): Promise<IncomingMessage> {
     const agent = await this.#agentFor(url);
@@ -30,21 +34,27 @@ export class Http {
   }
 
   /**
-   * The text of a long response. All that are read this way take turns, one to a round of the event loop, so that keys and
-   * timers are heard between them. What arrives during the wait comes as one chunk, which is also less work.
+   * The text of a long response. All that are read this way take turns, so that keys and timers are heard between them.
+   * What arrives during the wait joins the chunk, which is also less work.
    */
   async *readInTurns(response: Readable): AsyncGenerator<string> {
     try {
       for await (const chunk of response.setEncoding("utf8")) {
-        yield chunk;
-        this.#lastTurn = this.#lastTurn.then(() => setImmediate());
+        this.#lastTurn = this.#lastTurn.then(() => this.#pauseIfDue());
         await this.#lastTurn;
+        yield chunk + (response.read() ?? "");
       }
     } catch (error) {
-      // The loop skips what had arrived when the connection broke.
+      // The loop skips what had arrived before a break or a stop, and that may have been billed.
       if (response.readableLength > 0) yield response.read();
       throw error;
     }
+  }
+
+  async #pauseIfDue(): Promise<void> {
+    if (performance.now() < this.#pauseAt) return;
+    await setImmediate();
+    this.#pauseAt = performance.now() + READING_MS;
   }
 
   /** For a library that wants one. It takes text as the body, and follows no redirect. */

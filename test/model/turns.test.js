@@ -1,24 +1,39 @@
 import { once } from "node:events";
 import { PassThrough } from "node:stream";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { Http } from "../../src/base/http.ts";
 
-test("of many responses that have text waiting, one is read in each round of the event loop", async () => {
-  const http = new Http();
-  const responses = [new PassThrough(), new PassThrough(), new PassThrough()];
-  const readers = responses.map((response) => http.readInTurns(response));
-  for (const response of responses) response.write("first");
-  await Promise.all(readers.map((reader) => reader.next()));
+const STREAMS = 100;
 
-  let round = 0;
+/** Text comes for all the waiting readers at once. Gives how many of them ran in each round of the event loop. */
+async function readersByRound(msEach) {
+  let now = 0;
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => now);
+  onTestFinished(() => clock.mockRestore());
+  const http = new Http();
+  const responses = Array.from({ length: STREAMS }, () => new PassThrough());
+  const counts = [0];
+  const reading = responses.map(async (response) => {
+    await http.readInTurns(response).next();
+    now += msEach;
+    counts[counts.length - 1]++;
+  });
   let counting = setImmediate(function count() {
-    round++;
+    counts.push(0);
     counting = setImmediate(count);
   });
-  for (const response of responses) response.write("second");
-  const rounds = await Promise.all(readers.map((reader) => reader.next().then(() => round)));
+  for (const response of responses) response.write("text");
+  await Promise.all(reading);
   clearImmediate(counting);
-  expect(new Set(rounds).size).toBe(responses.length);
+  return counts.filter(Boolean);
+}
+
+test("a burst of text that is slow to handle is spread over rounds of the event loop", async () => {
+  expect(Math.max(...(await readersByRound(1)))).toBeLessThan(STREAMS / 10);
+});
+
+test("text that is quick to handle does not wait a round for each other stream", async () => {
+  expect(await readersByRound(0)).toEqual([STREAMS]);
 });
 
 test("what arrives while a response waits its turn is not lost when the connection then breaks", async () => {
