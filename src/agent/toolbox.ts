@@ -1,3 +1,4 @@
+import { untilAborted } from "../base/async.ts";
 import type { Clock } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { parseJson } from "../base/json.ts";
@@ -106,6 +107,7 @@ export class Toolbox {
         preview,
       });
       if (refusal) return { text: refusal, isError: true, refused: true };
+      if (tool.untilReady) await untilAborted(tool.untilReady(bench), bench.signal);
       bench.signal.throwIfAborted();
       if (!isReadOnly) conversation.markStarted(call);
       return await tool.run(input, bench, `${conversation.id}:${call.id}`);

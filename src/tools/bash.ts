@@ -35,6 +35,7 @@ export const bash = defineTool({
     if (!script || script.writes.length > 0 || hasHiddenEffects(script)) return false;
     return script.commands.every((invocation) => isReadOnly(invocation, true));
   },
+  untilReady: (bench) => bench.shell(),
   async run({ command, timeout, background }, bench) {
     if (background && !bench.hasTool("job")) throw new Error("You have no job tool, so run it without background.");
     const job = await start(command, bench);

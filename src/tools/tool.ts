@@ -45,6 +45,8 @@ export interface Tool<Input = unknown> {
   preview?(input: Input, bench: Workbench): Replacement;
   /** Neighbouring calls for which this holds run in parallel. */
   isReadOnly?(input: Input): boolean;
+  /** What a call must wait for. One that is stopped meanwhile has not started, and so runs on recovery. */
+  untilReady?(bench: Workbench): Promise<unknown>;
   /** What it throws becomes an error result, so the message should tell the model what to do. */
   run(input: Input, bench: Workbench, key: string): ToolResult | Promise<ToolResult>;
 }

@@ -3,7 +3,8 @@ import { expect, test } from "vitest";
 import { deferred } from "../../src/base/async.ts";
 import { Throttle } from "../../src/model/throttle.ts";
 import { answerOf } from "../support/model-server.js";
-import { after, bash, call, delegate, GO, occurrences, say, task } from "../support/script.js";
+import { createRepositoryWorld } from "../support/repository.js";
+import { after, bash, call, delegate, GO, isolated, occurrences, say, task } from "../support/script.js";
 import { createWorld } from "../support/world.js";
 
 const look = call("todo", { items: [] });
@@ -91,6 +92,30 @@ test("a command that is running when the work pauses may finish", async () => {
   await w.seen({ title: "unlucky", state: "paused" });
   w.write("go", "");
   expect([(await running).recoverable, w.read("finished")]).toEqual([true, ""]);
+});
+
+test("a command that still waits for its worktree when the work pauses has not started, and runs on recovery", async () => {
+  let isPaid = false;
+  const isWaiting = () => w.seen({ type: "tool_call", tool: "bash" });
+  const w = await createRepositoryWorld({
+    files: { ".gitignore": "node_modules\n", "node_modules/a.js": "" },
+    script: {
+      main: [delegate(isolated("waiting"), task("unlucky"))],
+      waiting: [bash("touch made && echo ran")],
+      unlucky: () => isWaiting().then(() => (isPaid ? say("Done.") : { status: 402 })),
+    },
+  });
+  w.write("../bin/cp", `#!/bin/sh\nuntil [ -e ${w.root}/go ]; do sleep 0.02; done\nexec /bin/cp "$@"\n`);
+  w.sh("chmod +x ../bin/cp");
+  w.env.PATH = `${w.root}/bin:${w.env.PATH}`;
+  const running = w.run();
+  await w.seen({ title: "unlucky", state: "paused" });
+  w.write("../go", "");
+  await running;
+
+  isPaid = true;
+  await w.recover();
+  expect(w.model.of("waiting").at(-1).results).toEqual(["ran"]);
 });
 
 test("one that got its pass before a 429 waits too", async () => {
