@@ -10,6 +10,8 @@ const COMMAND_TIMEOUT_MS = 120_000;
 
 export interface KeySources {
   env: Environment;
+  /** By the variable that each stands in for. */
+  keyFiles: ReadonlyMap<string, string>;
   secrets: Secrets;
   runShell(command: string): ProcessGroup;
 }
@@ -41,7 +43,8 @@ export class Credentials {
 
   get source(): string {
     const { name, keyCommand, keyVariable } = this.provider;
-    return keyVariable ?? `"providers.${name}.${keyCommand ? "apiKeyCommand" : "apiKeyEnv"}"`;
+    if (keyVariable) return this.sources.keyFiles.get(keyVariable) ?? keyVariable;
+    return `"providers.${name}.${keyCommand ? "apiKeyCommand" : "apiKeyEnv"}"`;
   }
 
   headersFor(key: string | undefined): Record<string, string> {

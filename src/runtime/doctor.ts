@@ -35,7 +35,7 @@ export async function diagnose(services: Services, place: Place & { model?: stri
   const own = [checkKeys(settings, providers), checkTmux(services, settings), checkLanguages(services, settings)];
   return [
     finding,
-    checkModel({ ...settings, model: place.model ?? settings.model }, providers),
+    checkModel({ ...settings, model: place.model ?? settings.model }, providers, services),
     ...others,
     ...own.flat(),
     checkDatabase(services),
@@ -57,12 +57,12 @@ function checkSettings(services: Services, place: Place): { settings: Settings; 
   }
 }
 
-function checkModel({ model, modelAliases }: Settings, providers: Providers): Finding {
+function checkModel({ model, modelAliases }: Settings, providers: Providers, { keyFiles }: Services): Finding {
   const subject = "Model";
   try {
     const { provider, ref } = providers.resolve(model ?? providers.defaultModel(), modelAliases);
     const source = provider.keyCommand ? "its apiKeyCommand" : provider.keyVariable;
-    const key = source ? `with the key from ${source}` : "with no key variable";
+    const key = source ? `with the key from ${keyFiles.get(source) ?? source}` : "with no key variable";
     return { subject, grade: "ok", lines: [`${ref}, ${key}. No request was sent to try it.`] };
   } catch (error) {
     return { subject, grade: "problem", lines: messageOf(error).split("\n") };

@@ -1,6 +1,6 @@
 // Remembers the provider that a new user has chosen.
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { entriesOf } from "../base/glob.ts";
 import { KNOWN_PROVIDERS } from "../model/providers.ts";
 import type { Environment } from "../process/processes.ts";
@@ -22,14 +22,17 @@ export function connect(services: Services, connection: Connection): void {
   const { keyVariable, key, isSaved } = connection;
   services.env = { ...services.env, [keyVariable]: key };
   if (!isSaved) return;
-  mkdirSync(join(home, "keys"), { recursive: true, mode: 0o700 });
-  writeFileSync(join(home, "keys", keyVariable), `${key}\n`, { mode: 0o600 });
+  const file = join(home, "keys", keyVariable);
+  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  writeFileSync(file, `${key}\n`, { mode: 0o600 });
+  services.keyFiles.set(keyVariable, file);
 }
 
 /** Each stands in for its variable while that is not set, and so is hidden like any other key. */
-export function withSavedKeys(env: Environment, home: string): Environment {
-  const saved = entriesOf(join(home, "keys"))
+export function withSavedKeys(env: Environment, home: string): Pick<Services, "env" | "keyFiles"> {
+  const files = entriesOf(join(home, "keys"))
     .filter(({ name }) => !env[name] && KNOWN_PROVIDERS.some(({ keyVariable }) => keyVariable === name))
-    .map(({ name }) => [name, readFileSync(join(home, "keys", name), "utf8").trim()]);
-  return { ...env, ...Object.fromEntries(saved) };
+    .map(({ name }) => [name, join(home, "keys", name)] as const);
+  const saved = files.map(([name, file]) => [name, readFileSync(file, "utf8").trim()]);
+  return { env: { ...env, ...Object.fromEntries(saved) }, keyFiles: new Map(files) };
 }

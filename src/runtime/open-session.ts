@@ -76,7 +76,7 @@ export async function openSession(services: Services, options: SessionOptions): 
 
     const interrupted = store.agents.inSession(record.id).filter(isInterrupted);
     const hasUnfinished = interrupted.length > 0 || ownership.followsCrash;
-    if (hasUnfinished && !options.isHeadless) warn(describeUnfinished(interrupted));
+    if (hasUnfinished && !options.isHeadless) warn(describeUnfinished(interrupted, options));
     const mode = options.mode ?? (record.choices.mode as PermissionMode | undefined) ?? parts.authority.mode;
     await prompter.begin(options.resume ? "resume" : options.replaces ? "clear" : "startup");
 
@@ -92,8 +92,8 @@ export async function openSession(services: Services, options: SessionOptions): 
   }
 }
 
-function describeUnfinished(interrupted: readonly AgentRecord[]): string {
-  const advice = '"--recover" or "/agents recover" carries';
+function describeUnfinished(interrupted: readonly AgentRecord[], { isForRecovery }: SessionOptions): string {
+  const advice = isForRecovery ? "Carrying" : '"--recover" or "/agents recover" carries';
   return interrupted.length > 0
     ? `${count(interrupted.length, "agent")} did not finish. ${advice} them on.\n${listAgents(interrupted)}`
     : `The last run of this session did not end in good order. ${advice} it on.`;

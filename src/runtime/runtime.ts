@@ -57,7 +57,7 @@ export class Runtime {
     const secrets = new Secrets();
     const store = await Store.open(resolve(options.database || join(home, "covey.db")), secrets);
     const shared = {
-      env: withSavedKeys(env, home),
+      ...withSavedKeys(env, home),
       http: new Http(),
       entered: new Set<Handle>(),
       importer: new Importer(),

@@ -20,6 +20,8 @@ export interface Services {
   home: string;
   userHome: string;
   env: Environment;
+  /** Where the variables in `env` that hold a saved key come from. */
+  keyFiles: Map<string, string>;
   store: Store;
   http: Http;
   secrets: Secrets;

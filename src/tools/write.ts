@@ -19,7 +19,10 @@ export const write = defineTool({
     if (before?.length) {
       refuseToDamage(before, path);
       const knowledge = bench.seen.knowledgeOf(file, before);
-      if (knowledge === "none") throw new Error(`${path} exists and you have not read it. Read it first, or use edit.`);
+      if (knowledge === "none")
+        throw new Error(
+          `${path} exists and you have not read it since you started or resumed. Read it first, or use edit.`,
+        );
       if (knowledge === "stale")
         throw new Error(`${path} changed since you read it. Read all of it again, or use edit.`);
     }

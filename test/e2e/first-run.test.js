@@ -91,6 +91,7 @@ test.each([
   [["worktree", "list"], 'Did you mean "covey worktrees"?'],
   [["workflow", "rnu"], "Did you mean run?"],
   [["--modle", "x"], "Did you mean --model?"],
+  [["help", "prune"], 'Did you mean "covey prune --help"?'],
   [["help"], 'Did you mean "covey --help"?'],
   [["track", "this", "bug"], "There is no terminal here"],
   [["next"], "There is no terminal here"],

@@ -56,7 +56,8 @@ test.each([[["--recover"]], [["-p", "/agents recover"]]])(
   "%j carries on at every depth, and pays again only for the call in flight",
   async (args) => {
     const { w } = await crashedTree();
-    const { code, stdout } = await w.cli("-c", ...args, "--output-format", "json");
+    const { code, stdout, stderr } = await w.cli("-c", ...args, "--output-format", "json");
+    expect(stderr).toContain("4 agents did not finish. Carrying them on.");
     expect([code, JSON.parse(stdout).agents.map(({ state }) => state)]).toEqual([0, Array(5).fill("done")]);
     expect(requestCounts(w)).toEqual({ quick: 1, mid: 2, talking: 3, running: 2, queued: 1 });
     expect(w.model.of("talking")[2].turns).toEqual(w.model.of("talking")[1].turns);

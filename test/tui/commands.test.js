@@ -226,3 +226,12 @@ test("a saved key is hidden from a session on another provider", async () => {
   await w.run();
   expect(w.model.of("main")[1].results[0]).toContain("[key hidden]");
 });
+
+test("a saved key that is refused is named by its file", async () => {
+  const w = await createWorld({ script: { main: { status: 401 } } });
+  const file = join(w.home, "keys/ANTHROPIC_API_KEY");
+  w.write(file, "dummy-saved-4c1f99a2\n");
+  w.configure({ model: "anthropic/m", providers: { anthropic: { baseUrl: w.mock.baseUrl } } });
+  expect((await w.cli("-p", GO)).stderr).toContain(`(check ${file})`);
+  expect((await w.cli("doctor")).stdout).toContain(`with the key from ${file}`);
+});
