@@ -1,10 +1,16 @@
 import { memoized } from "../base/memo.ts";
+import { grouped } from "../base/text.ts";
+import type { Effort } from "../contract/words.ts";
 import type { Message, Prefix } from "../model/messages.ts";
 import type { Model } from "../model/model.ts";
 
 /** On the low side, as for code, so that estimates err towards compacting early. */
 const CHARS_PER_TOKEN = 3.5;
 const CHARS_PER_IMAGE = 1600 * CHARS_PER_TOKEN;
+/** With less room than this for its messages or for its reply, an agent can do nothing useful. */
+const [MIN_MESSAGE_TOKENS, MIN_REPLY_TOKENS] = [1024, 1024];
+/** Of the window, for the reply. A higher cap shrinks to fit instead. */
+const MAX_RESERVED_TOKENS = 32_000;
 
 /** The characters that a share of a window holds. */
 export const share = (tokens: number, fraction: number): number => Math.floor(tokens * fraction * CHARS_PER_TOKEN);
@@ -34,15 +40,45 @@ export function estimateTokens(prefix: Prefix, messages: readonly Message[]): nu
   return Math.ceil(Math.max(counted, prefixTokens(prefix) + tokensOf(messages)));
 }
 
+/** The highest output cap that the window has room for. Some servers count the cap against it, so the estimate gets a margin. */
+export const capThatFits = (prefix: Prefix, messages: readonly Message[], model: Model): number =>
+  Math.max(minReply(model), model.contextWindow - Math.ceil(1.05 * estimateTokens(prefix, messages)));
+
 export function needsCompaction(prefix: Prefix, messages: readonly Message[], model: Model): boolean {
   const { contextWindow, maxOutputTokens } = model;
-  const threshold = Math.max(0.5 * contextWindow, Math.min(0.8 * contextWindow, contextWindow - maxOutputTokens));
+  const size = estimateTokens(prefix, messages);
+  if (contextWindow - size < minReply(model)) return true;
   const last = messages.at(-1);
   // The model cannot continue a reply that it no longer sees.
   if (last?.role === "user" && last.asksFor === "the rest") return false;
-  const size = estimateTokens(prefix, messages);
+  const threshold = Math.min(0.8 * contextWindow, contextWindow - Math.min(maxOutputTokens, MAX_RESERVED_TOKENS));
   // Compaction cannot shrink the prefix, so in a tiny window it would otherwise run at every step.
-  return size > threshold && size - prefixTokens(prefix) > 0.2 * contextWindow;
+  return size > Math.max(0.5 * contextWindow, threshold) && size - prefixTokens(prefix) > 0.2 * contextWindow;
+}
+
+const minReply = ({ maxOutputTokens }: Model) => Math.min(maxOutputTokens, MIN_REPLY_TOKENS);
+
+/** Throws rather than send what cannot fit: some servers would cut it without a word. */
+export function demandRoom(prefix: Prefix, messages: readonly Message[], model: Model): void {
+  const needed = estimateTokens(prefix, messages);
+  if (model.contextWindow - Math.max(needed, prefixTokens(prefix) + MIN_MESSAGE_TOKENS) >= minReply(model)) return;
+  const enough = Math.max(16_384, 2 ** Math.ceil(Math.log2(2 * needed)));
+  throw new Error(
+    `The context window of ${model.ref} is ${grouped(model.contextWindow)} tokens, too small to work in: the request alone takes about ${grouped(needed)}. ` +
+      `${howToRaiseWindow(model)}. Use ${enough} or more.`,
+  );
+}
+
+export const howToRaiseWindow = (model: Model): string =>
+  model.howToRaiseWindow ?? `Raise the context size at its server, and set "contextWindow" for ${model.ref} to match`;
+
+/** The highest output cap that the model takes. */
+export const highestCap = (model: Model): number => model.outputLimit ?? model.maxOutputTokens;
+
+/** At the highest efforts, thinking alone can take more than an ordinary cap. */
+export function capFor(model: Model, effort: Effort | undefined): number {
+  if (effort !== "xhigh" && effort !== "max") return model.maxOutputTokens;
+  return Math.max(model.maxOutputTokens, Math.min(highestCap(model), Math.floor(model.contextWindow / 2)));
 }
 
 /** What providers wrap around the tools and messages, and the most that they count for an image. */

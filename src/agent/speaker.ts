@@ -1,18 +1,34 @@
 import { deferred, untilAborted } from "../base/async.ts";
+import { messageOf } from "../base/errors.ts";
 import type { Secrets } from "../base/secrets.ts";
+import { grouped } from "../base/text.ts";
 import type { AgentEvent } from "../contract/events.ts";
 import type { Effort } from "../contract/words.ts";
-import { ModelError } from "../model/failures.ts";
-import type { AssistantMessage } from "../model/messages.ts";
+import { type FailureKind, ModelError } from "../model/failures.ts";
+import { type AssistantMessage, textOf } from "../model/messages.ts";
 import type { Model, ModelRequest, Permit } from "../model/model.ts";
 import type { SavedOutputs } from "../tools/output.ts";
 import { compact } from "./compaction.ts";
-import { mostInputTokens, needsCompaction } from "./context.ts";
+import {
+  capFor,
+  capThatFits,
+  demandRoom,
+  highestCap,
+  howToRaiseWindow,
+  mostInputTokens,
+  needsCompaction,
+} from "./context.ts";
 import type { Conversation } from "./conversation.ts";
 import type { ForkGate } from "./fork.ts";
 
 /** An output cap that leaves room for input in the smallest windows. */
 const MODEST_CAP = 2048;
+
+/** Failures that would strike every agent alike, and that pass with time. */
+const PAUSES: Partial<Record<FailureKind, string>> = {
+  quota: "the provider's quota is spent",
+  outage: "the provider is down or cannot be reached",
+};
 
 export interface SpeakerServices {
   model: Model;
@@ -26,7 +42,8 @@ export interface SpeakerServices {
   /** What must outlast a compaction. */
   remember(): { request: string; reminders: string[] };
   untilResumed(): Promise<void>;
-  onQuotaSpent(reason: string): void;
+  /** The provider can serve nobody for now. Takes the reason. */
+  pauseAll(why: string): void;
   emit(event: AgentEvent): void;
 }
 
@@ -34,28 +51,30 @@ type Call = Pick<ModelRequest, "prefix" | "messages" | "cacheKey"> & Partial<Mod
 
 /** Gets the model's next reply to a conversation, inside the context window and the budget. */
 export class Speaker {
-  #cap: number;
+  /** In place of the usual cap, once that has proved too low or too high in this turn. */
+  #cap: number | undefined;
 
   constructor(
     private readonly conversation: Conversation,
     private readonly services: SpeakerServices,
-  ) {
-    this.#cap = services.model.maxOutputTokens;
-  }
+  ) {}
 
   async reply(): Promise<AssistantMessage> {
     const { conversation } = this;
-    const { model } = this.services;
+    const { model, signal } = this.services;
+    if (model.refreshLimits) await untilAborted(model.refreshLimits(), signal);
+    // No compaction can shrink the prefix.
+    demandRoom(conversation.prefix, [], model);
     if (needsCompaction(conversation.prefix, conversation.messages, model)) await this.compact();
     for (let overflows = 0; ; overflows++) {
+      demandRoom(conversation.prefix, conversation.messages, model);
       try {
         return await this.#speak();
       } catch (error) {
         if (!(error instanceof ModelError && error.kind === "overflow")) throw error;
-        if (overflows === 2)
-          throw new Error(`${error.message} (even after compaction; set "contextWindow" for ${model.ref})`);
+        if (overflows === 2) throw new Error(`${error.message} (even after compaction). ${howToRaiseWindow(model)}.`);
         // A second overflow shows the window to be much smaller than we were told, and some servers count the cap against it.
-        if (overflows === 1) this.#cap = Math.min(this.#cap, MODEST_CAP);
+        if (overflows === 1) this.#cap = Math.min(model.maxOutputTokens, MODEST_CAP);
         await this.compact();
       }
     }
@@ -63,7 +82,7 @@ export class Speaker {
 
   async #speak(): Promise<AssistantMessage> {
     const { prefix, messages, cacheKey, forkPoint } = this.conversation;
-    const { model, forks, signal, secrets, emit } = this.services;
+    const { model, effort, forks, signal, secrets, emit } = this.services;
     const shown = secrets.redactStream((text) => emit({ type: "text", text }));
     const begun = deferred();
     try {
@@ -84,7 +103,11 @@ export class Speaker {
       };
       // A tool call that the budget cut off is lost whole, and would be again under the same cap.
       const stop = messages.findLast((message) => message.role === "assistant")?.stop;
-      return await this.#call(call, this.#cap, stop?.kind === "cut off" && stop.byBudget === true);
+      return await this.#callWithRoom(
+        call,
+        this.#cap ?? capFor(model, effort),
+        stop?.kind === "cut off" && stop.byBudget === true,
+      );
     } finally {
       begun.resolve();
       shown.end();
@@ -92,19 +115,34 @@ export class Speaker {
   }
 
   async compact(): Promise<void> {
-    const { model, saved, remember, emit } = this.services;
+    const { model, saved, signal, remember, emit } = this.services;
+    if (model.refreshLimits) await untilAborted(model.refreshLimits(), signal);
     emit({ type: "notice", text: "Compacting the conversation." });
     await compact(this.conversation, {
       model,
       saved,
       ask: (prefix, messages, cap) =>
-        this.#call({ prefix, messages, cacheKey: "compaction" }, Math.min(cap, this.#cap), true),
+        this.#callWithRoom({ prefix, messages, cacheKey: "compaction" }, Math.min(cap, this.#cap ?? cap), true),
       remember,
     });
   }
 
+  /** A reply that the cap cut off before it had any text, as when it is all thinking, is asked for again with all the room there is. */
+  async #callWithRoom(call: Call, wanted: number, needsRoom: boolean): Promise<AssistantMessage> {
+    const { model, emit } = this.services;
+    const room = capThatFits(call.prefix, call.messages, model);
+    const cap = Math.min(wanted, room);
+    const reply = await this.#call(call, cap, needsRoom);
+    const highest = Math.min(highestCap(model), room);
+    const isLost = reply.stop?.kind === "cut off" && !reply.stop.byBudget && !textOf(reply).trim();
+    if (!isLost || highest <= cap) return reply;
+    emit({ type: "notice", text: `The reply did not fit in ${grouped(cap)} tokens. Asking again with more room.` });
+    this.#cap = highest;
+    return this.#call(call, highest, true);
+  }
+
   async #call(call: Call, cap: number, needsRoom: boolean): Promise<AssistantMessage> {
-    const { model, effort, signal, permit, untilResumed, onQuotaSpent, emit } = this.services;
+    const { model, effort, signal, permit, untilResumed, pauseAll, emit } = this.services;
     signal.throwIfAborted();
     const inputTokens = mostInputTokens(call.prefix, call.messages, model.ref);
     let granted = cap;
@@ -129,7 +167,8 @@ export class Speaker {
         ? { ...reply, stop: { ...reply.stop, byBudget: true } }
         : reply;
     } catch (error) {
-      if (error instanceof ModelError && error.kind === "quota") onQuotaSpent(error.message);
+      const cause = error instanceof ModelError && PAUSES[error.kind];
+      if (cause) pauseAll(`${cause}. ${messageOf(error)}`);
       throw error;
     }
   }

@@ -23,3 +23,9 @@ export const numberAt = (value: unknown, ...path: string[]): number | undefined 
 
 /** The objects of a list; none if the value is no list. */
 export const objectsIn = (value: unknown): JsonObject[] => (Array.isArray(value) ? value.filter(isObject) : []);
+
+const HALF_PAIR = /\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w|\p{Surrogate})/giu;
+
+/** JSON text with U+FFFD in place of each half of a surrogate pair that lacks the other, escaped or not. */
+export const withWholeCharacters = (json: string): string =>
+  /\\ud|\p{Surrogate}/iu.test(json) ? json.replace(HALF_PAIR, (whole, half) => (half ? "\uFFFD" : whole)) : json;

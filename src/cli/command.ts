@@ -69,7 +69,7 @@ function describeProgram(): Command {
     .addOption(oneOf("--permission-mode <mode>", "what may run unasked; edits by default", PERMISSION_MODES))
     .addOption(new Option("-c, --continue", "reopen this directory's newest session").conflicts("resume"))
     .option("-r, --resume [id]", "reopen a session by its id")
-    .option("--recover", "with -c or -r: carry on what a crash, a budget or a quota interrupted")
+    .option("--recover", "with -c or -r: carry on what a crash, a budget, a quota or an outage interrupted")
     .option("--budget-usd <n>", "the session's budget in US dollars", limitOf("costUsd"))
     .option("--budget-tokens <n>", "the session's budget in tokens", limitOf("tokens"))
     .addOption(oneOf("--output-format <format>", "what goes to standard output", OUTPUT_FORMATS).default("text"))

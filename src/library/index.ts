@@ -29,7 +29,7 @@ export interface CoveySession {
   readonly id: string;
   /** Takes a prompt or a slash command, and resolves when the whole tree is quiet. During a turn, a prompt steers it. */
   run(text: string): Promise<RunResult>;
-  /** Carries on what a crash, a budget or a quota interrupted. */
+  /** Carries on what a crash, a budget, a quota or an outage interrupted. */
   recover(): Promise<RunResult>;
   /** Runs a slash command at once, even during a turn, and resolves with its text. */
   command(line: string): Promise<string>;

@@ -8,11 +8,13 @@ import type { Meter, StreamApi } from "./apis/api.ts";
 import { collect } from "./collect.ts";
 import type { Credentials } from "./credentials.ts";
 import { ModelError, refusalError } from "./failures.ts";
-import { type AssistantMessage, callsOf, type Droppable, type Message, type ReplyPart } from "./messages.ts";
-import type { Bill, ModelRequest } from "./model.ts";
-import type { ModelFacts } from "./prices.ts";
+import { type AssistantMessage, callsOf, type Message, type ReplyPart, textOf } from "./messages.ts";
+import type { Bill, Model, ModelRequest } from "./model.ts";
 import { toPrompt } from "./prompt.ts";
 import type { Provider } from "./providers.ts";
+import type { Sent } from "./repairs.ts";
+import { takeTaggedCalls } from "./tagged-calls.ts";
+import { LiveText, splitReasoning } from "./think-tags.ts";
 import type { Throttle } from "./throttle.ts";
 import type { Line } from "./transport.ts";
 
@@ -28,7 +30,7 @@ export interface Target {
   id: string;
   ref: string;
   endpoint: Endpoint;
-  facts: ModelFacts;
+  costOf: Model["costOf"];
   stream: StreamApi;
 }
 
@@ -42,18 +44,16 @@ export interface ModelServices {
   warn(text: string): void;
 }
 
-export interface Attempt extends Omit<ModelRequest, "permit" | "onRetry"> {
+export interface Attempt extends Omit<ModelRequest, "permit" | "onRetry">, Sent {
   key: string | undefined;
-  dropping: Droppable[];
-  maxOutputTokens: number;
 }
 
 /** Sends one request. It never rejects: a failure is a result, and has a bill too. */
 export async function attempt(target: Target, request: Attempt, services: ModelServices) {
-  const { id: modelId, ref: model, endpoint, facts } = target;
+  const { id: modelId, ref: model, endpoint, costOf } = target;
   const { provider, credentials } = endpoint;
   const { http, clock, secrets } = services;
-  const { prefix, messages, dropping, maxOutputTokens, effort, cacheKey, isFork, onText } = request;
+  const { prefix, messages, dropping, quirks, maxOutputTokens, effort, cacheKey, isFork } = request;
   const meter: Meter = {};
   const hangUp = new AbortController();
   let wasTurnedAway = false;
@@ -77,15 +77,30 @@ export async function attempt(target: Target, request: Attempt, services: ModelS
 
   let result: AssistantMessage | ModelError;
   try {
-    const prompt = toPrompt(prefix.system, messages, model, dropping);
+    const prompt = toPrompt(prefix.system, messages, model, dropping, quirks);
     const tools = prefix.tools.map(({ parameters, ...tool }) => ({
       type: "function" as const,
       ...tool,
       inputSchema: parameters,
     }));
-    const call = { provider, modelId, effort, cacheKey, isFork, meter, options: { prompt, tools, maxOutputTokens } };
+    const call = {
+      provider,
+      modelId,
+      effort,
+      cacheKey,
+      isFork,
+      quirks,
+      meter,
+      options: { prompt, tools, maxOutputTokens },
+    };
     const stream = target.stream({ ...call, line });
-    const { parts, stop } = await collect(stream, { provider: provider.name, meter, onText });
+    const live = new LiveText(request.onText);
+    const collected = await collect(stream, { provider: provider.name, meter, onText: (text) => live.write(text) });
+    const { stop } = collected;
+    // A call that is left in the text beside real ones is a copy of them.
+    const mayHoldCalls = !stop && !collected.parts.some(({ type }) => type === "call");
+    const names = mayHoldCalls ? tools.map(({ name }) => name) : [];
+    const parts = collected.parts.flatMap((part) => untagged(part, names));
     makeCallIdsUnique(parts, messages, services.newId);
     const contextTokens = meter.tokens ? totalTokens(meter.tokens) : 0;
     result = {
@@ -94,23 +109,37 @@ export async function attempt(target: Target, request: Attempt, services: ModelS
       parts,
       stop,
       contextTokens,
-      dropped: dropping.length > 0 ? dropping : undefined,
+      dropped: dropping.length > 0 ? [...dropping] : undefined,
+      quirks: Object.keys(quirks).length > 0 ? quirks : undefined,
     };
+    live.end(textOf(result));
   } catch (error) {
     hangUp.abort();
     const broken = `${provider.name} sent a broken stream: ${oneLine(messageOf(error), 200)}`;
-    const { message, kind, retryAfterMs } = modelErrorIn(error) ?? new ModelError(broken, "transient");
-    result = new ModelError(secrets.redact(message), kind, retryAfterMs);
-    wasTurnedAway ||= kind === "unreachable";
+    const failure = modelErrorIn(error) ?? new ModelError(broken, "transient");
+    result = new ModelError(secrets.redact(failure.message), failure.kind, failure);
+    wasTurnedAway ||= failure.kind === "unreachable";
   }
-  const bill: Bill = wasTurnedAway ? { usage: null, unknown: "nothing" } : billOf(meter, facts, result);
+  const bill: Bill = wasTurnedAway ? { usage: null, unknown: "nothing" } : billOf(meter, costOf, result);
   return { result, bill };
 }
 
-function billOf({ tokens, costUsd }: Meter, facts: ModelFacts, result: AssistantMessage | ModelError): Bill {
+/** Parts of their own for the reasoning, and the calls of `tools`, that a model wrote into its text. */
+function untagged(part: ReplyPart, tools: readonly string[]): ReplyPart[] {
+  if (part.type !== "text") return [part];
+  const { reasoning, text: spoken } = splitReasoning(part.text);
+  const { text = spoken, calls = [] } = (tools.length > 0 && takeTaggedCalls(spoken, tools)) || {};
+  return [
+    ...(reasoning ? [{ type: "reasoning" as const, text: reasoning }] : []),
+    { ...part, text },
+    ...calls.map((call) => ({ type: "call" as const, id: "", ...call })),
+  ];
+}
+
+function billOf({ tokens, costUsd }: Meter, costOf: Model["costOf"], result: AssistantMessage | ModelError): Bill {
   const brokeOff = result instanceof ModelError;
   if (tokens)
-    return { usage: { ...tokens, costUsd: costUsd ?? facts.costOf(tokens) }, unknown: brokeOff ? "output" : "nothing" };
+    return { usage: { ...tokens, costUsd: costUsd ?? costOf(tokens) }, unknown: brokeOff ? "output" : "nothing" };
   const uncounted = { ...NO_TOKENS, costUsd: costUsd ?? null };
   return { usage: brokeOff ? null : uncounted, unknown: "everything" };
 }

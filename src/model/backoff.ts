@@ -20,7 +20,7 @@ export function backoff(
   attempt: number,
   { maxRetries, everReached, jitter }: Patience,
 ): number | null {
-  if (!["transient", "rate limit", "unreachable"].includes(error.kind)) return null;
+  if (!["transient", "rate limit", "unreachable", "bad reply"].includes(error.kind)) return null;
   if (attempt > maxRetries) return null;
   if (error.kind === "unreachable" && !everReached && attempt > RETRIES_IF_NEVER_REACHED) return null;
   const requested = error.retryAfterMs ?? 0;

@@ -7,7 +7,7 @@ import { messageOf } from "../base/errors.ts";
 import { oneLine } from "../base/text.ts";
 import type { Meter } from "./apis/api.ts";
 import { ModelError } from "./failures.ts";
-import type { EarlyStop, ReplyPart, ToolCall } from "./messages.ts";
+import { type EarlyStop, isAnthropicThinking, type ReplyPart, type ToolCall } from "./messages.ts";
 
 type Block = Exclude<ReplyPart, ToolCall>;
 
@@ -77,17 +77,21 @@ export async function collect(
   }
 
   const stop = stopFor(provider, finish);
-  const isWorthKeeping = (part: ReplyPart) => (part.type === "call" ? !stop : part.text || part.meta);
+  const lastThinking = parts.findLastIndex(isAnthropicThinking);
+  const isWorthKeeping = (part: ReplyPart, at: number) =>
+    part.type === "call" ? !stop : part.text || part.meta || at < lastThinking;
   return { parts: parts.filter(isWorthKeeping), stop };
 }
 
 function stopFor(provider: string, finish: LanguageModelV3FinishReason | undefined): EarlyStop | undefined {
   const { unified = "other", raw = "" } = finish ?? {};
   if (unified === "other" && !raw) throw new ModelError(`${provider}'s stream ended early`, "transient");
-  if (raw === "MISSING_THOUGHT_SIGNATURE") throw new ModelError(`${provider} stopped with ${raw}`, "reasoning");
-  if (unified === "error" || /^error$|malformed|schema_enforcement|insufficient_system_resource/i.test(raw)) {
-    throw new ModelError(`${provider} could not finish its reply (${raw})`, "transient");
-  }
+  if (raw === "MISSING_THOUGHT_SIGNATURE")
+    throw new ModelError(`${provider} stopped with ${raw}`, "final", { repairs: ["drop earlier reasoning"] });
+  const unfinished = `${provider} could not finish its reply (${raw})`;
+  if (/malformed|schema_enforcement/i.test(raw)) throw new ModelError(unfinished, "bad reply");
+  if (unified === "error" || /^error$|insufficient_system_resource/i.test(raw))
+    throw new ModelError(unfinished, "transient");
   if (unified === "length" || /max_tokens|length|continuation|pause_turn/i.test(raw)) return { kind: "cut off" };
   // Compatible servers have their own words for an ordinary end.
   if (unified === "stop" || unified === "tool-calls" || /^(eos|end|stop|tool|function_call)/i.test(raw))

@@ -1,20 +1,37 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { codeOf, messageOf } from "../base/errors.ts";
-import { dig, objectsIn } from "../base/json.ts";
-import { duration, oneLine } from "../base/text.ts";
-import type { Droppable } from "./messages.ts";
+import { dig, isObject, objectsIn, parseJson } from "../base/json.ts";
+import { duration, head, oneLine } from "../base/text.ts";
+import { type Repair, repairsFor } from "./rejections.ts";
 
 export type FailureKind =
-  "transient" | "rate limit" | "unreachable" | "unauthorized" | "overflow" | "quota" | "effort" | "final" | Droppable;
+  /** The server or the network is in trouble. */
+  | "transient"
+  | "unreachable"
+  /** One of those two has outlasted the retries. */
+  | "outage"
+  /** The model wrote something that its own server could not use. It may not do so twice. */
+  | "bad reply"
+  | "rate limit"
+  | "quota"
+  | "unauthorized"
+  | "overflow"
+  | "final";
 
 export class ModelError extends Error {
+  /** How long the provider asked us to wait. */
+  readonly retryAfterMs: number | undefined;
+  /** What might make the provider accept the request, the likeliest first. */
+  readonly repairs: readonly Repair[];
+
   constructor(
     message: string,
     readonly kind: FailureKind,
-    /** How long the provider asked us to wait. */
-    readonly retryAfterMs?: number,
+    { retryAfterMs, repairs = [] }: { retryAfterMs?: number; repairs?: readonly Repair[] } = {},
   ) {
     super(message);
+    this.retryAfterMs = retryAfterMs;
+    this.repairs = repairs;
   }
 }
 
@@ -28,11 +45,10 @@ export interface Refusal {
 
 const SPENT_QUOTA =
   /insufficient_quota|credit_balance_exhausted|spend_limit_(reached|exceeded)|credit balance is too low|API usage limits|"quotaId":"[^"]*PerDay/;
-const OVERFLOW =
-  /prompt is too long|request_too_large|exceeds? the context window|context_length_exceeded|input token count|maximum context length|available context size/i;
-const UNREADABLE_REASONING = /invalid_encrypted_content|(thinking|thought).*signature|signature.*(thinking|thought)/i;
-const UNREADABLE_IMAGE = /(\b|_)(image|vision|multimodal)/i;
-const UNKNOWN_EFFORT = /effort|adaptive thinking|thinking.?level|thinking\.type/i;
+/** How llama.cpp, Ollama and Groq say that they could not read the model's tool call. */
+const BAD_REPLY = /failed to parse (tool call|input)|error parsing tool call|tool_use_failed/i;
+/** Of an error's text, which may go on to quote the whole request. */
+const MAX_CLASSIFIED_CHARS = 2000;
 
 /** The statuses that errors inside a stream stand for, where they are named instead of numbered. */
 const NAMED_STATUSES: [RegExp, number][] = [
@@ -47,16 +63,37 @@ export function refusalError(
   now: number,
   redact: (text: string) => string,
 ): ModelError {
-  const { status, body } = refusal;
-  const error = dig(body, "error") ?? dig(body, 0, "error") ?? dig(body, "response", "error") ?? body;
-  const said = dig(error, "message") ?? error;
-  // Redacted before it is shortened, which could leave half a key.
-  const detail = oneLine(redact(typeof said === "string" ? said : JSON.stringify(said)), 500);
-  const retryAfterMs = requestedWait(refusal.headers ?? {}, error, now);
+  const { status: sentStatus, headers = {}, body } = refusal;
+  const error = errorIn(body);
+  const said = messageIn(error);
+  const retryAfterMs = requestedWait(headers, error, now);
   const what =
-    (status ? `answered ${status}` : "sent an error") +
+    (sentStatus ? `answered ${sentStatus}` : "sent an error") +
     (retryAfterMs ? ` and asked for a wait of ${duration(retryAfterMs)}` : "");
-  return new ModelError(`${provider} ${what}: ${detail}`, kindOf(refusal, error, retryAfterMs), retryAfterMs);
+  // Redacted before it is shortened, which could leave half a key.
+  const message = `${provider} ${what}: ${oneLine(redact(said), 500)}`;
+
+  const json = JSON.stringify(error);
+  const status = sentStatus ?? statusOf(error, json);
+  const kind = kindOf(status, headers, json, retryAfterMs);
+  if (kind !== "final" && kind !== "transient") return new ModelError(message, kind, { retryAfterMs });
+  const labels = ["code", "type", "param"].flatMap((key) => dig(error, key) ?? []);
+  const repairs = repairsFor(status, [head(said, MAX_CLASSIFIED_CHARS), ...labels].join(" "));
+  if (repairs[0] === "compact") return new ModelError(message, "overflow", { repairs: ["compact"] });
+  return new ModelError(message, kind, { retryAfterMs, repairs });
+}
+
+const errorIn = (body: unknown) =>
+  dig(body, "error") ?? dig(body, 0, "error") ?? dig(body, "response", "error") ?? body;
+
+/** With that of the server behind a gateway: OpenRouter's own message is only "Provider returned error". */
+function messageIn(error: unknown): string {
+  const said = dig(error, "message") ?? error;
+  const own = typeof said === "string" ? said : JSON.stringify(said);
+  const metadata = dig(error, "metadata");
+  if (!isObject(metadata) || !metadata.raw) return own;
+  const { raw, provider_name: upstream = "upstream" } = metadata;
+  return `${own} (${upstream}: ${messageIn(errorIn((typeof raw === "string" && parseJson(raw)) || raw))})`;
 }
 
 export function connectionError(provider: string, url: URL, error: unknown): ModelError {
@@ -67,23 +104,20 @@ export function connectionError(provider: string, url: URL, error: unknown): Mod
   return new ModelError(message, /ECONNREFUSED|ENOTFOUND/.test(code) ? "unreachable" : "transient");
 }
 
-function kindOf({ status: sent, headers }: Refusal, error: unknown, retryAfterMs: number | undefined): FailureKind {
-  const text = JSON.stringify(error);
+function statusOf(error: unknown, json: string): number {
   const code = Number(dig(error, "code"));
-  const status =
-    sent ?? (code >= 400 && code < 600 ? code : NAMED_STATUSES.find(([name]) => name.test(text))?.[1]) ?? 500;
+  return code >= 400 && code < 600 ? code : (NAMED_STATUSES.find(([name]) => name.test(json))?.[1] ?? 500);
+}
 
-  if (SPENT_QUOTA.test(text)) return "quota";
+function kindOf(status: number, headers: IncomingHttpHeaders, json: string, retryAfterMs?: number): FailureKind {
+  if (SPENT_QUOTA.test(json)) return "quota";
   // OpenRouter's 402 with a wait is about money held by calls in flight.
   if (status === 402) return retryAfterMs === undefined ? "quota" : "transient";
-  if (status === 401 || text.includes("API_KEY_INVALID")) return "unauthorized";
-  if (status === 413 || (status !== 429 && OVERFLOW.test(text))) return "overflow";
-  if (headers?.["x-should-retry"] === "false") return status === 429 ? "quota" : "final";
+  if (status === 401 || json.includes("API_KEY_INVALID")) return "unauthorized";
+  if (headers["x-should-retry"] === "false") return status === 429 ? "quota" : "final";
   if (status === 429) return "rate limit";
-  if ([408, 409].includes(status) || status >= 500 || headers?.["x-should-retry"] === "true") return "transient";
-  if (UNREADABLE_REASONING.test(text)) return "reasoning";
-  if (UNKNOWN_EFFORT.test(text)) return "effort";
-  return UNREADABLE_IMAGE.test(text) ? "images" : "final";
+  if (BAD_REPLY.test(json)) return "bad reply";
+  return [408, 409].includes(status) || status >= 500 || headers["x-should-retry"] === "true" ? "transient" : "final";
 }
 
 function requestedWait(headers: IncomingHttpHeaders, error: unknown, now: number): number | undefined {

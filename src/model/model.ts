@@ -45,7 +45,14 @@ export interface Model {
   /** `provider/model`. */
   readonly ref: string;
   readonly contextWindow: number;
+  /** The output cap of an ordinary request. */
   readonly maxOutputTokens: number;
+  /** The highest cap that it takes, if that is more. */
+  readonly outputLimit?: number;
+  /** What the user can do to its server about a window that is too small. */
+  readonly howToRaiseWindow?: string;
+  /** Brings the sizes above up to date, where only the server knows them. */
+  refreshLimits?(): Promise<void>;
   /** In US dollars; `null` when the price is unknown. */
   costOf(tokens: Tokens): number | null;
   /** Retries what is transient. Rejects with a `ModelError`, or with the signal's reason. */

@@ -2,8 +2,9 @@ import type { Api } from "../settings/schema.ts";
 import type { StreamApi } from "./apis/api.ts";
 import type { Endpoint, ModelServices } from "./attempt.ts";
 import { Credentials, type KeySources } from "./credentials.ts";
+import { ModelLimits } from "./limits.ts";
 import type { Model } from "./model.ts";
-import { factsOf } from "./prices.ts";
+import { listingOf } from "./prices.ts";
 import { type Providers, splitRef } from "./providers.ts";
 import { RemoteModel } from "./remote-model.ts";
 import { Throttle } from "./throttle.ts";
@@ -50,14 +51,10 @@ export class Models {
   async #load(ref: string): Promise<Model> {
     const [name, id] = splitRef(ref);
     const endpoint = this.#endpointOf(name);
-    if (name === "ollama" && !endpoint.provider.models[id]?.contextWindow) {
-      this.services.warn(
-        "Ollama silently cuts what does not fit its context, by default as little as 4k tokens. " +
-          `Raise OLLAMA_CONTEXT_LENGTH, and set the same "contextWindow" for ${ref} in the settings.`,
-      );
-    }
-    const [facts, { stream }] = await Promise.all([factsOf(endpoint.provider, id), APIS[endpoint.provider.api]()]);
-    return new RemoteModel({ id, ref, endpoint, facts, stream }, this.services);
+    const { provider } = endpoint;
+    const [{ costOf, contextWindow }, { stream }] = await Promise.all([listingOf(provider, id), APIS[provider.api]()]);
+    const limits = new ModelLimits(provider, id, contextWindow);
+    return new RemoteModel({ id, ref, endpoint, costOf, stream }, limits, this.services);
   }
 
   #endpointOf(name: string): Endpoint {

@@ -2,16 +2,12 @@ import type { Tokens } from "../base/usage.ts";
 import type { Api, Price } from "../settings/schema.ts";
 import type { Provider } from "./providers.ts";
 
-export interface ModelFacts {
-  contextWindow: number;
-  maxOutputTokens: number;
+export interface Listing {
+  /** As the price tables have it. */
+  contextWindow?: number;
   /** In US dollars; `null` when the price is unknown. */
   costOf(tokens: Tokens): number | null;
 }
-
-type Listing = Pick<ModelFacts, "costOf"> & { contextWindow?: number };
-
-const ASSUMED_WINDOW = 128_000;
 
 /** Models that are newer than the price package. docs/providers.md says which of these figures are assumed. */
 const RECENT: Record<string, [window: number, input: number, output: number, cacheRead: number, cacheWrite?: number]> =
@@ -31,17 +27,14 @@ const GPT_LONG_CONTEXT = { above: 272_000, inputFactor: 2, outputFactor: 1.5 };
 const MAKERS: Partial<Record<Api, string>> = { anthropic: "anthropic", "openai-responses": "openai", gemini: "google" };
 const SELLERS = ["anthropic", "openai", "google", "openrouter", "deepseek"];
 
-/** The user's settings beat the tables. */
-export async function factsOf(provider: Provider, id: string): Promise<ModelFacts> {
-  const { price, contextWindow: ownWindow, maxOutputTokens } = provider.models[id] ?? {};
+/** The user's price beats the tables'. */
+export async function listingOf(provider: Provider, id: string): Promise<Listing> {
+  const { price, contextWindow: ownWindow } = provider.models[id] ?? {};
   const seller = SELLERS.includes(provider.name) ? provider.name : MAKERS[provider.api];
   const listed =
     seller && !(price && ownWindow) ? (recentListing(seller, id) ?? (await packageListing(seller, id))) : null;
-  const contextWindow = ownWindow ?? listed?.contextWindow ?? ASSUMED_WINDOW;
   return {
-    contextWindow,
-    maxOutputTokens:
-      maxOutputTokens ?? (contextWindow >= 200_000 ? 32_000 : Math.min(8192, Math.floor(contextWindow / 4))),
+    contextWindow: listed?.contextWindow,
     costOf: (tokens) => (price ? costAt(price, tokens) : (listed?.costOf(tokens) ?? null)),
   };
 }

@@ -1,15 +1,33 @@
 import { createHash } from "node:crypto";
 import type { LanguageModelV3Message, LanguageModelV3Prompt } from "@ai-sdk/provider";
-import { isObject, parseJson } from "../base/json.ts";
-import type { AssistantMessage, Droppable, Message, ReplyPart, ToolMessage } from "./messages.ts";
+import { isObject, parseJson, withWholeCharacters } from "../base/json.ts";
+import {
+  type AssistantMessage,
+  callsOf,
+  type Droppable,
+  isAnthropicThinking,
+  type Message,
+  type Quirks,
+  type ReplyPart,
+  type ToolMessage,
+} from "./messages.ts";
 
 type AssistantPart = Extract<LanguageModelV3Message, { role: "assistant" }>["content"][number];
 
 /** What all four APIs accept. */
 const PORTABLE_ID = /^[\w-]{1,40}$/;
 
+/** Where a server demands a message or a block, and rejects an empty one. */
+const FILLER = "…";
+
 /** A stored conversation as `model` may read it, leaving out what is in `dropping`. */
-export function toPrompt(system: string, messages: readonly Message[], model: string, dropping: readonly Droppable[]) {
+export function toPrompt(
+  system: string,
+  messages: readonly Message[],
+  model: string,
+  dropping: readonly Droppable[],
+  quirks: Quirks = {},
+) {
   const droppedUpTo = (what: Droppable) =>
     dropping.includes(what)
       ? messages.length
@@ -25,16 +43,29 @@ export function toPrompt(system: string, messages: readonly Message[], model: st
     if (message.role !== "assistant") continue;
     const isOwn = message.model === model;
     const idOf = (id: string) => (isOwn || PORTABLE_ID.test(id) ? id : portableId(id));
-    const content = replayable(message, isOwn && index >= reasoningFrom).map((part) => toPart(part, idOf));
+    const content = replayable(message, isOwn && index >= reasoningFrom && !quirks.takesNoReasoning).map((part) =>
+      toPart(part, idOf),
+    );
     if (content.length > 0) prompt.push({ role: "assistant", content });
     // In the order of the calls, whichever finished first.
-    const answers = message.parts.flatMap((part) => (part.type === "call" ? (results.get(part.id) ?? []) : []));
+    const answers = callsOf(message).flatMap((call) => {
+      const result = results.get(call.id);
+      return result ? { ...result, tool: (call.asWritten ?? call).name } : [];
+    });
     addResults(prompt, answers, idOf, index >= imagesFrom);
   }
-  return prompt;
+  return quirks.needsReplyAfterResults ? prompt.flatMap(withReplyAfterResults) : prompt;
+}
+
+function withReplyAfterResults(message: LanguageModelV3Message, at: number, all: LanguageModelV3Prompt) {
+  const reply: LanguageModelV3Message = { role: "assistant", content: [{ type: "text", text: FILLER }] };
+  return message.role === "tool" && all[at + 1]?.role === "user" ? [message, reply] : message;
 }
 
 const portableId = (id: string) => `call_${createHash("sha256").update(id).digest("hex").slice(0, 24)}`;
+
+/** A model may call a tool by a name that its own API would reject in the next request. */
+const portableName = (name: string) => name.replace(/[^\w-]/g, "_").slice(0, 64) || "unnamed";
 
 /** Some servers insist that roles alternate. */
 function addUserText(prompt: LanguageModelV3Prompt, text: string): void {
@@ -54,16 +85,26 @@ function replayable({ parts }: AssistantMessage, withReasoning: boolean): ReplyP
   const isSigned = (part: ReplyPart) => part.meta?.google !== undefined;
   const lastSpoken = readable.findLastIndex(isSpoken);
   if (lastSpoken < 0) return [];
-  return readable.filter(
-    (part, at) => isSpoken(part) || isSigned(part) || (part.type === "reasoning" && at < lastSpoken),
-  );
+  const lastThinking = readable.slice(0, lastSpoken).findLastIndex(isAnthropicThinking);
+  return readable.flatMap((part, at) => {
+    if (isSpoken(part) || isSigned(part) || (part.type === "reasoning" && at < lastSpoken)) return part;
+    return at < lastThinking ? { type: "text", text: FILLER } : [];
+  });
 }
 
 function toPart(part: ReplyPart, idOf: (id: string) => string): AssistantPart {
   if (part.type !== "call") return { type: part.type, text: part.text, providerOptions: part.meta };
-  const parsed = parseJson(part.input);
+  const { name, input: json } = part.asWritten ?? part;
+  // The Chat and Responses APIs carry the input as JSON inside a string, where the transport cannot clean it.
+  const parsed = parseJson(withWholeCharacters(json));
   const input = isObject(parsed) ? parsed : {};
-  return { type: "tool-call", toolCallId: idOf(part.id), toolName: part.name, input, providerOptions: part.meta };
+  return {
+    type: "tool-call",
+    toolCallId: idOf(part.id),
+    toolName: portableName(name),
+    input,
+    providerOptions: part.meta,
+  };
 }
 
 function addResults(
@@ -78,7 +119,7 @@ function addResults(
     content: results.map(({ callId, tool, text, isError, image }) => ({
       type: "tool-result",
       toolCallId: idOf(callId),
-      toolName: tool,
+      toolName: portableName(tool),
       output: {
         type: isError ? "error-text" : "text",
         value: image && !withImages ? `${text} (Left out: this model could not read it.)` : text,

@@ -1,6 +1,8 @@
 import { UsageError } from "../base/errors.ts";
+import { listOf } from "../base/text.ts";
 import type { Environment } from "../process/processes.ts";
 import type { Api, ProviderSettings, Settings } from "../settings/schema.ts";
+import { LOCAL_SERVERS } from "./local-servers.ts";
 
 interface BuiltIn {
   api: Api;
@@ -13,54 +15,53 @@ interface BuiltIn {
 }
 
 /** In order of preference when no model is set. */
-const BUILT_IN = new Map<string, BuiltIn>(
-  Object.entries({
-    anthropic: {
-      api: "anthropic",
-      baseUrl: "https://api.anthropic.com/v1",
-      baseUrlVariable: "ANTHROPIC_BASE_URL",
-      version: "v1",
-      keyVariables: ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
-      defaultModel: "claude-sonnet-5-6",
-    },
-    openai: {
-      api: "openai-responses",
-      baseUrl: "https://api.openai.com/v1",
-      baseUrlVariable: "OPENAI_BASE_URL",
-      keyVariables: ["OPENAI_API_KEY"],
-      defaultModel: "gpt-6.2-sol",
-    },
-    google: {
-      api: "gemini",
-      baseUrl: "https://generativelanguage.googleapis.com/v1beta",
-      baseUrlVariable: "GOOGLE_GEMINI_BASE_URL",
-      version: "v1beta",
-      keyVariables: ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"],
-      defaultModel: "gemini-4-neon",
-    },
-    openrouter: {
-      api: "openai-chat",
-      baseUrl: "https://openrouter.ai/api/v1",
-      baseUrlVariable: "OPENROUTER_BASE_URL",
-      keyVariables: ["OPENROUTER_API_KEY"],
-      defaultModel: "anthropic/claude-sonnet-5.5",
-    },
-    deepseek: {
-      api: "openai-chat",
-      baseUrl: "https://api.deepseek.com/v1",
-      baseUrlVariable: "DEEPSEEK_BASE_URL",
-      keyVariables: ["DEEPSEEK_API_KEY"],
-      defaultModel: "deepseek-v4-pro",
-    },
-    ollama: {
-      api: "openai-chat",
-      baseUrl: "http://127.0.0.1:11434/v1",
-      baseUrlVariable: "OLLAMA_HOST",
-      version: "v1",
-      keyVariables: [],
-    },
-  } satisfies Record<string, BuiltIn>),
-);
+const HOSTED: Record<string, BuiltIn> = {
+  anthropic: {
+    api: "anthropic",
+    baseUrl: "https://api.anthropic.com/v1",
+    baseUrlVariable: "ANTHROPIC_BASE_URL",
+    version: "v1",
+    keyVariables: ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
+    defaultModel: "claude-sonnet-5-6",
+  },
+  openai: {
+    api: "openai-responses",
+    baseUrl: "https://api.openai.com/v1",
+    baseUrlVariable: "OPENAI_BASE_URL",
+    keyVariables: ["OPENAI_API_KEY"],
+    defaultModel: "gpt-6.2-sol",
+  },
+  google: {
+    api: "gemini",
+    baseUrl: "https://generativelanguage.googleapis.com/v1beta",
+    baseUrlVariable: "GOOGLE_GEMINI_BASE_URL",
+    version: "v1beta",
+    keyVariables: ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"],
+    defaultModel: "gemini-4-neon",
+  },
+  openrouter: {
+    api: "openai-chat",
+    baseUrl: "https://openrouter.ai/api/v1",
+    baseUrlVariable: "OPENROUTER_BASE_URL",
+    keyVariables: ["OPENROUTER_API_KEY"],
+    defaultModel: "anthropic/claude-sonnet-5.5",
+  },
+  deepseek: {
+    api: "openai-chat",
+    baseUrl: "https://api.deepseek.com/v1",
+    baseUrlVariable: "DEEPSEEK_BASE_URL",
+    keyVariables: ["DEEPSEEK_API_KEY"],
+    defaultModel: "deepseek-v4-pro",
+  },
+};
+
+const BUILT_IN = new Map<string, BuiltIn>([
+  ...Object.entries(HOSTED),
+  ...[...LOCAL_SERVERS].map(([name, { baseUrl, baseUrlVariable }]): [string, BuiltIn] => [
+    name,
+    { api: "openai-chat", baseUrl, baseUrlVariable, version: "v1", keyVariables: [] },
+  ]),
+]);
 
 /** Those that need no settings, and the variable for each one's key. */
 export const KNOWN_PROVIDERS = [...BUILT_IN].map(([name, { keyVariables }]) => ({
@@ -68,8 +69,20 @@ export const KNOWN_PROVIDERS = [...BUILT_IN].map(([name, { keyVariables }]) => (
   keyVariable: keyVariables[0],
 }));
 
+const MAX_NAMED_MODELS = 30;
+
 /** Nothing says which model to use: this is a first run. */
-export class NoModel extends UsageError {}
+export class NoModel extends UsageError {
+  /** Takes those of the local servers that are running. */
+  constructor(readonly localModels: readonly string[] = []) {
+    const variables = KNOWN_PROVIDERS.flatMap(({ keyVariable }) => keyVariable ?? []);
+    const found = localModels.length > 0 ? `Local servers offer ${listOf(localModels, MAX_NAMED_MODELS)}.\n` : "";
+    super(
+      `No model is set and no API key was found. Set one of ${variables.join(", ")}.\n${found}` +
+        `For a local or custom provider, name the model: -m ${localModels[0] ?? "ollama/qwen3"}, or "model" in settings.json.`,
+    );
+  }
+}
 
 export interface Provider {
   name: string;
@@ -118,14 +131,9 @@ export class Providers {
     ];
   }
 
-  defaultModel(): string {
-    const [first] = this.#defaultModels();
-    if (first) return first;
-    const usual = KNOWN_PROVIDERS.flatMap(({ keyVariable }) => keyVariable ?? []);
-    throw new NoModel(
-      `No model is set and no API key was found. Set one of ${usual.join(", ")}.\n` +
-        'For a local or custom provider, name the model: -m ollama/qwen3, or "model" in settings.json.',
-    );
+  /** That of the first provider that has a key. */
+  get defaultModel(): string | undefined {
+    return this.#defaultModels()[0];
   }
 
   /** Those that the settings list, and the default of each provider that has a key. */

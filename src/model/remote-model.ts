@@ -1,41 +1,99 @@
 import { untilAborted } from "../base/async.ts";
+import type { Effort } from "../contract/words.ts";
 import { attempt, type ModelServices, type Target } from "./attempt.ts";
 import { backoff } from "./backoff.ts";
 import { type FailureKind, ModelError } from "./failures.ts";
-import type { AssistantMessage, Droppable } from "./messages.ts";
+import type { ModelLimits } from "./limits.ts";
+import { LOCAL_SERVERS, type LocalServer } from "./local-servers.ts";
+import type { AssistantMessage } from "./messages.ts";
 import type { Model, ModelRequest } from "./model.ts";
+import { type Draft, effortToSend, Repairs, type Sent } from "./repairs.ts";
+import { askAboutModel } from "./server-info.ts";
 
-/** A provider's model. It tries again for as long as that can help. */
+/** What a failure has become once it has outlasted the retries. */
+const WHEN_LASTING: Partial<Record<FailureKind, FailureKind>> = {
+  "rate limit": "quota",
+  transient: "outage",
+  unreachable: "outage",
+};
+
+/** A provider's model. It repairs a rejected request, and tries again for as long as that can help. */
 export class RemoteModel implements Model {
   readonly ref: string;
-  readonly contextWindow: number;
-  readonly maxOutputTokens: number;
   readonly costOf: Model["costOf"];
-  /** Children inherit an effort, even on an older model that takes none. */
-  #takesEffort = true;
+  readonly #repairs: Repairs;
+  readonly #effortsReported = new Set<Effort>();
+  #localServer: LocalServer | undefined;
+  #asking: Promise<void> | undefined;
+  #mustAsk: boolean;
 
   constructor(
     private readonly target: Target,
+    private readonly limits: ModelLimits,
     private readonly services: ModelServices,
   ) {
+    const { name, api } = target.endpoint.provider;
     this.ref = target.ref;
-    this.contextWindow = target.facts.contextWindow;
-    this.maxOutputTokens = target.facts.maxOutputTokens;
-    this.costOf = target.facts.costOf;
+    this.costOf = target.costOf;
+    this.#repairs = new Repairs(target.ref, limits);
+    this.#localServer = LOCAL_SERVERS.get(name);
+    this.#mustAsk = this.#localServer !== undefined || (api === "openai-chat" && !limits.areKnown);
+  }
+
+  get contextWindow(): number {
+    return this.limits.contextWindow;
+  }
+
+  get maxOutputTokens(): number {
+    return this.limits.usualCap;
+  }
+
+  get outputLimit(): number {
+    return this.limits.outputLimit;
+  }
+
+  get howToRaiseWindow(): string | undefined {
+    const { id, endpoint } = this.target;
+    const isLimitedBySetting = endpoint.provider.models[id]?.contextWindow === this.contextWindow;
+    return isLimitedBySetting ? undefined : this.#localServer?.howToRaiseWindow;
+  }
+
+  async refreshLimits(): Promise<void> {
+    if (!this.#mustAsk) return;
+    this.#asking ??= this.#askServer().finally(() => {
+      this.#asking = undefined;
+    });
+    await this.#asking;
+  }
+
+  async #askServer(): Promise<void> {
+    const { id, endpoint } = this.target;
+    const { provider, credentials } = endpoint;
+    const { http, closed: signal } = this.services;
+    const headers = credentials.headersFor(await credentials.key());
+    const { server, ...limits } = await askAboutModel(id, { http, provider, headers, signal }, this.#localServer);
+    if (limits.contextWindow) this.limits.learnFromServer(limits);
+    this.#localServer = server;
+    // A local server may be started again with another size. One that has not answered yet may not be up.
+    this.#mustAsk = server !== undefined || !(limits.contextWindow || endpoint.everReached);
   }
 
   async call(request: ModelRequest): Promise<AssistantMessage> {
     const { credentials } = this.target.endpoint;
-    const dropping: Droppable[] = [];
+    const draft: Draft = { messages: request.messages, effort: request.effort, dropping: [] };
+    this.#repairs.recall(request.messages);
     let retries = 0;
     let hasRenewed = false;
     for (;;) {
-      const sent = { ...request, effort: this.#takesEffort ? request.effort : undefined };
-      const { result, key, waitMs } = await this.#send(sent, dropping, retries + 1);
-      if (!(result instanceof ModelError)) return result;
+      const { result, key, waitMs, sent } = await this.#send(request, draft, retries + 1);
+      if (!(result instanceof ModelError)) {
+        this.#reportEffort(request.effort, sent);
+        return result;
+      }
       request.signal.throwIfAborted();
 
       const { kind, message: reason } = result;
+      if (this.#repair(result, draft, sent)) continue;
       if (kind === "unauthorized") {
         if (hasRenewed || !credentials.renew(key))
           throw new ModelError(`${reason} (check ${credentials.source})`, kind);
@@ -46,18 +104,15 @@ export class RemoteModel implements Model {
         if (kind !== "rate limit") await this.services.clock.sleep(waitMs, request.signal);
         // A long outage can outlast a token.
         hasRenewed = false;
-      } else if (!this.#leaveOut(kind, sent, dropping)) {
-        // A rate limit that outlasts all patience is as good as a spent quota.
-        throw new ModelError(
-          retries > 0 ? `${reason} (tried ${retries + 1} times)` : reason,
-          kind === "rate limit" ? "quota" : kind,
-        );
+      } else {
+        const message = retries > 0 ? `${reason} (tried ${retries + 1} times)` : reason;
+        throw new ModelError(message, WHEN_LASTING[kind] ?? kind);
       }
     }
   }
 
   /** One attempt, once the throttle and the budget allow it. `waitMs` is `null` unless it is worth repeating as it is. */
-  async #send(request: ModelRequest, dropping: Droppable[], retry: number) {
+  async #send(request: ModelRequest, draft: Draft, retry: number) {
     const { endpoint } = this.target;
     const { clock, closed } = this.services;
     const pass = await endpoint.throttle.enter(request.signal);
@@ -70,11 +125,9 @@ export class RemoteModel implements Model {
         settle({ usage: null, unknown: "nothing" });
         throw reason;
       });
-      const { result, bill } = await attempt(
-        this.target,
-        { ...request, key: secret, dropping, maxOutputTokens },
-        this.services,
-      );
+      const sent = this.#repairs.applyTo(draft, maxOutputTokens);
+      const effort = effortToSend(request.effort, sent.quirks);
+      const { result, bill } = await attempt(this.target, { ...request, ...sent, effort, key: secret }, this.services);
       settle(bill);
 
       const patience = {
@@ -86,26 +139,22 @@ export class RemoteModel implements Model {
       if (!(result instanceof ModelError)) leave = pass.succeeded;
       else if (result.kind === "rate limit" && waitMs !== null)
         leave = () => pass.wasLimited(clock.sleep(waitMs, closed));
-      return { result, key, waitMs };
+      return { result, key, waitMs, sent };
     } finally {
       leave();
     }
   }
 
-  /** Gives up the part of the request that the provider objected to. Returns whether there was one. */
-  #leaveOut(kind: FailureKind, { messages, effort }: ModelRequest, dropping: Droppable[]): boolean {
-    if (kind === "effort" && effort) {
-      if (this.#takesEffort)
-        this.services.warn(`${this.ref} does not take the effort "${effort}", so it runs at its default.`);
-      this.#takesEffort = false;
-      return true;
-    }
-    if ((kind !== "images" && kind !== "reasoning") || dropping.includes(kind)) return false;
-    dropping.push(kind);
-    return messages.some((message) =>
-      kind === "images"
-        ? message.role === "tool" && message.image
-        : message.role === "assistant" && message.parts.some((part) => part.meta),
-    );
+  /** Makes the first of the error's repairs that changes the request. Returns whether there was one. */
+  #repair({ repairs, message }: ModelError, draft: Draft, sent: Sent): boolean {
+    return repairs.some((repair) => this.#repairs.make(repair, draft, sent, message));
+  }
+
+  #reportEffort(chosen: Effort | undefined, { quirks }: Sent): void {
+    const used = effortToSend(chosen, quirks);
+    if (!chosen || used === chosen || this.#effortsReported.has(chosen)) return;
+    this.#effortsReported.add(chosen);
+    const instead = used ? `"${used}"` : "its default";
+    this.services.warn(`${this.ref} does not take the effort "${chosen}", so it runs at ${instead}.`);
   }
 }

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import type { Http } from "../base/http.ts";
-import { dig, isObject, type JsonObject, parseJson } from "../base/json.ts";
+import { dig, isObject, type JsonObject, parseJson, withWholeCharacters } from "../base/json.ts";
 import { connectionError, ModelError, type Refusal } from "./failures.ts";
 import type { Provider } from "./providers.ts";
 
@@ -96,7 +96,9 @@ export async function postOver(line: Line, post: Post, hooks: Hooks = {}): Promi
 
   try {
     const headers = { ...post.headers, ...line.headers };
-    const response = await line.http.request(url, { method: "POST", headers, body: post.body, signal });
+    // Providers reject a request that holds half a surrogate pair.
+    const body = withWholeCharacters(post.body);
+    const response = await line.http.request(url, { method: "POST", headers, body, signal });
     line.onResponse(response.statusCode ?? 0);
     await expectStream(response, line);
     return linesOf(response);

@@ -2,6 +2,7 @@ import { messageOf } from "../base/errors.ts";
 import { isOnPath } from "../base/programs.ts";
 import { serverKinds } from "../languages/catalogue.ts";
 import type { Providers } from "../model/providers.ts";
+import { defaultModel } from "../model/server-info.ts";
 import { Sandbox } from "../policy/sandbox.ts";
 import { Processes } from "../process/processes.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../settings/schema.ts";
@@ -35,7 +36,7 @@ export async function diagnose(services: Services, place: Place & { model?: stri
   const own = [checkKeys(settings, providers), checkTmux(services, settings), checkLanguages(services, settings)];
   return [
     finding,
-    checkModel({ ...settings, model: place.model ?? settings.model }, providers, services),
+    await checkModel({ ...settings, model: place.model ?? settings.model }, providers, services),
     ...others,
     ...own.flat(),
     checkDatabase(services),
@@ -57,10 +58,14 @@ function checkSettings(services: Services, place: Place): { settings: Settings; 
   }
 }
 
-function checkModel({ model, modelAliases }: Settings, providers: Providers, { keyFiles }: Services): Finding {
+async function checkModel(
+  { model, modelAliases }: Settings,
+  providers: Providers,
+  { keyFiles, http }: Services,
+): Promise<Finding> {
   const subject = "Model";
   try {
-    const { provider, ref } = providers.resolve(model ?? providers.defaultModel(), modelAliases);
+    const { provider, ref } = providers.resolve(model ?? (await defaultModel(providers, http)), modelAliases);
     const source = provider.keyCommand ? "its apiKeyCommand" : provider.keyVariable;
     const key = source ? `with the key from ${keyFiles.get(source) ?? source}` : "with no key variable";
     return { subject, grade: "ok", lines: [`${ref}, ${key}. No request was sent to try it.`] };

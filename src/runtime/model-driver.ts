@@ -44,7 +44,7 @@ export interface DriverServices extends WorkplaceServices, OversightServices {
   getModel(ref: string, limits: BudgetLimits): Promise<Model>;
   whileWaiting<T>(agent: string, awaited: Promise<T>): Promise<T>;
   awaitChildren(agent: string): Promise<void>;
-  onQuotaSpent(reason: string): void;
+  pauseAll(why: string): void;
   hasBusyChild(agent: string): boolean;
   emit(agent: string, event: AgentEvent): void;
 }
@@ -208,7 +208,7 @@ export class ModelDriver implements Driver {
     signal: AbortSignal,
     emit: (event: AgentEvent) => void,
   ): Speaker {
-    const { budgetsOver, saved, secrets, forks, onQuotaSpent } = this.services;
+    const { budgetsOver, saved, secrets, forks, pauseAll } = this.services;
     const call = { agent: this.record.id, model: model.ref, costOf: model.costOf };
     return new Speaker(conversation, {
       model,
@@ -220,7 +220,7 @@ export class ModelDriver implements Driver {
       permit: (size) => reserveInAll(budgetsOver(call.agent), { ...call, ...size }, signal),
       remember: () => this.#remember(place),
       untilResumed: () => this.agent.untilResumed(),
-      onQuotaSpent,
+      pauseAll,
       emit,
     });
   }
@@ -250,7 +250,10 @@ export class ModelDriver implements Driver {
       env: place.worktree?.folder.env,
       userHome,
       signal,
-      outputLimit: outputLimit(model),
+      // A local server tells its window only once the turn has begun.
+      get outputLimit() {
+        return outputLimit(model);
+      },
       seen: this.#seen,
       changes,
       jobs: this.#jobs,

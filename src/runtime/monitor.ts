@@ -22,8 +22,8 @@ export interface Totals {
   /** The whole tree's. */
   usage: Usage;
   limits: BudgetLimits;
-  /** Set while a budget or a quota has suspended all work. */
-  suspendedBy: "budget" | "quota" | null;
+  /** Set while the budget, or a provider's quota or outage, has suspended all work. */
+  suspendedBy: "budget" | "provider" | null;
 }
 
 function rowOf({ worktrees }: Store, agent: AgentRecord) {
@@ -102,13 +102,14 @@ export class Monitor {
       contextTokens: store.conversations.contextTokensOf(tree.main.id) ?? 0,
       usage: store.ledger.usageOfSession(session),
       limits: budget.limits,
-      suspendedBy: suspension ? (suspension === "paused" ? "quota" : "budget") : null,
+      suspendedBy: suspension ? (suspension === "paused" ? "provider" : "budget") : null,
     };
   }
 
-  async contextWindow(): Promise<number> {
+  /** Its window may change, as a local server tells it only at the first call. */
+  mainModel(): Promise<{ readonly contextWindow: number }> {
     const { getModel, tree, budget } = this.context;
-    return (await getModel(profileOf(tree.main).model, budget.limits)).contextWindow;
+    return getModel(profileOf(tree.main).model, budget.limits);
   }
 
   keptWorktrees(): Promise<KeptWorktrees | null> {

@@ -35,7 +35,7 @@ export class Session {
   constructor(
     readonly partOf: Run,
     private readonly parts: SessionParts,
-    /** Set if it was opened with work that a crash, a budget or a quota had interrupted: the mode to carry that on in. */
+    /** Set if it was opened with work that a crash, a budget or a provider had interrupted: the mode to carry that on in. */
     readonly unfinished: { mode: PermissionMode } | null,
   ) {
     this.id = parts.session;

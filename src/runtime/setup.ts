@@ -9,6 +9,7 @@ import { serverKinds } from "../languages/catalogue.ts";
 import { LanguageServers } from "../languages/servers.ts";
 import type { Model } from "../model/model.ts";
 import { Models } from "../model/models.ts";
+import { defaultModel } from "../model/server-info.ts";
 import { loadRoles } from "../roles/load.ts";
 import { findRole, roleNamed } from "../roles/roles.ts";
 import { TOOL_NAMES } from "../roles/tool-names.ts";
@@ -93,7 +94,8 @@ export async function setUp({ id, cwd, choices }: SessionRecord, options: Sessio
   for (const warning of role?.warnings ?? []) warn(`${role?.source}: ${warning}.`);
   const chosen = choices.model ?? (hasLostRole ? profileOf(stored).model : role && modelForRole(role, casting));
   const source = !chosen && settings.model ? `${loaded.sourceOf("model")}: "model"` : null;
-  const model = asUsage(source, () => models.resolve(chosen ?? settings.model ?? providers.defaultModel()));
+  const name = chosen ?? settings.model ?? (await defaultModel(providers, services.http));
+  const model = asUsage(source, () => models.resolve(name));
   const effort = (choices.effort as Effort | undefined) ?? role?.effort ?? settings.effort;
   const instructions = loadInstructions({ home, cwd, trusted: sources.trusted, warn });
   const instructionsIn = (worktree: string | undefined) =>

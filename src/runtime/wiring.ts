@@ -89,7 +89,7 @@ export function wire(
         agent,
         store.agents.childrenOf(agent).map(({ id }) => id),
       ),
-    onQuotaSpent: (reason) => tree.suspend(`The work is paused, as the provider's quota is spent. ${reason}`, "paused"),
+    pauseAll: (why) => tree.suspend(`The work is paused, as ${why}`, "paused"),
     emit: (agent, event) => emit({ ...event, agent }),
   };
   const forGroups = { kinds: extended.groups, groupBudgets, groupWatchers };

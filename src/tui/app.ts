@@ -90,7 +90,7 @@ export class App {
       if (prompt) await desk.submit(prompt).then(onPromptDone);
     } catch (error) {
       if (!(error instanceof NoModel)) throw error;
-      const choice = await askForProvider(this.#screen.stage.dialogs);
+      const choice = await askForProvider(this.#screen.stage.dialogs, error.localModels);
       if (choice === null || choice === "demo") return this.#ending.resolve(choice ?? "quit");
       runtime.connect(choice);
       await this.#begin();

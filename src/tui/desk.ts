@@ -18,7 +18,7 @@ import { Transcript } from "./transcript/transcript.ts";
 
 const SUSPENSIONS = {
   budget: "The budget is spent. Raise it with /budget, then /agents recover.",
-  quota: "The provider's quota is spent. Carry on later with /agents recover.",
+  provider: "Once the provider takes requests again, carry on with /agents recover.",
 };
 
 /** One open session in the terminal: what is shown of it, and what the user does to it. */
@@ -32,7 +32,7 @@ export class Desk {
   );
   /** Read again after any event but text. */
   #totals: Totals | null = null;
-  #window: { model: string; tokens: number | null } | undefined;
+  #model: { ref: string; loaded?: { readonly contextWindow: number } } | undefined;
   #turnStartedAt = 0;
   readonly #recovered = new AbortController();
 
@@ -129,15 +129,16 @@ export class Desk {
 
   statusLine(width: number): string {
     const { totals } = this;
-    if (this.#window?.model !== totals.model) void this.#learnWindow(totals.model);
-    return statusLine(this.kit, { ...totals, mode: this.modeDial.shown }, this.#window?.tokens ?? null, width);
+    if (this.#model?.ref !== totals.model) void this.#loadModel(totals.model);
+    const window = this.#model?.loaded?.contextWindow ?? null;
+    return statusLine(this.kit, { ...totals, mode: this.modeDial.shown }, window, width);
   }
 
-  async #learnWindow(model: string): Promise<void> {
-    const window = { model, tokens: null as number | null };
-    this.#window = window;
+  async #loadModel(ref: string): Promise<void> {
+    this.#model = { ref };
+    const model = this.#model;
     // A model that cannot be used says why at the first turn.
-    window.tokens = await this.session.monitor.contextWindow().catch(() => null);
+    model.loaded = await this.session.monitor.mainModel().catch(() => undefined);
     this.kit.redraw();
   }
 

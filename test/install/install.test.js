@@ -6,9 +6,10 @@ import { promisify } from "node:util";
 import { expect, inject, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
 import { scratch } from "../support/folders.js";
+import { serve } from "../support/http.js";
 import { APIS, answerOf } from "../support/model-server.js";
 import { call, delegate, GO, task } from "../support/script.js";
-import { createWorld } from "../support/world.js";
+import { createWorld, localServersAt } from "../support/world.js";
 
 /** npm may need the machine's proxy, but not its keys, nor what the outer `npm run` says about this checkout. */
 const LEFT_OUT = /^npm_(package|lifecycle|config_local_prefix)|^ANTHROPIC_|API_KEY$/;
@@ -46,7 +47,9 @@ async function expectToWork(command) {
 test("npm start installs and builds a fresh clone, and its packed tarball works elsewhere", async () => {
   const { root } = scratch();
   const clone = await freshClone(root);
-  const started = await run(clone, "env", `COVEY_HOME=${root}/home`, `TMPDIR=${root}`, "npm", "start");
+  const { url } = await serve((_, response) => response.writeHead(404).end());
+  const noServers = Object.entries(localServersAt(url)).map((entry) => entry.join("="));
+  const started = await run(clone, "env", ...noServers, `COVEY_HOME=${root}/home`, `TMPDIR=${root}`, "npm", "start");
   expect(started).toMatch(/no API key was found.*scripted.*Export CSV +merged/s);
 
   await run(clone, "npm", "pack", "--pack-destination", root);

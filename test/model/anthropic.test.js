@@ -62,11 +62,11 @@ const MANNERS = [
 test.for(Object.keys(CONVERSATIONS))("sends what the SDK sends for %s", async (name) => {
   for (const { isFork, tools, effort } of MANNERS) {
     const options = { prompt: toPrompt("Be brief.", CONVERSATIONS[name], MODEL, []), tools, maxOutputTokens: 900 };
-    const ours = requestBody({ modelId: MODEL, effort, isFork, options });
+    const ours = requestBody({ modelId: MODEL, effort, isFork, quirks: {}, options });
 
     for (const message of cacheBreakpoints(options.prompt, isFork))
       message.providerOptions = { anthropic: { cacheControl: { type: "ephemeral" } } };
-    const anthropic = { toolStreaming: false, ...(effort && { thinking: { type: "adaptive" }, effort }) };
+    const anthropic = effort ? { thinking: { type: "adaptive" }, effort } : {};
     expect(ours).toEqual((await throughSdk({ ...options, providerOptions: { anthropic } })).body);
   }
 });

@@ -214,18 +214,4 @@ describe("compatible Chat servers", () => {
     expect(second.headers["x-session-id"]).toBe(first.headers["x-session-id"] ?? "a value");
     expect(second.body.messages[0].content[0].cache_control).toEqual({ type: "ephemeral" });
   });
-
-  test("Ollama: warns that it truncates silently, unless the window is set", async () => {
-    const w = await chatWorld([]);
-    w.env.OLLAMA_HOST = w.model.url.replace("http://", "");
-    await w.run(GO, { model: "ollama/qwen" });
-    await w.run(GO, {
-      model: "ollama/qwen",
-      settings: '{"providers":{"ollama":{"models":{"qwen":{"contextWindow":32768}}}}}',
-    });
-    expect(w.events.filter(({ type }) => type === "warning")).toEqual([
-      { type: "warning", text: expect.stringContaining("contextWindow") },
-    ]);
-    expect(w.model.requests[0]).toMatchObject({ url: "/v1/chat/completions", key: undefined });
-  });
 });

@@ -1,15 +1,34 @@
 import { expect, test } from "vitest";
 import { describeUsage } from "../../src/base/usage.ts";
-import { factsOf } from "../../src/model/prices.ts";
+import { listingOf } from "../../src/model/prices.ts";
+import { chatChunk } from "../support/dialects/chat.js";
+import { data } from "../support/dialects/shared.js";
 import { delegate, GO, task } from "../support/script.js";
 import { createWorld } from "../support/world.js";
 
-const facts = (name, id, { api = "openai-chat", models = {} } = {}) => factsOf({ name, api, models }, id);
+const facts = (name, id, { api = "openai-chat", models = {} } = {}) => listingOf({ name, api, models }, id);
 const tokens = (some) => ({ input: 0, output: 0, cacheRead: 0, cacheWrite: 0, ...some });
 
 test("a cost that the provider reports beats the price table", async () => {
   const w = await createWorld({ api: "openai-chat", script: { main: [{ text: "Hi.", usage: { cost: 0.4321 } }] } });
   expect((await w.run()).usage.costUsd).toBe(0.4321);
+});
+
+test.each([
+  [
+    "the upstream's cost and the fee",
+    { cost: 0.25, is_byok: true, cost_details: { upstream_inference_cost: 1.5 } },
+    1.75,
+  ],
+  ["the table's price if the upstream's is missing", { cost: 0, is_byok: true }, 1],
+  ["only the cost, on OpenRouter's key", { cost: 2, is_byok: false, cost_details: { upstream_inference_cost: 2 } }, 2],
+])("OpenRouter with the user's own key: the budget is charged %s", async (_, billing, dollars) => {
+  const usage = { prompt_tokens: 1e6, completion_tokens: 0, ...billing };
+  const raw = chatChunk({ content: "Hi." }, "stop") + data({ id: "c", choices: [], usage });
+  const w = await createWorld({ api: "openai-chat", script: { main: [{ raw }] } });
+  const session = await w.open({ budget: { costUsd: 10 } });
+  expect((await session.run(GO)).usage.costUsd).toBe(dollars);
+  expect(await session.command("/budget")).toContain(`$${(10 - dollars).toFixed(2)}`);
 });
 
 test("an unknown price stays unknown, and makes the tree's total unknown", async () => {
@@ -49,6 +68,5 @@ test("a gateway to a maker's API has its prices, and a Chat server has nobody's"
 test("the settings beat the tables, and cached tokens without a price cost as much as input", async () => {
   const models = { "gpt-4o": { contextWindow: 8000, price: { input: 7, output: 9 } } };
   const own = await facts("openai", "gpt-4o", { models });
-  expect(own).toMatchObject({ contextWindow: 8000, maxOutputTokens: 2000 });
   expect(own.costOf(tokens({ cacheRead: 1e6 }))).toBe(7);
 });

@@ -2,6 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { deferred } from "../../src/base/async.ts";
 import { Throttle } from "../../src/model/throttle.ts";
+import { serve } from "../support/http.js";
 import { answerOf } from "../support/model-server.js";
 import { createRepositoryWorld } from "../support/repository.js";
 import { after, bash, call, delegate, GO, isolated, occurrences, say, task } from "../support/script.js";
@@ -126,4 +127,51 @@ test("one that got its pass before a 429 waits too", async () => {
   expect(await Promise.race([clear, setImmediate("waiting")])).toBe("waiting");
   wait.resolve();
   expect(await clear).toBe("clear");
+});
+
+test.each([
+  ["5xx answers", { status: 503 }],
+  ["connections that break", { text: "Half", breaks: "reset" }],
+  ["errors inside the stream", { text: "Half", breaks: "error" }],
+  ["a 503 that asks for hours", { status: 503, headers: { "retry-after": "7200" } }],
+])(
+  "an outage of %s pauses the whole tree as often as it must, and recovery carries every child on",
+  async (_, failure) => {
+    let isUp = false;
+    const names = ["a", "b", "c", "d", "e", "f"];
+    const reply = ({ agent }) => (isUp ? say(answerOf(agent)) : failure);
+    const children = Object.fromEntries(names.map((name) => [name, reply]));
+    const main = [delegate(...names.map((name) => task(name)))];
+    const w = await createWorld({ provider: { maxRetries: 1 }, script: { main, ...children } });
+    const paused = {
+      status: "failed",
+      recoverable: true,
+      error: expect.stringContaining("paused, as the provider is down"),
+      agents: names.map(() => ({ state: "paused" })),
+    };
+    expect(await w.run()).toMatchObject(paused);
+    expect(await w.recover()).toMatchObject(paused);
+
+    isUp = true;
+    expect(await w.recover()).toMatchObject({ status: "done", agents: names.map(() => ({ state: "done" })) });
+    expect(occurrences(w.model.of("main").at(-1).heard, "<report")).toBe(names.length);
+  },
+);
+
+test("a server that refuses connections pauses the main agent, which recovery carries on", async () => {
+  const gone = await serve(() => {});
+  await new Promise((closed) => gone.close(closed));
+  const w = await createWorld({ provider: { baseUrl: gone.url } });
+  expect(await w.run()).toMatchObject({ status: "failed", recoverable: true });
+  w.mock.baseUrl = `${w.model.url}/v1`;
+  w.configure();
+  expect(await w.recover()).toMatchObject({ status: "done", text: answerOf("main") });
+});
+
+test.each([
+  ["anthropic", { text: "Half", stop: "malformed" }],
+  ["openai-chat", { status: 500, message: "Failed to parse tool call arguments as JSON" }],
+])("%s: a model that keeps writing broken calls is no outage, and fails alone", async (api, child) => {
+  const w = await createWorld({ api, script: { main: [delegate(task("child"))], child } });
+  expect(await w.run()).toMatchObject({ status: "done", recoverable: false, agents: [{ state: "failed" }] });
 });

@@ -6,6 +6,8 @@
 //   { text, reasoning, calls: [[tool, input]], stop: "length" | "refusal" | "malformed", usage, staysOpen }
 //   the same with { breaks: "reset" | "truncate" | "stall" | "error" }, which happens just before the stream's end
 //   { status, message, headers, body }, { overflow: true }, or { raw: "the whole stream" }
+//
+// `routes` maps any other path to a function that takes the request's JSON and gives the answer's.
 import { EventEmitter, once } from "node:events";
 import { text as readText } from "node:stream/consumers";
 import { anthropic } from "./dialects/anthropic.js";
@@ -20,7 +22,7 @@ export const APIS = Object.keys(DIALECTS);
 
 export const answerOf = (name) => `ANSWER(${name})`;
 
-export async function startModelServer(script) {
+export async function startModelServer(script, routes = {}) {
   const arrivals = new EventEmitter().setMaxListeners(0);
   const model = {
     requests: [],
@@ -39,6 +41,10 @@ export async function startModelServer(script) {
     const dialect = Object.values(DIALECTS).find(({ matches }) => matches(incoming.url.split("?")[0]));
     const json = await readText(incoming).catch(() => null);
     if (json === null) return;
+    if (!dialect) {
+      const answer = routes[incoming.url.split("?")[0]]?.(json && JSON.parse(json));
+      return response.writeHead(answer ? 200 : 404).end(JSON.stringify(answer));
+    }
     const refuse = ({ status, message = "scripted failure", headers, body = dialect.errorBody(status, message) }) =>
       response.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(body));
 

@@ -17,6 +17,9 @@ const NO_LANGUAGE_SERVERS = Object.fromEntries(
   ["typescript", "pyright", "pylsp", "go", "rust", "clangd"].map((name) => [name, { disabled: true }]),
 );
 
+/** Or a test without a model would look for local servers on the machine's usual ports. */
+export const localServersAt = (url) => ({ OLLAMA_HOST: url, LMSTUDIO_BASE_URL: url, LLAMACPP_BASE_URL: url });
+
 /** Sleeps take no time, and are recorded. */
 function instantClock() {
   const sleeps = [];
@@ -34,7 +37,7 @@ export async function createWorld({
   ...options
 } = {}) {
   const place = scratch(files);
-  const model = await startModelServer(script);
+  const model = await startModelServer(script, options.routes);
   const id = api === "gemini" ? "gemini-4-test" : "m";
   const models = { [id]: { contextWindow: 200_000, maxOutputTokens: 4096, price: PRICE, ...limits } };
   const mock = { api, baseUrl: `${model.url}/v1`, apiKeyEnv: "MOCK_KEY", models, ...provider };
@@ -48,7 +51,13 @@ export async function createWorld({
     });
   configure(settings);
 
-  const env = { PATH: process.env.PATH, HOME: place.userHome, MOCK_KEY: KEY, ...options.env };
+  const env = {
+    PATH: process.env.PATH,
+    HOME: place.userHome,
+    MOCK_KEY: KEY,
+    ...localServersAt(`${model.url}/none`),
+    ...options.env,
+  };
   const { clock = instantClock(), extensions = {}, expectsRejections = false } = options;
   const events = [];
   const bell = new EventEmitter().setMaxListeners(0);

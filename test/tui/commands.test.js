@@ -130,6 +130,8 @@ describe("the first run without a key", () => {
         Use openrouter
         Use deepseek
         Use ollama
+        Use lmstudio
+        Use llamacpp
                                       Enter choose · Esc quit · ↑↓ move · Tab composer
       ────────────────────────────────────────────────────────────────────────────────
       ›

@@ -6,7 +6,13 @@ import { type ApiCall, cacheBreakpoints } from "./api.ts";
 type Part = Exclude<LanguageModelV3Message["content"], string>[number];
 
 /** A request to the Messages API. */
-export function requestBody({ modelId, effort, isFork, options }: Omit<ApiCall, "provider" | "line">): JsonObject {
+export function requestBody({
+  modelId,
+  effort,
+  isFork,
+  quirks,
+  options,
+}: Omit<ApiCall, "provider" | "line">): JsonObject {
   const marked = cacheBreakpoints(options.prompt, isFork);
   const system: JsonObject[] = [];
   const messages: { role: string; content: JsonObject[] }[] = [];
@@ -21,8 +27,12 @@ export function requestBody({ modelId, effort, isFork, options }: Omit<ApiCall, 
     else if (role === last?.role) last.content.push(...blocks);
     else messages.push({ role, content: blocks });
   }
+  // Without it the API holds a call's input back until it is whole, and a long write looks like a dead connection.
+  const streaming = quirks.takesNoEagerStreaming ? {} : { eager_input_streaming: true };
   const tools = options.tools?.flatMap((tool) =>
-    tool.type === "function" ? { name: tool.name, description: tool.description, input_schema: tool.inputSchema } : [],
+    tool.type === "function"
+      ? { name: tool.name, description: tool.description, input_schema: tool.inputSchema, ...streaming }
+      : [],
   );
   return {
     model: modelId,

@@ -1,6 +1,7 @@
 import type { LanguageModelV3CallOptions, LanguageModelV3StreamPart } from "@ai-sdk/provider";
 import type { Tokens } from "../../base/usage.ts";
 import type { Effort } from "../../contract/words.ts";
+import type { Quirks } from "../messages.ts";
 import type { Provider } from "../providers.ts";
 import type { Line } from "../transport.ts";
 
@@ -20,6 +21,7 @@ export interface ApiCall {
   cacheKey: string;
   /** Other requests share all of this one but its last message. */
   isFork: boolean;
+  quirks: Quirks;
   /** Built for this attempt, so an adapter may change it in place. */
   options: LanguageModelV3CallOptions;
   meter: Meter;

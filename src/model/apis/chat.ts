@@ -39,7 +39,7 @@ export async function* stream(call: ApiCall): AsyncGenerator<LanguageModelV3Stre
   // Opened first, because reasoning must stand before what it led to.
   yield { type: "reasoning-start", id: "details" };
   for await (const event of (await model.doStream(options)).stream) {
-    if (event.type === "finish") meter.costUsd = numberAt(event.usage.raw, "cost");
+    if (event.type === "finish") meter.costUsd = billedCost(event.usage.raw);
     yield event.type === "finish" ? { ...event, usage: withCacheCounts(event.usage) } : event;
   }
   if (reasoningDetails.length > 0) {
@@ -49,6 +49,14 @@ export async function* stream(call: ApiCall): AsyncGenerator<LanguageModelV3Stre
       providerMetadata: { chat: { details: reasoningDetails as JSONValue } },
     };
   }
+}
+
+/** With the user's own key for the upstream provider, OpenRouter's `cost` is only its fee. */
+function billedCost(usage: unknown): number | undefined {
+  const cost = numberAt(usage, "cost");
+  if (dig(usage, "is_byok") !== true) return cost;
+  const upstream = numberAt(usage, "cost_details", "upstream_inference_cost");
+  return upstream === undefined ? undefined : upstream + (cost ?? 0);
 }
 
 /** OpenRouter streams each detail in pieces and wants it back whole. */
@@ -70,12 +78,17 @@ function replayDetails(prompt: LanguageModelV3Prompt): void {
   }
 }
 
-function tailor(body: JsonObject, { provider, modelId, effort, isFork }: ApiCall, isOpenRouter: boolean): JsonObject {
+function tailor(
+  body: JsonObject,
+  { provider, modelId, effort, isFork, quirks }: ApiCall,
+  isOpenRouter: boolean,
+): JsonObject {
   const messages = objectsIn(body.messages);
   const isDeepSeek = /deepseek/i.test(provider.name + provider.baseUrl + modelId);
+  const needsReasoning = (isDeepSeek || quirks.needsReasoning) && !quirks.takesNoReasoning;
   for (const message of messages.filter(({ role }) => role === "assistant")) {
     message.content ??= "";
-    if (isDeepSeek) message.reasoning_content ??= "";
+    if (needsReasoning) message.reasoning_content ??= "";
   }
   // Claude caches only where it is told to, behind a gateway too.
   if (isOpenRouter && modelId.startsWith("anthropic/"))
@@ -83,9 +96,8 @@ function tailor(body: JsonObject, { provider, modelId, effort, isFork }: ApiCall
 
   const { max_tokens: cap, ...rest } = body;
   // OpenAI's reasoning models reject the old name, and many other servers know only that.
-  const capName = /\bopenai\.(azure\.)?com$/.test(new URL(provider.baseUrl).hostname)
-    ? "max_completion_tokens"
-    : "max_tokens";
+  const isOpenAI = /\bopenai\.(azure\.)?com$/.test(new URL(provider.baseUrl).hostname);
+  const capName = isOpenAI || quirks.needsMaxCompletionTokens ? "max_completion_tokens" : "max_tokens";
   const thinking = effort && (isOpenRouter ? { reasoning: { effort } } : { reasoning_effort: effort });
   return { ...rest, [capName]: cap, ...thinking };
 }

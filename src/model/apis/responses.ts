@@ -11,9 +11,14 @@ export async function* stream({ provider, modelId, effort, cacheKey, isFork, opt
   const takesBreakpoints = Number(major) > 5 || (Number(major) === 5 && Number(minor) >= 6);
   if (takesBreakpoints) markWhatIsShared(options.prompt, isFork);
 
-  // The SDK does not replay a call's status. Only completed calls are ever kept.
   const fetch = fetchOver(line, {
-    rewriteBody: (json) => json.replaceAll(CALL_ITEM, `${CALL_ITEM}"status":"completed",`),
+    rewriteBody(json) {
+      // The SDK leaves out an effort that it knows the model to lack. As a rejection, that is repaired and reported.
+      if (effort && !json.includes(`"effort":"${effort}"`))
+        throw line.explain({ status: 400, body: `${modelId} lacks the effort ${effort}` });
+      // The SDK does not replay a call's status. Only completed calls are ever kept.
+      return json.replaceAll(CALL_ITEM, `${CALL_ITEM}"status":"completed",`);
+    },
   });
   const model = createOpenAI({ baseURL: provider.baseUrl, apiKey: PLACEHOLDER_KEY, fetch }).responses(modelId);
   const openai = {

@@ -42,7 +42,7 @@ export function resume(all: AgentRecord[], reference: string, { tree }: CommandC
     ({ id, isPaused }) => isPaused && tree.amend(id, { isPaused: false }),
   );
   if (resumed.length > 0) return `Resumed ${named(resumed)}.`;
-  return 'You have paused no such agent. "/agents recover" carries on those that a crash, a budget or a quota interrupted.';
+  return 'You have paused no such agent. "/agents recover" carries on those that a crash, a budget, a quota or an outage interrupted.';
 }
 
 export function message(all: AgentRecord[], argument: string, { tree }: CommandContext): string {

@@ -23,8 +23,12 @@ export async function askForTrust(dialogs: Dialogs, files: LoadedSettings["untru
 }
 
 /** `null` if the user leaves. */
-export async function askForProvider(dialogs: Dialogs): Promise<Connection | "demo" | null> {
-  const choices: Choice<(typeof KNOWN_PROVIDERS)[number] | "demo">[] = [
+export async function askForProvider(
+  dialogs: Dialogs,
+  localModels: readonly string[],
+): Promise<Connection | "demo" | null> {
+  const choices: Choice<(typeof KNOWN_PROVIDERS)[number] | { model: string } | "demo">[] = [
+    ...localModels.map((model) => ({ value: { model }, label: `Use ${model}, from your local server` })),
     { value: "demo", label: "Run the demo, which needs no key" },
     ...KNOWN_PROVIDERS.map((provider) => ({
       value: provider,
@@ -38,6 +42,7 @@ export async function askForProvider(dialogs: Dialogs): Promise<Connection | "de
   );
   const answer = await dialogs.ask({ title: "Welcome to Covey", body, choices, isSummoned: true, onCancel: "quit" });
   if (!answer || answer.value === "demo") return answer && "demo";
+  if ("model" in answer.value) return answer.value;
   const { name: provider, keyVariable } = answer.value;
   if (!keyVariable) return { model: `${provider}/${answer.text}` };
 
@@ -50,7 +55,7 @@ export async function askForProvider(dialogs: Dialogs): Promise<Connection | "de
     isSummoned: true,
     onCancel: "back",
   });
-  return saving ? { keyVariable, key: answer.text, isSaved: saving.value } : askForProvider(dialogs);
+  return saving ? { keyVariable, key: answer.text, isSaved: saving.value } : askForProvider(dialogs, localModels);
 }
 
 export async function offerRecovery(dialogs: Dialogs, mode: string, signal: AbortSignal): Promise<boolean> {
