@@ -5,6 +5,7 @@ import type { Model } from "../model/model.ts";
 import type { SavedOutputs } from "../tools/output.ts";
 import { estimateTokens, share } from "./context.ts";
 import type { Conversation } from "./conversation.ts";
+import { describeSkills, keptFrom } from "./kept.ts";
 import { progressOf } from "./progress.ts";
 import summarise from "./prompts/summarise.md";
 import { transcriptOf } from "./transcript.ts";
@@ -37,14 +38,20 @@ export async function compact(conversation: Conversation, compactor: Compactor):
   const unseen = transcriptOf(messages.slice(seen).map(withoutContinuing));
   const summary = seen > 0 && (await summaryOf(messages.slice(0, seen), window, compactor));
   const { request, reminders } = remember();
+  const kept = keptFrom(conversation);
+  const arrived = fit(unseen, 0.3);
+  const skills = kept.skills.filter(({ text }) => !arrived.includes(text));
   const sections = [
     summary && `Your conversation grew too long, and these notes replace it.\n\n${summary}`,
     summary && !unseen.includes(request) && `You were last asked:\n${fit(request, 0.1)}`,
     ...reminders,
-    unseen && `${summary ? "Carry on from what has just arrived:\n" : ""}${fit(unseen, 0.3)}`,
+    ...describeSkills(skills, share(model.contextWindow, 0.2)),
+    kept.todo.length > 0 && `Still open on your to-do list:\n${fit(kept.todo.join("\n"), 0.1)}`,
+    unseen && `${summary ? "Carry on from what has just arrived:\n" : ""}${arrived}`,
   ];
   const { turns } = progressOf(conversation.ownMessages);
-  conversation.restartWith({ role: "user", text: sections.filter(Boolean).join("\n\n"), turnsBefore: turns });
+  const text = sections.filter(Boolean).join("\n\n");
+  conversation.restartWith({ role: "user", text, turnsBefore: turns, kept });
 }
 
 /** The start of a reply that was cut off is now only in the summary, so its rest could not be joined to it. */

@@ -8,6 +8,15 @@ export const todoList = z.strictObject({
   items: z.array(z.strictObject({ text: z.string().min(1), status: z.enum(["pending", "doing", "done"]) })),
 });
 
+const lineOf = ({ text, status }: z.infer<typeof todoList>["items"][number]) => `${MARKS[status]} ${text}`;
+
+/** The items that a call left to do, a line each; `undefined` if the input is no list. */
+export const openItems = (input: unknown): string[] | undefined =>
+  todoList
+    .safeParse(input)
+    .data?.items.filter(({ status }) => status !== "done")
+    .map(lineOf);
+
 /** The list lives in the conversation: the newest call is its current state. */
 export const todo = defineTool({
   name: "todo",
@@ -16,6 +25,6 @@ export const todo = defineTool({
   isReadOnly: () => true,
   run({ items }) {
     checkLimit(LIMITS.todo, items.length);
-    return { text: items.map(({ text, status }) => `${MARKS[status]} ${text}`).join("\n") || "The list is empty." };
+    return { text: items.map(lineOf).join("\n") || "The list is empty." };
   },
 });

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { APIS, answerOf } from "../support/model-server.js";
 import { after, bash, call, delegate, GO, occurrences, say, task } from "../support/script.js";
 import { createWorld } from "../support/world.js";
@@ -109,4 +109,53 @@ test("never joins a reply's rest to a start that compaction took away", async ()
 test("lowers an output cap that overflows a small server by itself", async () => {
   const w = await createWorld({ script: { main: ({ cap }) => (cap > 3000 ? { overflow: true } : say("Fits.")) } });
   expect((await w.run()).text).toBe("Fits.");
+});
+
+describe("whatever the summary says", () => {
+  const todo = (...items) => call("todo", { items: items.map(([text, status]) => ({ text, status })) });
+  const skills = (texts) =>
+    Object.fromEntries(
+      Object.entries(texts).map(([name, text]) => [`.covey/skills/${name}/SKILL.md`, `Use me.\n${text}`]),
+    );
+
+  /** What the agent has heard after each of two compactions, the second in a later run. */
+  async function compactTwice(options) {
+    const w = await createWorld(options);
+    await w.run();
+    const heard = [];
+    for (const prompt of ["More.", "Again."]) {
+      await w.run("/compact", { resume: true });
+      await w.run(`<<main>> ${prompt}`, { resume: true });
+      heard.push(w.model.requests.at(-1).heard);
+    }
+    expect(w.model.of("summary")).toHaveLength(2);
+    return heard;
+  }
+
+  test("the open items of the newest to-do list are kept", async () => {
+    const main = [
+      todo(["Outdated", "pending"]),
+      todo(["Sand", "done"], ["Prime", "doing"], ["Paint", "pending"]),
+      call("todo", { items: "Rejected" }),
+    ];
+    for (const heard of await compactTwice({ script: { main } })) {
+      expect(heard).toContain("[>] Prime\n[ ] Paint");
+      expect(heard).not.toMatch(/Outdated|Sand|Rejected/);
+    }
+  });
+
+  test("each loaded skill is kept once, and no other", async () => {
+    const main = ["release", "review", "Release", "absent"].map((name) => call("skill", { name }));
+    const files = skills({ release: "TAG FIRST", review: "READ TWICE", unused: "NEVER LOADED" });
+    for (const heard of await compactTwice({ files, script: { main } }))
+      expect(["TAG FIRST", "READ TWICE", "NEVER LOADED"].map((text) => occurrences(heard, text))).toEqual([1, 1, 0]);
+  });
+
+  test("skills that would crowd the window are named, to be loaded again", async () => {
+    const names = ["one", "two", "three"];
+    const files = skills(Object.fromEntries(names.map((name) => [name, `TEXT OF ${name} `.padEnd(8000, "x")])));
+    const main = names.map((name) => call("skill", { name }));
+    for (const heard of await compactTwice({ files, limits: { contextWindow: 30_000 }, script: { main } }))
+      expect(heard.match(/TEXT OF \w+|rely on it: .*/g)).toEqual(["TEXT OF two", "TEXT OF three", "rely on it: one."]);
+  });
 });

@@ -1,0 +1,46 @@
+// What a compaction carries over word for word, whatever the summary says: open to-do items and loaded skills.
+import { dig, parseJson } from "../base/json.ts";
+import { callsOf, type Kept, type Message } from "../model/messages.ts";
+import { keyOf } from "../roles/roles.ts";
+import { openItems } from "../tools/todo.ts";
+import type { Conversation } from "./conversation.ts";
+
+export function keptFrom({ messages, ownMessages }: Conversation): Kept {
+  // A fork has read its parent's skills, but the to-do list is the parent's own.
+  return { todo: keptIn(ownMessages).todo, skills: keptIn(messages).skills };
+}
+
+function keptIn(messages: readonly Message[]): Kept {
+  let { todo, skills }: Kept = { todo: [], skills: [] };
+  const inputs = new Map<string, string>();
+  for (const message of messages) {
+    if (message.role === "user" && message.kept) ({ todo, skills } = message.kept);
+    if (message.role === "assistant") for (const { id, input } of callsOf(message)) inputs.set(id, input);
+    if (message.role !== "tool" || message.isError) continue;
+    const input = () => parseJson(inputs.get(message.callId) ?? "");
+    if (message.tool === "todo") todo = openItems(input()) ?? todo;
+    if (message.tool === "skill") {
+      const name = String(dig(input(), "name"));
+      skills = [...skills.filter((skill) => keyOf(skill.name) !== keyOf(name)), { name, text: message.text }];
+    }
+  }
+  return { todo, skills };
+}
+
+/** The newest skills that fit in `room` characters, and the names of the others. */
+export function describeSkills(skills: Kept["skills"], room: number): string[] {
+  const [texts, leftOut]: [string[], string[]] = [[], []];
+  let left = room;
+  for (const { name, text } of skills.toReversed()) {
+    if (text.length > left) leftOut.unshift(name);
+    else {
+      texts.unshift(text);
+      left -= text.length;
+    }
+  }
+  const reload = `You had also loaded these skills. Load one again before you rely on it: ${leftOut.join(", ")}.`;
+  return [
+    ...(texts.length > 0 ? ["You have loaded these skills, and they still apply:", ...texts] : []),
+    ...(leftOut.length > 0 ? [reload] : []),
+  ];
+}
