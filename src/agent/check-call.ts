@@ -2,7 +2,9 @@ import * as z from "zod";
 import { isObject, parseJson } from "../base/json.ts";
 import { listOf } from "../base/text.ts";
 import type { ToolCall } from "../model/messages.ts";
-import type { Tool } from "../tools/tool.ts";
+import { wrongArguments } from "../tools/example-call.ts";
+import { specOf, type Tool } from "../tools/tool.ts";
+import { mendCall } from "./mend-call.ts";
 
 const MOST_NAMED = 60;
 
@@ -20,12 +22,12 @@ export function checkCall(call: ToolCall, tools: readonly Tool[]): CheckedCall {
     return wrong(`You have no tool named "${call.name}". Your tools: ${listOf(names, MOST_NAMED)}.`);
   }
   const given = call.input.trim() ? parseJson(call.input) : {};
-  if (!isObject(given)) return wrong(`The arguments are not a valid JSON object. Call ${tool.name} again.`);
+  const misfit = (problems: string) => wrong(wrongArguments(tool.name, specOf(tool).parameters, problems));
+  if (!isObject(given)) return misfit("They are not a valid JSON object.");
   const { data: input, error } = tool.parameters.safeParse(tool.keepsNulls ? given : withoutNulls(given));
-  if (error)
-    return wrong(`Wrong arguments for ${tool.name}. Correct them and call it again.\n${z.prettifyError(error)}`);
+  if (error) return misfit(z.prettifyError(error));
   const meant = tool.forwards?.(input);
-  if (meant) return { ...checkCall({ ...call, ...meant }, tools), call };
+  if (meant) return { ...checkCall(mendCall({ ...call, ...meant }, tools), tools), call };
   return { call, tool, input, isReadOnly: tool.isReadOnly?.(input) ?? false };
 }
 

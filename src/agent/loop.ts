@@ -9,15 +9,19 @@ import { mailLimit, outputLimit } from "./context.ts";
 import { type Conversation, unansweredCalls } from "./conversation.ts";
 import { portionOf } from "./mail.ts";
 import { progressOf } from "./progress.ts";
+import { RepeatedFailures } from "./repeats.ts";
 import type { Speaker } from "./speaker.ts";
 import type { Toolbox } from "./toolbox.ts";
 
-const MOST_CONTINUATIONS = 3;
+const MAX_CONTINUATIONS = 3;
+const MAX_CALLS_SENT_BACK = 3;
 
 const REQUESTS = {
   "the rest":
     "Your reply was cut off by the output limit, and no tool call in it was run. Continue exactly where the text stopped, without repeating it. Split a large tool call into smaller ones.",
   anything: "Your reply was empty. Go on with the work, or give your final answer.",
+  "a real call":
+    'Your reply holds a tool call as text that could not be read, so nothing was run. Make it a real tool call. If you can only write text, use valid JSON: <tool_call>{"name": "read", "arguments": {"path": "README.md"}}</tool_call>. To quote a call in an answer, put it in backticks.',
 };
 const LAST_CALL =
   "You have reached your turn limit and no more tools will run. Report what you found and what is left.";
@@ -53,6 +57,8 @@ type End = { note: string | null };
 
 /** One turn of the model loop: read the mail, ask the model, run its tools, and again until it answers. */
 export class Loop {
+  readonly #repeats = new RepeatedFailures();
+
   constructor(private readonly parts: LoopParts) {}
 
   /** With `carriesOn`, it picks up at the last stored step. Only a failure of the store rejects. */
@@ -87,7 +93,7 @@ export class Loop {
   }
 
   async #ask(): Promise<AssistantMessage> {
-    const { agent, conversation, speaker, inbox, maxTurns, signal, emit } = this.parts;
+    const { agent, conversation, speaker, toolbox, inbox, maxTurns, signal, emit } = this.parts;
     const isOutOfTurns = () => maxTurns !== null && this.#progress().turns >= maxTurns;
     if (isOutOfTurns() && !inbox.hasPending(agent, "prompt")) await this.parts.awaitChildren();
     await this.#compactIfAsked();
@@ -99,7 +105,7 @@ export class Loop {
     if (!isContinuing) this.#readMail();
     if (isOutOfTurns()) this.#tell({ text: LAST_CALL });
 
-    const reply = await speaker.reply();
+    const reply = toolbox.mend(await speaker.reply());
     const text = textOf(conversation.append(reply));
     if (text.trim()) emit({ type: "message", text });
     // Not the stored copy, in which anything like a key is hidden: a call must run as the model wrote it.
@@ -108,7 +114,7 @@ export class Loop {
 
   async #actOn(reply: AssistantMessage): Promise<End | null> {
     const { conversation, toolbox, maxTurns } = this.parts;
-    const { turns, continuations, askedFor } = this.#progress();
+    const { turns, continuations, askedFor, isUnreadCall, callsSentBack } = this.#progress();
     const open = new Set(unansweredCalls(conversation.messages).map(({ id }) => id));
     const calls = callsOf(reply).filter(({ id }) => open.has(id));
     const isEmpty = callsOf(reply).length === 0 && !textOf(reply).trim();
@@ -119,13 +125,21 @@ export class Loop {
     }
     if (reply.stop?.kind === "refused") throw new Error(`The model declined to answer (${reply.stop.reason}).`);
     if (reply.stop || (isEmpty && askedFor === "the rest")) {
-      if (continuations >= MOST_CONTINUATIONS) return { note: "The answer was cut off by the output limit." };
+      if (continuations >= MAX_CONTINUATIONS) return { note: "The answer was cut off by the output limit." };
       this.#tell({ text: REQUESTS["the rest"], asksFor: "the rest" });
     } else if (isEmpty) {
       if (askedFor === "anything") return { note: "The model ended without an answer." };
       this.#tell({ text: REQUESTS.anything, asksFor: "anything" });
     } else if (callsOf(reply).length > 0) {
-      await toolbox.run(calls);
+      const warning = this.#repeats.note(await toolbox.run(calls));
+      // A stop may have left some of the calls unanswered, and nothing may come before their results.
+      if (warning && !this.parts.signal.aborted) this.#tell({ text: warning });
+    } else if (isUnreadCall) {
+      if (callsSentBack >= MAX_CALLS_SENT_BACK)
+        throw new Error(
+          "The model repeatedly wrote tool calls as text that could not be read. Check that its server has tool calling switched on, and a chat template with tools.",
+        );
+      this.#tell({ text: REQUESTS["a real call"], asksFor: "a real call" });
     } else {
       return { note: null };
     }
@@ -156,6 +170,7 @@ export class Loop {
     const letters = inbox.pending(agent).filter(({ kind }) => kind !== "compact");
     const { taken, text } = portionOf(letters, mailLimit(model), outputLimit(model));
     if (taken.length === 0) return;
+    if (taken.some(({ kind }) => kind === "prompt" || kind === "report")) this.#repeats.reset();
     const turnsBefore = taken.some(startsWork) ? 0 : undefined;
     const mail = taken.map(({ id }) => id);
     conversation.append({ role: "user", text, mail, turnsBefore }, () => inbox.markDelivered(taken));

@@ -1,4 +1,5 @@
-import { type Message, textOf } from "../model/messages.ts";
+import { type Message, textOf, type UserMessage } from "../model/messages.ts";
+import { holdsTaggedCall } from "../model/tagged-calls.ts";
 
 /** Where an agent stands on its latest prompt. It is read off the conversation, so a restart loses none of it. */
 export interface Progress {
@@ -9,12 +10,23 @@ export interface Progress {
   /** How often in a row the rest of a reply was asked for, not counting cuts that the budget caused. */
   continuations: number;
   /** What Covey asked for just before the newest reply, or since. */
-  askedFor: "the rest" | "anything" | undefined;
+  askedFor: UserMessage["asksFor"];
+  /** The newest text is a tool call that could not be read. It is no answer, so `words` is empty. */
+  isUnreadCall: boolean;
+  /** How often such a call was sent back since a tool last ran. */
+  callsSentBack: number;
 }
 
 export function progressOf(messages: readonly Message[]): Progress {
   const start = messages.findLastIndex((message) => message.role === "user" && message.turnsBefore !== undefined);
-  const progress: Progress = { turns: 0, words: "", continuations: 0, askedFor: undefined };
+  const progress: Progress = {
+    turns: 0,
+    words: "",
+    continuations: 0,
+    askedFor: undefined,
+    isUnreadCall: false,
+    callsSentBack: 0,
+  };
   let wasCutByBudget = false;
   for (const message of messages.slice(Math.max(0, start))) {
     if (message.role === "assistant") {
@@ -26,11 +38,13 @@ export function progressOf(messages: readonly Message[]): Progress {
     } else if (message.role === "user" && message.asksFor) {
       progress.askedFor = message.asksFor;
       if (message.asksFor === "the rest" && !wasCutByBudget) progress.continuations++;
+      if (message.asksFor === "a real call") progress.callsSentBack++;
     } else {
       if (message.role === "user") progress.turns += message.turnsBefore ?? 0;
+      else progress.callsSentBack = 0;
       progress.askedFor = undefined;
       progress.continuations = 0;
     }
   }
-  return progress;
+  return holdsTaggedCall(progress.words) ? { ...progress, words: "", isUnreadCall: true } : progress;
 }

@@ -5,7 +5,7 @@ import { parseJson } from "../base/json.ts";
 import { describeLimit, isOver, LIMITS } from "../base/limits.ts";
 import { head } from "../base/text.ts";
 import type { AgentEvent } from "../contract/events.ts";
-import type { ToolCall } from "../model/messages.ts";
+import { type AssistantMessage, callsOf, type ToolCall } from "../model/messages.ts";
 import type { Call } from "../policy/policy.ts";
 import { StoreError } from "../store/database.ts";
 import type { Ledger } from "../store/ledger.ts";
@@ -13,6 +13,8 @@ import { factsOf, type Tool, type ToolResult } from "../tools/tool.ts";
 import type { Workbench } from "../tools/workbench.ts";
 import { type CheckedCall, checkCall } from "./check-call.ts";
 import type { Conversation } from "./conversation.ts";
+import { mendCalls } from "./mend-call.ts";
+import type { FinishedCall } from "./repeats.ts";
 
 const OUTCOME_UNKNOWN =
   "This call was interrupted before its result was stored, so its outcome is unknown. It may or may not have run: check before you repeat it.";
@@ -44,8 +46,13 @@ export class Toolbox {
     private readonly services: ToolboxServices,
   ) {}
 
+  /** The reply with its sloppy calls put right, so that the model, the user and the hooks all see what runs. */
+  mend(reply: AssistantMessage): AssistantMessage {
+    return callsOf(reply).length > 0 ? mendCalls(reply, this.services.tools()) : reply;
+  }
+
   /** In order, except that neighbouring read-only calls run together. */
-  async run(calls: readonly ToolCall[]): Promise<void> {
+  async run(calls: readonly ToolCall[]): Promise<FinishedCall[]> {
     const batches: CheckedCall[][] = [];
     const tools = this.services.tools();
     for (const checked of calls.map((call) => checkCall(call, tools))) {
@@ -53,10 +60,12 @@ export class Toolbox {
       if (checked.isReadOnly && batch?.[0]?.isReadOnly) batch.push(checked);
       else batches.push([checked]);
     }
+    const finished: (FinishedCall | null)[] = [];
     for (const batch of batches) {
       this.bench.signal.throwIfAborted();
-      await Promise.all(batch.map((checked) => this.#runOne(checked)));
+      finished.push(...(await Promise.all(batch.map((checked) => this.#runOne(checked)))));
     }
+    return finished.filter((one) => one !== null);
   }
 
   /** Answers calls that will never be run. */
@@ -67,7 +76,7 @@ export class Toolbox {
     }
   }
 
-  async #runOne(checked: CheckedCall): Promise<void> {
+  async #runOne(checked: CheckedCall): Promise<FinishedCall | null> {
     const { clock, ledger, remarkOn, emit } = this.services;
     const { agent, saved, outputLimit, secrets } = this.bench;
     const { id, name: tool, input } = checked.call;
@@ -75,7 +84,7 @@ export class Toolbox {
     emit({ type: "tool_call", id, tool, input: parseJson(input) ?? input });
 
     const result = await this.#resultOf(checked);
-    if (!result) return;
+    if (!result) return null;
     const { isError = false, image, refused } = result;
     const whole = withinLimit(secrets.redact(result.text));
     const remark =
@@ -88,6 +97,7 @@ export class Toolbox {
       result.whenStored?.();
     });
     emit({ type: "tool_result", id, tool, isError, text });
+    return { call: checked.call, isReadOnly: checked.isReadOnly, isError, text };
   }
 
   async #resultOf(checked: CheckedCall): Promise<(ToolResult & { refused?: true }) | null> {

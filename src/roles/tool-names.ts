@@ -45,9 +45,10 @@ const COPILOT_GROUP = /^(agent|edit|execute|read|runCommands|search|vscode|web)\
 /** A server's tools, or some of them. Which there are is known only once it runs. */
 const MCP_TOOL = /^mcp__[\w.*-]+$/i;
 
-const squeeze = (name: string) => name.toLowerCase().replace(/[-_ ]/g, "");
+export const squeeze = (name: string) => name.toLowerCase().replace(/[-_ ]/g, "");
 
-function toolsCalled(name: string): string[] {
+/** Covey's tools that a name from any agent stands for. */
+export function toolsCalled(name: string): string[] {
   if (MCP_TOOL.test(name)) return [name];
   const wanted = squeeze(name.replace(COPILOT_GROUP, ""));
   return TOOL_NAMES.filter(

@@ -28,8 +28,8 @@ test("runs a call that may write alone, between its neighbours", async () => {
 });
 
 test.each([
-  [call("Read", { path: "f" }), /no tool named "Read". Your tools: read, write/],
-  [call("read", { file_path: "f" }), /Wrong arguments for read.*"file_path".*at path/s],
+  [call("peruse", { path: "f" }), /no tool named "peruse". Your tools: read, write/],
+  [call("read", { where: "f" }), /Wrong arguments for read.*"where".*at path/s],
   [call("read", { path: "f", limit: "ten" }), /expected number.*at limit/s],
   [call("read", '{"path": "f'), /not a valid JSON object/],
   [call("read", "[]"), /not a valid JSON object/],

@@ -27,7 +27,7 @@ async function hosting(setUp = () => {}, options) {
 
 test("a tool's input is checked against its JSON Schema, and the policy takes it for an edit unless told otherwise", async () => {
   const main = [
-    call("echo", { n: "1" }),
+    call("echo", { n: "one" }),
     call("echo", { n: 1 }),
     say("Done."),
     call("echo", { n: 2 }),

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { untilAborted } from "../../base/async.ts";
 import { schemaProblems } from "../../base/json-schema.ts";
 import type { ExtensionTool, ToolWrapper } from "../../contract/host.ts";
+import { wrongArguments } from "../../tools/example-call.ts";
 import type { Tool } from "../../tools/tool.ts";
 import type { Workbench } from "../../tools/workbench.ts";
 import { ToolCaller } from "./caller.ts";
@@ -34,8 +35,7 @@ export function toTool<Input>(
     access: changesFiles ? () => ({ kind: "write", path: "." }) : undefined,
     async run(input, bench, key) {
       const problems = jsonSchema ? await schemaProblems(jsonSchema, input) : [];
-      if (problems.length > 0)
-        throw new Error(`Wrong arguments for ${name}. Correct them and call it again.\n${problems.join("\n")}`);
+      if (jsonSchema && problems.length > 0) throw new Error(wrongArguments(name, jsonSchema, problems.join("\n")));
       const caller = new ToolCaller(bench, key, live());
       const run = wrappers().reduce<(input: unknown) => Promise<string>>(
         (next, wrap) => async (some) => wrap(some, caller, next),

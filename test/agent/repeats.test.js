@@ -1,0 +1,63 @@
+import { expect, test } from "vitest";
+import { bash, call, delegate, GO, say, task } from "../support/script.js";
+import { createWorld } from "../support/world.js";
+
+const miss = (path = "absent") => call("read", { path });
+const inTurn =
+  (...replies) =>
+  ({ step }) =>
+    replies[step % replies.length];
+const warned = (requests) => requests.map(({ news }) => news.includes("You have repeated a failing call"));
+
+test("the main agent is warned, then ended, and the session goes on at the next prompt", async () => {
+  const w = await createWorld({ script: { main: ({ step }) => (step < 7 ? miss() : say("Done.")) } });
+  const session = await w.open();
+  expect(await session.run(GO)).toMatchObject({
+    status: "failed",
+    error: expect.stringMatching(/repeated one failing call 6 times: read {"path":"absent"}.*does not exist/),
+  });
+  expect(warned(w.model.requests)).toEqual([false, false, false, true, true, true]);
+  expect((await session.run("Go on.")).text).toBe("Done.");
+});
+
+test("a child is ended, and its parent is told why", async () => {
+  const w = await createWorld({ script: { main: [delegate(task("child"))], child: bash("exit 1") } });
+  expect(await w.run()).toMatchObject({ status: "done", agents: [{ state: "failed" }] });
+  expect(w.model.of("main").at(-1).heard).toContain("repeated one failing call");
+});
+
+test.each([
+  ["an unknown tool", call("peruse")],
+  ["broken arguments", call("read", "{")],
+  [
+    "one call in several spellings",
+    inTurn(call("read", { path: "a", limit: 1 }), call("Read", { limit: "1", file_path: "a" })),
+  ],
+  ["three failing calls in turn", inTurn(miss("a"), miss("b"), miss("c"))],
+  ["a failing call between reads that work", inTurn(miss(), call("glob", { pattern: "*" }))],
+  ["a failing call between the same changes", inTurn(miss(), bash("touch made"))],
+  ["a command whose output differs each time", bash("date +%N; exit 1")],
+])("%s ends within 20 model calls", async (_, main) => {
+  const w = await createWorld({ script: { main } });
+  expect((await w.run()).error).toContain("repeated one failing call");
+  expect(w.model.requests.length).toBeLessThanOrEqual(20);
+});
+
+test("compactions do not start the count again", async () => {
+  const w = await createWorld({ script: { main: { ...miss(), usage: { input: 190_000 } } } });
+  expect((await w.run()).error).toContain("repeated one failing call");
+  expect(w.model.of("summary")).toHaveLength(5);
+});
+
+test.each([
+  [
+    "tests that fail after each new edit",
+    Array.from({ length: 8 }, (_, n) => [call("write", { path: "f", content: `${n}` }), bash("exit 1")]).flat(),
+  ],
+  ["different calls that fail", Array.from({ length: 8 }, (_, n) => miss(`absent${n}`))],
+  ["one reply that holds the same failing call many times", [{ calls: Array(8).fill(["read", { path: "absent" }]) }]],
+])("%s are no loop", async (_, main) => {
+  const w = await createWorld({ script: { main } });
+  expect((await w.run()).status).toBe("done");
+  expect(warned(w.model.requests)).not.toContain(true);
+});
