@@ -8,6 +8,7 @@ import {
 import { untilAborted } from "../base/async.ts";
 import { messageOf } from "../base/errors.ts";
 import type { Server } from "../contract/tool-sources.ts";
+import type { Progress } from "./protocol.ts";
 
 const TIMEOUT_SECONDS = 60;
 
@@ -59,6 +60,10 @@ export class Connection {
 
   onNotification<Params>(method: string, listener: (params: Params) => void): void {
     this.#rpc.onNotification(method, listener);
+  }
+
+  onProgress(listener: (progress: Progress) => void): void {
+    this.#rpc.onUnhandledProgress(listener);
   }
 
   async until<Result>(work: () => Promise<Result>, signal?: AbortSignal): Promise<Result> {

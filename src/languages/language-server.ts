@@ -6,6 +6,7 @@ import type { ServerKind } from "./catalogue.ts";
 import { Connection } from "./connection.ts";
 import { Documents, uriOf } from "./documents.ts";
 import type { Capabilities, CodeSymbol, Diagnostic, Location, LocationLink, Position } from "./protocol.ts";
+import { Scan } from "./scan.ts";
 
 /** A server that pushes diagnostics may send them in several goes, and never says which is the last. */
 const [QUIET_MS, AFTER_CHANGE_MS, MOST_GOES] = [1000, 5000, 10];
@@ -20,12 +21,14 @@ const CAPABILITIES = {
     diagnostic: {},
   },
   workspace: { symbol: {}, configuration: true, workspaceFolders: true, didChangeWatchedFiles: {} },
+  window: { workDoneProgress: true },
 };
 
 /** One running server, for one directory. */
 export class LanguageServer {
   readonly documents: Documents;
   readonly #connection: Connection;
+  readonly #scan: Scan;
   readonly #published = new EventEmitter().setMaxListeners(0);
   /** By open file, with the version of the documents at which they came. */
   readonly #latest = new Map<string, { diagnostics: Diagnostic[]; version: number }>();
@@ -37,6 +40,7 @@ export class LanguageServer {
   ) {
     this.#connection = new Connection(kind.name, server);
     this.documents = new Documents(this.#connection, kind.extensions);
+    this.#scan = new Scan(this.#connection);
     this.#connection.onNotification<{ uri: string; diagnostics: Diagnostic[] }>(
       "textDocument/publishDiagnostics",
       ({ uri, diagnostics }) => uri.startsWith("file:") && this.#hear(fileURLToPath(uri), diagnostics),
@@ -53,6 +57,12 @@ export class LanguageServer {
     });
     this.#capabilities = capabilities;
     this.#connection.notify("initialized", {});
+  }
+
+  /** Waits for the server's scan of the project that has the file. Returns false if it may not have ended. */
+  awaitScan(file: string, signal: AbortSignal): Promise<boolean> {
+    this.#open(file);
+    return this.#scan.wait(!this.#capabilities.diagnosticProvider, signal);
   }
 
   async locate(
@@ -82,8 +92,13 @@ export class LanguageServer {
     return this.#awaitPublished(file, signal);
   }
 
-  #ask<Result>(method: string, file: string, more: object, signal: AbortSignal): Promise<Result | null> {
+  #open(file: string): void {
+    if (!this.documents.isOpen(file)) this.#latest.delete(file);
     this.documents.open(file);
+  }
+
+  #ask<Result>(method: string, file: string, more: object, signal: AbortSignal): Promise<Result | null> {
+    this.#open(file);
     return this.#connection.request(method, { textDocument: { uri: uriOf(file) }, ...more }, signal);
   }
 
@@ -108,6 +123,7 @@ export class LanguageServer {
     if (!this.documents.isOpen(file)) return;
     this.#latest.set(file, { diagnostics, version: this.documents.version });
     this.#published.emit(file);
+    this.#scan.noteFilesFound();
   }
 
   async #awaitPublished(file: string, signal: AbortSignal): Promise<Diagnostic[]> {
@@ -116,8 +132,7 @@ export class LanguageServer {
         () => true,
         () => false,
       );
-    if (!this.documents.isOpen(file)) this.#latest.delete(file);
-    this.documents.open(file);
+    this.#open(file);
     const before = this.#latest.get(file);
     if (!before) await this.#connection.until(() => once(this.#published, file, { signal }), signal);
     // Not every server publishes again when a change leaves them as they were.

@@ -35,6 +35,15 @@ export interface Diagnostic {
   message: string;
 }
 
+export interface Progress {
+  token: string | number;
+  value?: { kind?: "begin" | "report" | "end" };
+}
+
+export interface LogMessage {
+  message: string;
+}
+
 export interface Capabilities {
   diagnosticProvider?: unknown;
   executeCommandProvider?: { commands: string[] };

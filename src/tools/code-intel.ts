@@ -16,6 +16,8 @@ import { locate, type Workbench } from "./workbench.ts";
 
 const MOST_RESULTS = 200;
 const SEVERITIES = ["error", "warning", "note"];
+const STILL_SCANNING =
+  "[This may be incomplete: the language server has not reported the end of its scan of the project. Ask again later, or check with grep.]";
 
 const parameters = z.strictObject({
   action: z.enum(["definition", "references", "symbols", "diagnostics"]),
@@ -50,13 +52,16 @@ export function codeIntelTools(kinds: readonly ServerKind[], servers: LanguageSe
       readExisting(file, input.path);
       // A server that starts before the worktree has its packages would find none of them.
       await untilAborted(bench.ready(), bench.signal);
-      const asked = servers.use(kind, bench, (server) => {
+      const asked = servers.use(kind, bench, async (server) => {
         server.documents.refresh(new Map([...bench.changes.credited].filter(([one]) => isInside(bench.cwd, one))));
-        return answer(server, file, input, bench);
+        const isOutline = input.action === "symbols" && !input.symbol;
+        const isComplete = isOutline || (await server.awaitScan(file, bench.signal));
+        return { lines: await answer(server, file, input, bench), isComplete };
       });
-      const lines = await untilAborted(asked, bench.signal);
+      const { lines, isComplete } = await untilAborted(asked, bench.signal);
       const more = lines.length > MOST_RESULTS ? [`[${lines.length - MOST_RESULTS} more]`] : [];
-      return { text: [...lines.slice(0, MOST_RESULTS), ...more].join("\n") || `No ${input.action} found.` };
+      const text = [...lines.slice(0, MOST_RESULTS), ...more].join("\n") || `No ${input.action} found.`;
+      return { text: isComplete ? text : `${text}\n${STILL_SCANNING}` };
     },
   });
   return [tool];

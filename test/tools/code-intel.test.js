@@ -1,6 +1,6 @@
 import { chmodSync } from "node:fs";
 import { resolve } from "node:path";
-import { expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { isAlive } from "../support/processes.js";
 import { createRepositoryWorld } from "../support/repository.js";
 import { after, call, delegate, GO, isolated } from "../support/script.js";
@@ -10,11 +10,11 @@ import { createWorld } from "../support/world.js";
 const intel = (action, path, symbol, line) => call("code_intel", { action, path, symbol, line });
 const resultsOf = (w, name) => w.model.of(name).flatMap(({ results }) => results);
 const pidsIn = (w) => [...(w.read("../log") ?? "").matchAll(/started (\d+)/g)].map(([, pid]) => Number(pid));
-const toy = (manner = "push", more) => ({
+const toy = (manner = "push", { scan = "", ...more } = {}) => ({
   languageServers: {
     toy: {
       command: process.execPath,
-      args: [resolve("test/support/language-server.js"), "../log", manner],
+      args: [resolve("test/support/language-server.js"), "../log", manner, scan],
       extensions: ["TOY"],
       ...more,
     },
@@ -131,4 +131,58 @@ test("a server that is not there says so", async () => {
   });
   await w.run();
   expect(resultsOf(w, "main")[0]).toContain("no-such-server was not found");
+});
+
+describe("while a server scans the project", () => {
+  const references = intel("references", "a.toy", "x");
+  const ALL = "a.toy:1: x\na.toy:2: x";
+  const INCOMPLETE = expect.stringMatching(/^a.toy:1: x\n\[This may be incomplete/);
+  const scanning = (manner, scan, main) =>
+    createWorld({ files: { "a.toy": "x\nx" }, script: { main }, settings: toy(manner, { scan }) });
+
+  test.each([
+    ["reports progress in stages", "pull", "stages"],
+    ["only publishes diagnostics afterwards", "push", "unreported"],
+    ["is slow and logs as pyright does", "pull", "pyright"],
+  ])("questions wait for one that %s", async (_, manner, scan) => {
+    const w = await scanning(manner, scan, [references]);
+    await w.run();
+    expect(resultsOf(w, "main")).toEqual([ALL]);
+  });
+
+  test.each([
+    ["definition", ALL],
+    ["symbols", "a.toy:1: variable x\na.toy:2: variable x"],
+  ])("a question about the project's %s waits too", async (action, answer) => {
+    const w = await scanning("pull", "stages", [intel(action, "a.toy", "x")]);
+    await w.run();
+    expect(resultsOf(w, "main")).toEqual([answer]);
+  });
+
+  test("answers say that they may be incomplete once the wait is over, until the scan ends", async () => {
+    async function endScan() {
+      w.write("../log.go", "");
+      await soon(() => w.read("../log")).toContain("scanned");
+    }
+    const w = await scanning("pull", "held", [references, references, after(endScan, references)]);
+    const running = w.run();
+    await soon(() => w.read("../log")).toContain("scanning");
+    const now = performance.now.bind(performance);
+    const clock = vi.spyOn(performance, "now").mockImplementation(() => now() + 30_000);
+    onTestFinished(() => clock.mockRestore());
+    await running;
+    expect(resultsOf(w, "main")).toEqual([INCOMPLETE, INCOMPLETE, ALL]);
+  });
+
+  test("a server that gives no sign is asked all the same, and the answer says so", async () => {
+    const w = await scanning("push", "silent", [references]);
+    await w.run();
+    expect(resultsOf(w, "main")).toEqual([INCOMPLETE]);
+  });
+
+  test("the wait ends when the server does", async () => {
+    const w = await scanning("pull", "crash", [references]);
+    await w.run();
+    expect(resultsOf(w, "main")).toEqual([expect.stringContaining("It exited with 9")]);
+  });
 });
