@@ -15,8 +15,15 @@ const gatewayCall = z.strictObject({
   arguments: z.unknown().optional().meta({ type: "string", description: "A JSON object" }),
 });
 
-/** The one fixed tool through which a model reaches those of a source that its request does not list. */
-export function gatewayTo(source: string, available: () => readonly SourcedTool[]): Tool {
+/**
+ * The one fixed tool through which a model reaches those of a source that its request does not list. A tool that it
+ * finds comes with its instructions, unless they are among those that the agent is `told` anyway.
+ */
+export function gatewayTo(
+  source: string,
+  available: () => readonly SourcedTool[],
+  told: () => readonly string[],
+): Tool {
   return defineTool({
     name: source,
     description: `Find or call ${source}__ tools that are not listed.`,
@@ -29,7 +36,7 @@ export function gatewayTo(source: string, available: () => readonly SourcedTool[
     },
     run: ({ action, query, tool }) => {
       if (action === "call") throw new Error(`Give the whole name of the "tool", which begins with ${source}__.`);
-      return { text: describeFound(available(), query ?? tool ?? "") };
+      return { text: describeFound(available(), query ?? tool ?? "", told()) };
     },
   });
 }
@@ -37,16 +44,23 @@ export function gatewayTo(source: string, available: () => readonly SourcedTool[
 /** Such as a server. */
 export const groupOf = ({ name }: SourcedTool) => name.split("__", 2).join("__");
 
+export const instructionsOf = (tools: readonly SourcedTool[]): string[] => [
+  ...new Set(tools.flatMap(({ instructions }) => instructions || [])),
+];
+
 export function overview(tools: readonly SourcedTool[]): string {
   const shown = listWithinLimit(tools);
   const groups = [...new Set(tools.slice(shown.length).map(groupOf))].join(", ");
   return [...shown, ...(groups ? [`${tools.length - shown.length} more, in ${groups}`] : [])].join("\n");
 }
 
-function describeFound(tools: readonly SourcedTool[], query: string): string {
+function describeFound(tools: readonly SourcedTool[], query: string, told: readonly string[]): string {
   if (tools.length === 0) return "There are none for you at the moment.";
   const exact = tools.filter(({ name }) => name === query);
   const found = exact.length > 0 ? exact : search(tools, query).slice(0, MOST_FOUND);
   if (found.length === 0) return `${query ? "None matches. " : ""}There are:\n${overview(tools)}`;
-  return found.map((tool) => `${lineOf(tool, 2000)}\nParameters: ${JSON.stringify(tool.parameters)}`).join("\n\n");
+  return [
+    ...found.map((tool) => `${lineOf(tool, 2000)}\nParameters: ${JSON.stringify(tool.parameters)}`),
+    ...instructionsOf(found).filter((text) => !told.includes(text)),
+  ].join("\n\n");
 }
