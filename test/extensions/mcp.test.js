@@ -1,14 +1,21 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: a server's settings name variables so.
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { json as readJson } from "node:stream/consumers";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { serve } from "../support/http.js";
 import { APIS } from "../support/model-server.js";
 import { isAlive } from "../support/processes.js";
 import { connectRpc } from "../support/rpc.js";
 import { after, call, delegate, GO, hang, occurrences, say, task } from "../support/script.js";
-import { everything, filesystem, soon, unruly, untilConnected } from "../support/servers.js";
+import {
+  connected,
+  everything,
+  filesystem,
+  serveEverything,
+  soon,
+  unruly,
+  untilConnected,
+} from "../support/servers.js";
 import { createWorld } from "../support/world.js";
 
 const LOG = { log: "../log" };
@@ -16,13 +23,6 @@ const through = (tool, input) => call("mcp", { action: "call", tool, arguments: 
 const mcpTools = ({ tools }) => tools.filter((name) => name.startsWith("mcp"));
 const warnings = (w) => w.events.flatMap(({ type, text }) => (type === "warning" ? text : []));
 const pidsIn = (w) => [...(w.read("../log") ?? "").matchAll(/started (\d+)/g)].map(([, pid]) => Number(pid));
-
-async function connected(mcpServers, script, { settings, session: options, ...rest } = {}) {
-  const w = await createWorld({ script, settings: { mcpServers, ...settings }, ...rest });
-  const session = await w.open(options);
-  await untilConnected(session);
-  return { w, session, resultsOf: (name) => w.model.of(name).flatMap(({ results }) => results) };
-}
 
 test("calls the reference servers over stdio, without the providers' keys, and read-only roles get only what reads", async () => {
   const script = {
@@ -59,25 +59,23 @@ test("calls the reference servers over stdio, without the providers' keys, and r
   expect(await session.command("/mcp files")).toContain("mcp__files__move_file: Move");
 });
 
-test("calls a server over streamable HTTP, and reports it once it is gone", async () => {
-  const onLoopback = `import { Server } from "node:net"; const { listen } = Server.prototype;
-    Server.prototype.listen = function () { return listen.call(this, 0, "127.0.0.1", () => process.send(this.address().port)); };`;
-  const { command, args } = everything("streamableHttp");
-  const server = spawn(command, ["--import", `data:text/javascript,${encodeURIComponent(onLoopback)}`, ...args], {
-    stdio: ["ignore", "ignore", "ignore", "ipc"],
-    env: {},
-  });
-  onTestFinished(() => server.kill("SIGKILL"));
-  const [port] = await once(server, "message");
+test.each([
+  ["streamable HTTP", "streamableHttp", "/mcp", "http"],
+  ["HTTP with SSE", "sse", "/sse", "sse"],
+  ["HTTP with SSE that the settings do not name", "sse", "/sse", undefined],
+])("calls a server over %s, and reports it once it is gone", async (_, transport, path, type) => {
+  const { server, origin } = await serveEverything(transport);
   const echo = call("mcp__web__echo", { message: "HELLO" });
   const killed = () => server.kill("SIGKILL") && once(server, "exit");
   const { w, session, resultsOf } = await connected(
-    { web: { type: "http", url: `http://127.0.0.1:${port}/mcp` } },
+    { web: { type, url: origin + path } },
     { main: [echo, after(killed, echo)] },
   );
   await session.run(GO);
   expect(resultsOf("main")).toEqual(["Echo: HELLO", expect.stringContaining("The MCP server web")]);
-  expect(warnings(w)).toEqual([expect.stringContaining("web was lost")]);
+  expect(warnings(w).filter((text) => !text.includes("could not start"))).toEqual([
+    expect.stringContaining("web was lost"),
+  ]);
 });
 
 test("one process serves a hundred children, has all its pages listed, and ends with the session", async () => {
@@ -156,7 +154,7 @@ test("a crash is reported with its cause, and the server is started again a few 
 test("servers that cannot start are reported, and the work goes on", async () => {
   const servers = {
     missing: { command: "no-such-program" },
-    old: { type: "sse", url: "http://127.0.0.1:9" },
+    other: { type: "ws", url: "http://127.0.0.1:9" },
     unset: { command: "${NOT_SET}" },
     empty: {},
     off: { command: "no-such-program", disabled: true },
@@ -164,7 +162,7 @@ test("servers that cannot start are reported, and the work goes on", async () =>
   const { w, session } = await connected(servers, {});
   expect((await session.run(GO)).status).toBe("done");
   expect(await session.command("/mcp")).toMatch(
-    /no-such-program was not found.*"sse".*NOT_SET.*needs a "command".*off +disabled/s,
+    /no-such-program was not found.*"ws".*NOT_SET.*needs a "command".*off +disabled/s,
   );
   expect(warnings(w)).toHaveLength(4);
 });
@@ -383,7 +381,7 @@ async function serveTool(onCall) {
   const server = await serve(async (request, response) => {
     const { id, method, params } = request.method === "POST" ? await readJson(request) : {};
     server.timesConnected += Number(method === "initialize");
-    if (method === "tools/call") return onCall(request, response);
+    if (method === "tools/call") return onCall(request, response, id);
     if (id === undefined) return response.writeHead(method ? 202 : 405).end();
     const tools = [{ name: "t", inputSchema: { type: "object" } }];
     const result = {
@@ -422,4 +420,16 @@ test("a message over the limit fails its call before it has ended, and the next 
   await session.run(GO);
   const refusal = expect.stringContaining("It sent a message of over 64 MB. Ask for less.");
   expect(resultsOf("main")).toEqual([refusal, refusal, "show got {}"]);
+});
+
+test("the limit applies to each event of a stream, not to their sum", async () => {
+  const { url } = await serveTool((_, response, id) => {
+    response.writeHead(200, { "content-type": "text/event-stream" });
+    for (let sent = 0; sent < 65; sent++) response.write(`event: other\ndata: ${"x".repeat(1_000_000)}\n\n`);
+    const result = { content: [{ type: "text", text: "At last." }] };
+    response.end(`data: ${JSON.stringify({ jsonrpc: "2.0", id, result })}\n\n`);
+  });
+  const { session, resultsOf } = await connected({ web: { url } }, { main: [call("mcp__web__t")] });
+  await session.run(GO);
+  expect(resultsOf("main")).toEqual(["At last."]);
 });

@@ -4,7 +4,8 @@ import type { Host } from "../../api/index.ts";
 export type ServerSettings = Host["settings"]["mcpServers"][string];
 
 export type Address =
-  { command: string[]; cwd: string; env: Record<string, string> } | { url: URL; headers: Record<string, string> };
+  | { command: string[]; cwd: string; env: Record<string, string> }
+  | { url: URL; headers: Record<string, string>; isSse: boolean };
 
 /** Throws if the settings name no server that Covey can reach. */
 export function addressOf(settings: ServerSettings, { env, project }: Host): Address {
@@ -18,8 +19,8 @@ export function addressOf(settings: ServerSettings, { env, project }: Host): Add
     Object.fromEntries(Object.entries(all).map(([name, value]) => [name, expand(value)]));
 
   const { command, args = [], cwd = ".", url, type } = settings;
-  if (type && !/^(stdio|http|streamable-?http)$/i.test(type))
-    throw new Error(`Its type is "${type}", and Covey speaks "stdio" and "http".`);
+  if (type && !/^(stdio|sse|http|streamable-?http)$/i.test(type))
+    throw new Error(`Its type is "${type}", and Covey speaks "stdio", "http" and "sse".`);
   if (command)
     return {
       command: [command, ...args].map(expand),
@@ -29,5 +30,5 @@ export function addressOf(settings: ServerSettings, { env, project }: Host): Add
   if (!url) throw new Error('It needs a "command" or a "url".');
   if (!/^https?:/i.test(expand(url)) || !URL.canParse(expand(url)))
     throw new Error('Its "url" is not an http or https URL.');
-  return { url: new URL(expand(url)), headers: expandAll(settings.headers) };
+  return { url: new URL(expand(url)), headers: expandAll(settings.headers), isSse: type?.toLowerCase() === "sse" };
 }

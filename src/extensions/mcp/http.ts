@@ -1,26 +1,36 @@
-import { StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { SSEClientTransport, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import type { Host } from "../../api/index.ts";
 import { isOver, LIMITS } from "../../base/limits.ts";
 
-/** The SDK would read an answer of any length into memory. */
+const EVENT_ENDS = ["\n\n", "\r\n\r\n"];
+
+/** The SDK would read a message of any length into memory. */
 export function httpTransport(
   host: Host,
   { url, headers }: { url: URL; headers: Record<string, string> },
+  isSse: boolean,
   onTooLong: () => void,
-): StreamableHTTPClientTransport {
+): StreamableHTTPClientTransport | SSEClientTransport {
   const fetch: Host["fetch"] = async (to, init) => {
     const response = await host.fetch(to, init);
-    // A GET is the stream of notifications, which adds up for as long as the connection lasts.
-    if (init?.method !== "POST" || !response.body) return response;
+    if (!response.body) return response;
+    const isEventStream = response.headers.get("content-type")?.includes("text/event-stream");
     let size = 0;
     const meter = new TransformStream<Uint8Array, Uint8Array>({
       transform(chunk, output) {
-        size += chunk.length;
+        // A stream of events may last as long as the connection, so each event is counted alone.
+        size = chunk.length + (isEventStream && endsEvent(chunk) ? 0 : size);
         if (isOver(LIMITS.mcpMessage, size)) onTooLong();
         else output.enqueue(chunk);
       },
     });
     return new Response(response.body.pipeThrough(meter), response);
   };
-  return new StreamableHTTPClientTransport(url, { fetch, requestInit: { headers } });
+  const options = { fetch, requestInit: { headers } };
+  return isSse ? new SSEClientTransport(url, options) : new StreamableHTTPClientTransport(url, options);
+}
+
+function endsEvent(chunk: Uint8Array): boolean {
+  const bytes = Buffer.from(chunk);
+  return EVENT_ENDS.some((end) => bytes.includes(end));
 }

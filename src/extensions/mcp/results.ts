@@ -8,16 +8,11 @@ const LARGEST_IMAGE_BASE64 = 5_000_000;
 type Block = CallToolResult["content"][number];
 
 /** A result carries one image at most. Whatever else is not text is named. */
-export function resultOf({
-  content = [],
-  structuredContent,
-  isError,
-}: CallToolResult): Awaited<ReturnType<SourcedTool["run"]>> {
+export function resultOf({ content, isError }: CallToolResult): Awaited<ReturnType<SourcedTool["run"]>> {
   const image = content
     .filter((block) => block.type === "image")
     .find(({ mimeType, data }) => IMAGE_TYPES.includes(mimeType) && data.length <= LARGEST_IMAGE_BASE64);
   const texts = content.map((block) => (block === image ? "[The image follows.]" : describe(block)));
-  if (structuredContent && !content.some(({ type }) => type === "text")) texts.push(JSON.stringify(structuredContent));
   return {
     text: texts.join("\n").trim() || "The tool returned nothing.",
     isError,

@@ -4,7 +4,9 @@ import { untilAborted } from "../../base/async.ts";
 import { messageOf } from "../../base/errors.ts";
 import { head, oneLine } from "../../base/text.ts";
 import { asToolName } from "../../base/tool-pattern.ts";
-import { addressOf, type ServerSettings } from "./address.ts";
+import { type Address, addressOf, type ServerSettings } from "./address.ts";
+import type { Handshake } from "./handshake.ts";
+import { quoteInstructions } from "./instructions.ts";
 import type { Link, Tool } from "./link.ts";
 import { resultOf } from "./results.ts";
 
@@ -24,6 +26,8 @@ export class McpServer {
   #tokens: string[] = [];
   /** Since a call last succeeded. */
   #restarts = 0;
+  #listingsBegun = 0;
+  #listingInUse = 0;
   #isClosed = false;
 
   constructor(
@@ -61,21 +65,28 @@ export class McpServer {
       const address = addressOf(this.settings, this.host);
       if ("headers" in address)
         this.#tokens = Object.values(address.headers).flatMap((value) => value.match(/\S{12,}/g) ?? []);
-      const [{ Link }] = await Promise.all([import("./link.ts"), this.#link?.close()]);
-      if (this.#isClosed) return;
-      const link = new Link(this.host, address, {
-        // If this fails, the old list is the best there is.
-        onToolsChanged: () => void this.#list(link).catch(() => {}),
-        onLost: (why) => this.state === "connected" && this.#report("lost", why),
-      });
-      this.#link = link;
-      await link.connect(START_SECONDS);
-      await this.#list(link);
+      const { negotiate } = await import("./handshake.ts");
+      await this.#list(await negotiate(address, (handshake, seconds) => this.#open(address, handshake, seconds)));
       [this.state, this.problem] = ["connected", ""];
     } catch (error) {
       this.#report("failed", messageOf(error));
       await this.#link?.close();
     }
+  }
+
+  /** Replaces the present connection. */
+  async #open(address: Address, handshake: Handshake, seconds = START_SECONDS): Promise<Link> {
+    const [{ Link }] = await Promise.all([import("./link.ts"), this.#link?.close()]);
+    if (this.#isClosed) throw new Error("The session has ended.");
+    const link = new Link(this.host, address, handshake, {
+      // If this fails, the old list is the best there is.
+      onToolsChanged: () => void this.#list(link).catch(() => {}),
+      onWarning: (text) => this.host.warn(`The MCP server ${this.name}: ${oneLine(this.#withoutTokens(text), 700)}`),
+      onLost: (why) => this.state === "connected" && this.#report("lost", why),
+    });
+    this.#link = link;
+    await link.connect(seconds);
+    return link;
   }
 
   #report(state: "lost" | "failed", why: string): void {
@@ -90,7 +101,13 @@ export class McpServer {
   }
 
   async #list(link: Link): Promise<void> {
-    this.tools = (await link.tools(START_SECONDS)).map((tool) => this.#offer(tool));
+    const listing = ++this.#listingsBegun;
+    const tools = await link.tools(START_SECONDS);
+    // Listings may overlap, and an earlier one may end last.
+    if (listing < this.#listingInUse) return;
+    this.#listingInUse = listing;
+    const instructions = quoteInstructions(this.name, this.#withoutTokens(link.instructions));
+    this.tools = tools.map((tool) => ({ ...this.#offer(tool), instructions }));
   }
 
   #offer({ name, description = "", inputSchema, annotations }: Tool): SourcedTool {
