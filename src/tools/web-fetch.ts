@@ -2,13 +2,15 @@ import type { IncomingMessage } from "node:http";
 import { MIMEType } from "node:util";
 import * as z from "zod";
 import type { Http } from "../base/http.ts";
-import { megabytes } from "../base/text.ts";
 import { defineTool } from "./tool.ts";
+import { ACCEPT_ENCODING, readBody } from "./web-body.ts";
 
 const TIMEOUT_MS = 30_000;
-const MOST_BYTES = 5_000_000;
 const MOST_REDIRECTS = 5;
-const HEADERS = { accept: "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5", "accept-encoding": "identity" };
+const HEADERS = {
+  accept: "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5",
+  "accept-encoding": ACCEPT_ENCODING,
+};
 
 export const webFetch = defineTool({
   name: "web_fetch",
@@ -53,15 +55,9 @@ async function textOf(response: IncomingMessage): Promise<string> {
   const { essence, params } = new MIMEType(response.headers["content-type"] ?? "text/plain");
   if (!/^text\/|json|xml|javascript|yaml/.test(essence))
     throw new Error(`It is ${essence}, not text. Download it with bash.`);
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of response) {
-    size += chunk.length;
-    if (size > MOST_BYTES) throw new Error(`It is over ${megabytes(MOST_BYTES)}. Download it with bash.`);
-    chunks.push(chunk);
-  }
-  const text = new TextDecoder(params.get("charset") ?? undefined).decode(Buffer.concat(chunks));
-  if (!essence.includes("html")) return text;
+  const isHtml = essence.includes("html");
+  const text = await readBody(response, { charset: params.get("charset") ?? undefined, isHtml });
+  if (!isHtml) return text;
   const { convert } = await import("html-to-text");
   const skipped = ["img", "nav", "svg"].map((selector) => ({ selector, format: "skip" }));
   const table = { selector: "table", format: "dataTable", options: { uppercaseHeaderCells: false } };

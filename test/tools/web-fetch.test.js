@@ -1,3 +1,4 @@
+import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { benchIn } from "../support/bench.js";
 import { scratch } from "../support/folders.js";
@@ -18,6 +19,43 @@ test("turns a page into text, in the page's charset", async () => {
   });
 });
 
+const latin1 = (text) => Buffer.from(text, "latin1");
+
+test.each([
+  ["gzip", gzipSync],
+  ["X-Gzip", gzipSync],
+  ["deflate", deflateSync],
+  ["br", brotliCompressSync],
+  ["identity", (bytes) => bytes],
+])("reads a page whose content encoding is %s", async (encoding, compress) => {
+  const headers = { "content-type": "text/html", "content-encoding": encoding };
+  const body = compress(latin1('<meta charset="latin1"><p>caf\xe9</p>'));
+  expect(await fetchFrom({ "/": [200, headers, body] })).toEqual({ text: "café" });
+});
+
+test("reads an empty body that is marked as compressed", async () => {
+  expect(await fetchFrom({ "/": [204, { "content-encoding": "gzip" }] })).toEqual({ text: "" });
+});
+
+test.each([
+  ["the header", "text/plain; charset=windows-1252", latin1("\x93\x80 5\x94"), "“€ 5”"],
+  ["a meta tag", "text/html", latin1("<meta charset=Shift_JIS>\x93\xfa\x96\x7b"), "日本"],
+  [
+    "http-equiv",
+    "text/html",
+    latin1('<meta http-equiv="Content-Type" content="text/html; charset=koi8-r">\xc4\xc1'),
+    "да",
+  ],
+  ["the header before a meta tag", "text/html; charset=utf-8", '<meta charset="latin1">é', "é"],
+  ["a BOM before the header", "text/plain; charset=latin1", Buffer.from("\uFEFFé", "utf16le"), "é"],
+  ["a big-endian BOM", "text/html", Buffer.from("\uFEFF<p>é", "utf16le").swap16(), "é"],
+  ["no meta tag in plain text", "text/plain", '<meta charset="latin1">é', '<meta charset="latin1">é'],
+  ["UTF-8 if none is given", "text/html", "<p>é", "é"],
+  ["UTF-8 if the one given is unknown", "text/plain; charset=elvish", "é", "é"],
+])("as the charset, takes %s", async (_, type, body, text) => {
+  expect(await fetchFrom({ "/": [200, { "content-type": type }, body] })).toEqual({ text });
+});
+
 test("follows a redirect on the same host", async () => {
   expect((await fetchFrom({ "/": [302, { location: "/new" }], "/new": [200, {}, "moved"] })).text).toBe("moved");
 });
@@ -35,6 +73,10 @@ test.each([
   ["endless redirects", [302, { location: "/" }], "more than 5 times"],
   ["what is not text", [200, { "content-type": "application/zip" }, "PK"], "not text"],
   ["more than 5 MB", [200, {}, "x".repeat(5_000_001)], "over 5 MB"],
+  ["gzip that grows past 5 MB", [200, { "content-encoding": "gzip" }, gzipSync(Buffer.alloc(6e6))], "over 5 MB"],
+  ["br that grows past 5 MB", [200, { "content-encoding": "br" }, brotliCompressSync(Buffer.alloc(6e6))], "over 5 MB"],
+  ["an unknown content encoding", [200, { "content-encoding": "lzma" }, "x"], '"lzma", is not supported'],
+  ["a body that is not what it is marked as", [200, { "content-encoding": "gzip" }, "plain"], "does not decompress"],
 ])("refuses %s", async (_, page, error) => {
   await expect(fetchFrom({ "/": page })).rejects.toThrow(error);
 });
