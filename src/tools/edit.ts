@@ -1,9 +1,11 @@
 import * as z from "zod";
+import { expandTilde } from "../base/paths.ts";
 import { count } from "../base/text.ts";
-import { readExisting, refuseToDamage, refuseToLoseKey, replaceFile } from "./files.ts";
+import { BOM, readExisting, refuseToDamage, refuseToLoseKey, replaceFile } from "./files.ts";
+import { explainNearMiss } from "./near-miss.ts";
 import { isNotebookPath } from "./notebook.ts";
 import { defineTool } from "./tool.ts";
-import { locate } from "./workbench.ts";
+import { locate, type Workbench } from "./workbench.ts";
 
 export const edit = defineTool({
   name: "edit",
@@ -19,7 +21,7 @@ export const edit = defineTool({
   // Synchronous from the read to the write, so two agents never lose each other's edits.
   run({ path, old_string, new_string, replace_all }, bench) {
     const file = locate(bench, path);
-    const bytes = readExisting(file, path);
+    const bytes = readExisting(file, path, bench);
     refuseToDamage(bytes, path);
     const before = bytes.toString();
     const [wanted, replacement] = [withLf(old_string), withLf(new_string)];
@@ -30,10 +32,7 @@ export const edit = defineTool({
     const found = between.length - 1;
     if (found === 0 && isNotebookPath(path))
       throw new Error(`old_string is not in the JSON of ${path}. Use notebook_edit.`);
-    if (found === 0)
-      throw new Error(
-        `old_string is not in ${path}. Read the file again and copy the text exactly, without line numbers.`,
-      );
+    if (found === 0) throw new Error(`old_string is not in ${path}. ${adviceOnMiss(path, before, wanted, bench)}`);
     if (found > 1 && !replace_all) {
       throw new Error(`old_string is in ${path} ${found} times. Include more of its surroundings, or set replace_all.`);
     }
@@ -46,6 +45,16 @@ export const edit = defineTool({
 });
 
 const withLf = (text: string) => text.replaceAll("\r\n", "\n");
+
+function adviceOnMiss(path: string, content: string, wanted: string, bench: Workbench): string {
+  // The explanation quotes the file, and a rule may allow edits to one that it forbids reading.
+  const mayQuote = bench.mayRead(expandTilde(path, bench.userHome));
+  // Keys are hidden before the quotation is cut, which could leave a part of one.
+  const explanation =
+    mayQuote &&
+    explainNearMiss(bench.secrets.redact(withLf(content.startsWith(BOM) ? content.slice(1) : content)), wanted);
+  return explanation || "Read the file again and copy the text exactly, without line numbers.";
+}
 
 /** Applies matches found in the LF form to the original. What is not replaced keeps its line ends, even mixed ones. */
 function splice(original: string, between: string[], matchLength: number, replacement: string): string {

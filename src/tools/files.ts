@@ -5,6 +5,8 @@ import { dirname, join } from "node:path";
 import { codeOf } from "../base/errors.ts";
 import { HIDDEN } from "../base/secrets.ts";
 import { megabytes } from "../base/text.ts";
+import { missingPathError, nearPaths } from "./near-paths.ts";
+import type { Workbench } from "./workbench.ts";
 
 /** Above the most that a command's saved output can be. */
 const LARGEST_FILE = 128_000_000;
@@ -22,10 +24,11 @@ export function readBytes(path: string, shown: string): Buffer | null {
   return fs.readFileSync(path);
 }
 
-export function readExisting(path: string, shown: string): Buffer {
+/** With `bench`, the error for a missing file suggests near names. */
+export function readExisting(path: string, shown: string, bench?: Workbench): Buffer {
   const bytes = readBytes(path, shown);
-  if (!bytes) throw new Error(`${shown} does not exist. Find the right path with glob.`);
-  return bytes;
+  if (bytes) return bytes;
+  throw missingPathError(shown, bench ? nearPaths(bench, shown, "file") : []);
 }
 
 export function refuseToDamage(bytes: Buffer, shown: string): void {

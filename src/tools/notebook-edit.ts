@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import * as z from "zod";
 import { count } from "../base/text.ts";
-import { readExisting, refuseToDamage, refuseToLoseKey, replaceFile } from "./files.ts";
+import { readBytes, readExisting, refuseToDamage, refuseToLoseKey, replaceFile } from "./files.ts";
 import { type Notebook, notebookIn } from "./notebook.ts";
 import { NotebookText } from "./notebook-text.ts";
 import { defineTool } from "./tool.ts";
@@ -33,7 +33,7 @@ export const notebookEdit = defineTool({
   run(input, bench) {
     const { path, action, cell, source } = input;
     const file = locate(bench, path);
-    const bytes = readExisting(file, path);
+    const bytes = readExisting(file, path, bench);
     refuseToDamage(bytes, path);
     const notebook = notebookIn(bytes);
     if (!notebook) throw new Error(`${path} is not a notebook of format 4. Mend it with edit.`);
@@ -68,7 +68,8 @@ function placeOf(cell: Input["cell"], { cells }: Notebook): number {
 
 function sourceAt(file: string, cell: Input["cell"]): string | undefined {
   try {
-    const notebook = notebookIn(readExisting(file, file));
+    const bytes = readBytes(file, file);
+    const notebook = bytes && notebookIn(bytes);
     return notebook?.cells[placeOf(cell, notebook)]?.source;
   } catch {
     // The call itself will say what is wrong.

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import * as z from "zod";
 import { count, head, megabytes } from "../base/text.ts";
 import { readExisting } from "./files.ts";
@@ -30,7 +31,7 @@ export const read = defineTool({
   isReadOnly: () => true,
   run({ path, offset, limit = PAGE_LINES }, bench) {
     const file = locate(bench, path);
-    const bytes = readExisting(file, path);
+    const bytes = readExisting(file, path, bench);
 
     const [mediaType] = IMAGE_SIGNATURES.find(([, hex]) => hex.test(bytes.toString("hex", 0, 12))) ?? [];
     if (mediaType) {
@@ -38,7 +39,8 @@ export const read = defineTool({
         throw new Error(`${path} is over ${megabytes(LARGEST_IMAGE)}. Read a smaller copy.`);
       return { text: `The image ${path} follows.`, image: { mediaType, base64: bytes.toString("base64") } };
     }
-    if (bytes.subarray(0, 8000).includes(0)) throw new Error(`${path} is binary or UTF-16. Inspect it with bash.`);
+    if (bytes.subarray(0, 8000).includes(0))
+      throw new Error(`${path} is not UTF-8 text: it is binary or UTF-16. Inspect it with bash: file, iconv or xxd.`);
     if (bytes.length === 0) return { text: `${path} is empty.` };
     const first = offset || 1;
     const notebook = isNotebookPath(file) ? notebookIn(bytes) : undefined;
@@ -47,10 +49,20 @@ export const read = defineTool({
     if (first > total) throw new Error(`The file has only ${count(total, "line")}.`);
     const next = first + shown.length;
     bench.seen.noteRead(file, bytes, first, next <= total ? next : null);
+    if (!isUtf8(bytes)) shown.push(describeBadEncoding(path, bytes));
     if (next <= total) shown.push(`[Lines ${first}-${next - 1} of ${total}. Continue with offset ${next}.]`);
     return { text: shown.join("\n"), isPaged: true };
   },
 });
+
+function describeBadEncoding(path: string, bytes: Buffer): string {
+  let line = 1;
+  for (let start = 0, end = bytes.indexOf(NEWLINE); end >= 0 && isUtf8(bytes.subarray(start, end)); line++) {
+    start = end + 1;
+    end = bytes.indexOf(NEWLINE, start);
+  }
+  return `[${path} is not UTF-8. Its invalid bytes, the first on line ${line}, show as \uFFFD, and edit and write refuse it. To decode it, use iconv in bash.]`;
+}
 
 function page(
   bytes: Buffer,

@@ -7,6 +7,7 @@ import { globMatcher } from "../base/glob.ts";
 import { displayPath, projectRoot } from "../base/paths.ts";
 import { ripgrepPath } from "../base/programs.ts";
 import { oneLine } from "../base/text.ts";
+import { missingPathError, nearPaths } from "./near-paths.ts";
 import type { ToolResult } from "./tool.ts";
 import { locate, type Workbench } from "./workbench.ts";
 
@@ -27,7 +28,7 @@ export async function search(
   { within = ".", flags, glob, nothingFound }: Search,
 ): Promise<ToolResult> {
   const root = locate(bench, within);
-  if (!existsSync(root)) throw new Error(`${within} does not exist.`);
+  if (!existsSync(root)) throw missingPathError(within, nearPaths(bench, within, "file or folder"));
   const rgPath = await ripgrepPath();
   const args = [
     "--no-config",

@@ -31,6 +31,25 @@ describe("read", () => {
     expect(await text("read", { path: "wide" })).toMatch(/^1\tx{28}\n\[The line goes on/);
   });
 
+  test.each([
+    ["Latin-1", "se\xf1or\n", "1\tse\uFFFDor", 1],
+    ["Shift-JIS", "a\n\x93\xfa\x96\x7b", "1\ta", 2],
+    ["one bad byte beyond the page", `${lines(3000)}\xff\nend\n`, "1\tline 1", 3001],
+  ])("gives the text of %s, and says that it is not UTF-8", async (_, content, firstLine, badLine) => {
+    const text = await setUp({ f: Buffer.from(content, "latin1") }).text("read", { path: "f" });
+    expect(text.split("\n")[0]).toBe(firstLine);
+    expect(text).toContain(`[f is not UTF-8. Its invalid bytes, the first on line ${badLine},`);
+  });
+
+  test.each(["\uFEFFtext", "text"])("says that UTF-16 is not UTF-8", async (content) => {
+    const { use } = setUp({ f: Buffer.from(content, "utf16le") });
+    await expect(use("read", { path: "f" })).rejects.toThrow(/not UTF-8.*UTF-16.*iconv/);
+  });
+
+  test("takes a replacement character that the file really holds as UTF-8", async () => {
+    expect(await setUp({ f: "\uFFFD" }).text("read", { path: "f" })).toBe("1\t\uFFFD");
+  });
+
   test("knows an image by its content", async () => {
     const { image } = await setUp({ "named.jpg": PNG }).use("read", { path: "named.jpg" });
     expect(image).toEqual({ mediaType: "image/png", base64: PNG.toString("base64") });
