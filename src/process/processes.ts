@@ -1,7 +1,9 @@
 import { type ChildProcessByStdio, type StdioOptions, spawn } from "node:child_process";
-import type { Readable, Writable } from "node:stream";
+import type { Duplex, Readable, Writable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import { atMost } from "../base/async.ts";
-import { processesLedBy, processesWith } from "./census.ts";
+import { hasRunningMember, processesLedBy, processesWith } from "./census.ts";
+import { NON_INTERACTIVE } from "./non-interactive.ts";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -9,6 +11,8 @@ export type Environment = Readonly<Record<string, string | undefined>>;
 const GRACE_MS = 1500;
 /** How long to wait for output pipes that a process outside the group still holds. */
 const DRAIN_MS = 500;
+/** Pauses in which a process that outlives its leader can finish exiting, or leave the group as a daemon does. */
+const SETTLE_MS = [10, 40, 150];
 const OWNER_VARIABLE = "COVEY_RUN";
 
 /** A script for `bash -c`. One pipe keeps errors in their place among the output, and the trap keeps bash alive as leader. */
@@ -21,7 +25,7 @@ export const NO_RC = ["--norc"];
 export const KEEP_OPEN = Symbol("keep standard input open");
 
 type Input = string | typeof KEEP_OPEN;
-type Child = ChildProcessByStdio<Writable | null, Readable, Readable>;
+type Child = ChildProcessByStdio<Writable | null, Duplex, Duplex>;
 
 export interface Exit {
   code: number | null;
@@ -37,6 +41,8 @@ export class ProcessGroup {
   readonly ended: Promise<Exit>;
   readonly #child: Child;
   #gone = false;
+  #isStopping = false;
+  #hadLeftovers = false;
   #mayHaveStrays = false;
 
   constructor(program: string, args: readonly string[], place: { cwd: string; env: Environment }, input?: Input) {
@@ -48,11 +54,20 @@ export class ProcessGroup {
     if (input !== KEEP_OPEN) this.stdin?.end(input);
     this.stdout = this.#child.stdout;
     this.stderr = this.#child.stderr;
-    this.ended = this.#awaitEnd();
+    // The outputs are two-way sockets. Vim, finding no input, reads its keys from there and would wait for ever.
+    if (input !== KEEP_OPEN && this.#child.pid)
+      for (const output of [this.#child.stdout, this.#child.stderr]) output.end();
+    this.ended = this.#awaitEnd(input === KEEP_OPEN);
+  }
+
+  /** Whether the leader exited by itself and left processes running, which were then ended. Known after `ended`. */
+  get hadLeftovers(): boolean {
+    return this.#hadLeftovers;
   }
 
   async stop(): Promise<void> {
     const ended = this.ended.catch(() => {});
+    this.#isStopping = true;
     this.#mayHaveStrays = true;
     this.#signal("SIGTERM");
     await atMost(GRACE_MS, ended);
@@ -64,15 +79,19 @@ export class ProcessGroup {
     this.#signal("SIGKILL");
   }
 
-  async #awaitEnd(): Promise<Exit> {
+  async #awaitEnd(isServer: boolean): Promise<Exit> {
     const drained = new Promise((resolve) => this.#child.once("close", resolve));
     const exit = await new Promise<Exit>((resolve, reject) => {
       this.#child.once("error", reject).once("exit", (code, signal) => resolve({ code, signal }));
     });
+    // A server's group always holds its watchdog.
+    const looksForLeftovers = !isServer && !this.#isStopping;
+    if (looksForLeftovers) this.#hadLeftovers = await this.#staysOccupied();
     this.#signal("SIGTERM");
     this.#child.stdio[3]?.destroy();
     await atMost(DRAIN_MS, drained);
     this.#mayHaveStrays ||= !this.stdout.readableEnded;
+    if (looksForLeftovers && this.#mayHaveStrays) this.#hadLeftovers ||= this.#isOccupied("session");
     this.kill();
     // From here on the system may give the id to another process.
     this.#gone = true;
@@ -80,6 +99,22 @@ export class ProcessGroup {
     this.stdout.destroy();
     this.stderr.destroy();
     return exit;
+  }
+
+  async #staysOccupied(): Promise<boolean> {
+    for (const ms of SETTLE_MS) {
+      if (!this.#isOccupied("group")) return false;
+      await sleep(ms);
+    }
+    return this.#isOccupied("group");
+  }
+
+  #isOccupied(kind: "group" | "session"): boolean {
+    const { pid } = this.#child;
+    if (pid === undefined) return false;
+    if (kind === "session") return hasRunningMember(kind, pid);
+    // Signal 0 spares a clean command the scan. On Linux it also reaches zombies, which only the scan can tell apart.
+    return send(-pid, 0) && (process.platform !== "linux" || hasRunningMember(kind, pid));
   }
 
   #signal(signal: NodeJS.Signals): void {
@@ -109,7 +144,7 @@ export class Processes {
 
   start(program: string, args: readonly string[], cwd: string, extra: Environment = {}, input?: Input): ProcessGroup {
     const env = Object.entries(this.env).filter(([name]) => !this.#keyVariables.has(name));
-    return this.#start(program, args, cwd, { ...Object.fromEntries(env), ...extra }, input);
+    return this.#start(program, args, cwd, { ...Object.fromEntries(env), ...NON_INTERACTIVE, ...extra }, input);
   }
 
   /** For the user's own commands. */
@@ -140,10 +175,11 @@ export function killProcessesWith(variable: string, value: string): void {
   for (const pid of processesWith(variable, value)) for (const target of [-pid, pid]) send(target, "SIGKILL");
 }
 
-function send(pid: number, signal: NodeJS.Signals): void {
+/** Returns whether any process was there to get the signal. */
+function send(pid: number, signal: NodeJS.Signals | 0): boolean {
   try {
-    process.kill(pid, signal);
+    return process.kill(pid, signal);
   } catch {
-    // It has ended already.
+    return false;
   }
 }

@@ -5,11 +5,13 @@ import { parseScript } from "../policy/shell.ts";
 import { asGroupLeader } from "../process/processes.ts";
 import { Capture } from "./output.ts";
 import { Job } from "./shell-job.ts";
+import { TimeLimit } from "./time-limit.ts";
 import { defineTool } from "./tool.ts";
 import type { Workbench } from "./workbench.ts";
 
 const DEFAULT_TIMEOUT_S = 120;
-const LONGEST_TIMEOUT_S = 86_400;
+/** A timeout of up to an hour is never shortened: ending a long build early would do more harm than the wait. */
+const TIMEOUT = new TimeLimit("timeout", { max: 86_400, millisecondsFrom: 3600 });
 const GRACE_WHEN_SUSPENDED_MS = 10_000;
 /** Linux passes no argument over 128 KiB to a program. */
 const LONGEST_COMMAND_BYTES = 120_000;
@@ -26,7 +28,7 @@ export const bash = defineTool({
         (command) => Buffer.byteLength(command) <= LONGEST_COMMAND_BYTES,
         "It is over 120 kB. Write a script file and run that",
       ),
-    timeout: z.number().positive().max(LONGEST_TIMEOUT_S).optional().describe(`Seconds, default ${DEFAULT_TIMEOUT_S}`),
+    timeout: TIMEOUT.schema.positive().optional().describe(`Seconds, default ${DEFAULT_TIMEOUT_S}`),
     background: z.boolean().optional(),
   }),
   access: ({ command }) => ({ kind: "command", command }),
@@ -38,17 +40,24 @@ export const bash = defineTool({
   untilReady: (bench) => bench.shell(),
   async run({ command, timeout, background }, bench) {
     if (background && !bench.hasTool("job")) throw new Error("You have no job tool, so run it without background.");
-    const job = await start(command, bench);
+    const { seconds, note } = TIMEOUT.read(timeout ?? DEFAULT_TIMEOUT_S);
+    const job = await start(background ? withoutFinalAmpersand(command) : command, bench);
     if (background) {
-      if (timeout) void limit(job, timeout);
-      return { text: `Started job ${bench.jobs.push(job)}. Read or stop it with the job tool.` };
+      if (timeout) void limit(job, seconds);
+      return { text: joinLines(`Started job ${bench.jobs.push(job)}. Read or stop it with the job tool.`, note) };
     }
-    await untilAborted(limit(job, timeout ?? DEFAULT_TIMEOUT_S), bench.signal).catch(() => interrupt(job, bench));
+    await untilAborted(limit(job, seconds), bench.signal).catch(() => interrupt(job, bench));
     const isError = job.ending !== "exit code 0";
-    const text = [job.output.take().trimEnd(), isError ? `[${job.ending}]` : ""].filter(Boolean).join("\n");
-    return { text: text || "[no output]", isError, isPaged: true, ...job.takeFacts() };
+    const outcome = joinLines(job.output.take().trimEnd(), isError ? `[${job.ending}]` : "") || "[no output]";
+    const text = joinLines(outcome, job.leftoversNote(bench.hasTool("job")), note);
+    return { text, isError, isPaged: true, ...job.takeFacts() };
   },
 });
+
+const joinLines = (...lines: string[]) => lines.filter(Boolean).join("\n");
+
+/** With it the shell would exit at once, and so end the very process that the job is meant to keep running. */
+const withoutFinalAmpersand = (command: string) => command.replace(/(?<=[^&\\])&\s*$/, "");
 
 async function start(
   command: string,

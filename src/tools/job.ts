@@ -2,9 +2,11 @@ import * as z from "zod";
 import { atMost, untilAborted } from "../base/async.ts";
 import { oneLine } from "../base/text.ts";
 import type { Job } from "./shell-job.ts";
+import { TimeLimit } from "./time-limit.ts";
 import { defineTool } from "./tool.ts";
 
-const LONGEST_WAIT_S = 3600;
+/** A wait that ends too early does no harm, so even 1000 is taken as milliseconds. */
+const WAIT = new TimeLimit("wait", { max: 3600, millisecondsFrom: 1000 });
 
 export const job = defineTool({
   name: "job",
@@ -12,7 +14,7 @@ export const job = defineTool({
   parameters: z.strictObject({
     action: z.enum(["list", "output", "stop"]),
     id: z.preprocess((id) => (typeof id === "number" ? String(id) : id), z.string().optional()),
-    wait: z.number().min(0).max(LONGEST_WAIT_S).optional().describe("Seconds that output may wait for the end"),
+    wait: WAIT.schema.min(0).optional().describe("Seconds that output may wait for the end"),
   }),
   async run({ action, id, wait }, { jobs, signal }) {
     const listing = jobs.map((one, index) => `${index + 1}: ${describe(one)}`).join("\n") || "You have no jobs.";
@@ -20,9 +22,11 @@ export const job = defineTool({
     const chosen = id === undefined && jobs.length === 1 ? jobs[0] : jobs[Number(id) - 1];
     if (!chosen) throw new Error(`Give the id of one of your jobs.\n${listing}`);
 
+    const { seconds, note } = WAIT.read(action === "output" ? (wait ?? 0) : 0);
     if (action === "stop") await chosen.stop();
-    else if (wait) await atMost(wait * 1000, untilAborted(chosen.ended, signal));
-    const text = `${chosen.output.take().trimEnd() || "[no new output]"}\n${describe(chosen)}`;
+    else if (seconds) await atMost(seconds * 1000, untilAborted(chosen.ended, signal));
+    const output = chosen.output.take().trimEnd() || "[no new output]";
+    const text = [output, describe(chosen), chosen.leftoversNote(true), note].filter(Boolean).join("\n");
     return { text, isPaged: true, ...chosen.takeFacts() };
   },
 });

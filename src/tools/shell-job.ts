@@ -52,6 +52,15 @@ export class Job {
     return this.stop(because);
   }
 
+  /** For the model. Empty unless the command has exited and left processes, which were then ended. */
+  leftoversNote(canUseBackground: boolean): string {
+    if (this.ending === null || !this.group.hadLeftovers) return "";
+    const advice = canUseBackground
+      ? 'To keep one running, give it a bash call of its own with "background": true, and no & or nohup'
+      : "You have no job tool for background commands, so start and use such a process within one command";
+    return `[The command left processes running, and Covey ended them. ${advice}.]`;
+  }
+
   /** What belongs in the agent's report. It is given once, after the end. */
   takeFacts(): JobFacts | null {
     if (this.ending === null || this.#isAccountedFor) return null;

@@ -69,10 +69,6 @@ describe("bash", () => {
     expect((await running).filesChanged).toEqual([]);
   });
 
-  test("does not wait for what a command leaves behind", async () => {
-    expect(await benchIn(scratch()).text("bash", { command: "sleep 600 & echo done" })).toBe("done");
-  });
-
   test("clips long output in the middle, and saves the whole where read finds it", async () => {
     const { text } = benchIn(scratch(), { outputLimit: 1000 });
     const clipped = await text("bash", { command: "seq 100000" });

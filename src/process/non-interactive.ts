@@ -1,0 +1,43 @@
+// The variables that keep a program from opening an editor or a pager, which nobody could close.
+
+/**
+ * Leaves the file as it is and succeeds, so that git keeps a message or a rebase list that it has prepared. Programs
+ * split an editor's command line in different ways, so `words` must hold no quotes or other shell syntax.
+ */
+const editorThatSays = (words: string) => `echo Covey opens no editor. ${words} Left unchanged:`;
+
+/** A program's own variable comes before `EDITOR` and `PAGER`, and before its configuration file. */
+const EDITOR_VARIABLES = [
+  "EDITOR",
+  "VISUAL",
+  "CVSEDITOR",
+  "GH_EDITOR",
+  "HGEDITOR",
+  "JJ_EDITOR",
+  "KUBE_EDITOR",
+  "P4EDITOR",
+  "PSQL_EDITOR",
+  "SUDO_EDITOR",
+  "SVN_EDITOR",
+  "SYSTEMD_EDITOR",
+];
+const PAGER_VARIABLES = [
+  "PAGER",
+  "AWS_PAGER",
+  "BAT_PAGER",
+  "DELTA_PAGER",
+  "GH_PAGER",
+  "GIT_PAGER",
+  "MANPAGER",
+  "PSQL_PAGER",
+  "SYSTEMD_PAGER",
+];
+
+const EDITOR = editorThatSays("Give the text in an option or a file.");
+
+export const NON_INTERACTIVE: Readonly<Record<string, string>> = {
+  ...Object.fromEntries(EDITOR_VARIABLES.map((name) => [name, EDITOR])),
+  ...Object.fromEntries(PAGER_VARIABLES.map((name) => [name, "cat"])),
+  GIT_EDITOR: editorThatSays("To give a message, use -m or -F, or set GIT_EDITOR to a script."),
+  GIT_SEQUENCE_EDITOR: editorThatSays("To change the rebase list, set GIT_SEQUENCE_EDITOR to a script."),
+};
