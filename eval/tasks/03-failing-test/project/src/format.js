@@ -1,0 +1,3 @@
+export function formatLine(place, { name, score }) {
+  return `${place}. ${name} (${score})`;
+}

@@ -1,0 +1,3 @@
+export { cartTotal } from "./cart.js";
+export { receipt } from "./receipt.js";
+export { calcShipping } from "./shipping.js";

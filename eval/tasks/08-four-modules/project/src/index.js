@@ -1,0 +1,1 @@
+export { capitalize } from "./capitalize.js";
