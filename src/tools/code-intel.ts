@@ -49,7 +49,7 @@ export function codeIntelTools(kinds: readonly ServerKind[], servers: LanguageSe
           `No language server here knows "${input.path}". Name a source file, even to search the project, or use grep.`,
         );
       if (!bench.mayRead(file)) throw new Error(`Refused: a rule forbids reading ${input.path}.`);
-      readExisting(file, input.path);
+      readExisting(file, input.path, bench);
       // A server that starts before the worktree has its packages would find none of them.
       await untilAborted(bench.ready(), bench.signal);
       const asked = servers.use(kind, bench, async (server) => {

@@ -24,11 +24,11 @@ export function readBytes(path: string, shown: string): Buffer | null {
   return fs.readFileSync(path);
 }
 
-/** With `bench`, the error for a missing file suggests near names. */
-export function readExisting(path: string, shown: string, bench?: Workbench): Buffer {
+/** The error for a missing file suggests near names. */
+export function readExisting(path: string, shown: string, bench: Workbench): Buffer {
   const bytes = readBytes(path, shown);
   if (bytes) return bytes;
-  throw missingPathError(shown, bench ? nearPaths(bench, shown, "file") : []);
+  throw missingPathError(shown, nearPaths(bench, shown, "file"));
 }
 
 export function refuseToDamage(bytes: Buffer, shown: string): void {
