@@ -3,13 +3,14 @@ import * as z from "zod";
 import type { Task } from "../api/index.ts";
 import { ISOLATIONS, PERMISSION_MODES } from "../contract/words.ts";
 
+// The most used come first: a small model fills them in in this order, and puts what it means into the next free one.
 const task = z.strictObject({
   title: z.string().trim().min(1).describe("A few words"),
   prompt: z.string().trim().min(1).describe("The whole brief"),
   role: z.string().optional(),
-  model: z.string().optional().describe("Default: yours"),
-  context: z.enum(["fresh", "fork"]).optional().describe("fork: it gets your conversation"),
   isolation: z.enum(ISOLATIONS).optional().describe("worktree: a git copy of your files, merged back if it succeeds"),
+  context: z.enum(["fresh", "fork"]).optional().describe("fork: it gets your conversation"),
+  model: z.string().optional().describe("Default: yours"),
   resume: z.string().optional().describe("An ended agent to continue"),
   name: z.string().max(64).optional().describe("To refer to it by"),
   max_turns: z.int().min(1).optional(),

@@ -70,6 +70,9 @@ export const KNOWN_PROVIDERS = [...BUILT_IN].map(([name, { keyVariables }]) => (
 }));
 
 const MAX_NAMED_MODELS = 30;
+const IDLE_TIMEOUT_MS = 300_000;
+/** A local server is silent while it reads a prompt and while it serves other agents, which on a CPU takes many minutes. */
+const LOCAL_IDLE_TIMEOUT_MS = 1_800_000;
 
 /** Nothing says which model to use: this is a first run. */
 export class NoModel extends UsageError {
@@ -185,7 +188,7 @@ export class Providers {
       keyVariable,
       keyCommand: own.apiKeyCommand,
       headers,
-      idleTimeoutMs: own.idleTimeoutMs ?? 300_000,
+      idleTimeoutMs: own.idleTimeoutMs ?? (LOCAL_SERVERS.has(name) ? LOCAL_IDLE_TIMEOUT_MS : IDLE_TIMEOUT_MS),
       maxRetries: own.maxRetries ?? 8,
       models: own.models ?? {},
     };

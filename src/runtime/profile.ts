@@ -1,3 +1,4 @@
+import { messageOf, UsageError } from "../base/errors.ts";
 import { oneLine } from "../base/text.ts";
 import { isCoveredBy } from "../base/tool-pattern.ts";
 import type { Task } from "../contract/agents.ts";
@@ -113,8 +114,15 @@ export function resumedSpec(parent: AgentRecord, task: Task, agent: AgentRecord,
   return { ...agent.spec, title: oneLine(task.title, 80), name, driver: narrowed(own, inherited, task, casting) };
 }
 
-export const modelForTask = ({ model }: Task, { resolveModel }: Casting, inherited: Profile) =>
-  model === "inherit" ? inherited.model : model ? resolveModel(model) : undefined;
+export function modelForTask({ model }: Task, { resolveModel }: Casting, inherited: Profile): string | undefined {
+  if (!model) return undefined;
+  try {
+    return model === "inherit" ? inherited.model : resolveModel(model);
+  } catch (error) {
+    // The way out comes first: given only the form of a name, a small model sends "provider/model".
+    throw new UsageError(`Leave out "model", or give ${inherited.model}. ${messageOf(error)}`);
+  }
+}
 
 /** Authority only narrows. */
 const narrowed = (own: Profile, inherited: Profile, task: Task, { settings }: Casting): Profile => ({

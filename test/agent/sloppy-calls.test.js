@@ -110,6 +110,12 @@ test.each([
   expect(w.model.requests[1].news).toContain(example);
 });
 
+test("a task with a model that does not exist is told to leave it out", async () => {
+  const w = await createWorld({ script: { main: [call("agent", { tasks: [task("child", { model: "isolated" })] })] } });
+  await w.run();
+  expect(w.model.requests[1].news).toMatch(/^Leave out "model", or give mock\/m. "isolated" is not a model/);
+});
+
 test("a call by a name that the API would reject is replayed under one that it takes", async () => {
   const w = await createWorld({ script: { main: [call("open the file!")] } });
   await w.run();

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { Providers } from "../../src/model/providers.ts";
 import { answerOf } from "../support/model-server.js";
 import { bash, GO } from "../support/script.js";
 import { openTerminal } from "../support/terminal.js";
@@ -137,4 +138,9 @@ test("no local server is looked for when a key is set", async () => {
   const w = await localWorld("ollama", { "/v1/models": () => ++asked });
   Object.assign(w.env, { ANTHROPIC_API_KEY: "dummy", ANTHROPIC_BASE_URL: w.model.url });
   expect([(await w.run()).status, asked]).toEqual(["done", 0]);
+});
+
+test("a local server may be silent for longer than a hosted one", () => {
+  const providers = new Providers({}, { OPENAI_API_KEY: "dummy" });
+  expect(["ollama", "openai"].map((name) => providers.get(name).idleTimeoutMs)).toEqual([1_800_000, 300_000]);
 });
