@@ -3,7 +3,7 @@ import { ModelError } from "../model/failures.ts";
 import { type AssistantMessage, type Message, type Prefix, textOf } from "../model/messages.ts";
 import type { Model } from "../model/model.ts";
 import type { SavedOutputs } from "../tools/output.ts";
-import { estimateTokens, share } from "./context.ts";
+import { estimateTokens, roomForMessages, share } from "./context.ts";
 import type { Conversation } from "./conversation.ts";
 import { describeSkills, keptFrom } from "./kept.ts";
 import { progressOf } from "./progress.ts";
@@ -31,13 +31,16 @@ export async function compact(conversation: Conversation, compactor: Compactor):
   const { prefix, messages } = conversation;
   // After an overflow, the real window is known to be smaller than this conversation.
   const window = Math.min(model.contextWindow, estimateTokens(prefix, messages));
-  const fit = (text: string, fraction: number) =>
-    saved.clip(text, Math.max(SMALLEST_PART_CHARS, share(window, fraction)));
 
   const seen = messages.findLastIndex((message) => message.role === "assistant") + 1;
   const unseen = transcriptOf(messages.slice(seen).map(withoutContinuing));
   const summary = seen > 0 && (await summaryOf(messages.slice(0, seen), window, compactor));
   const { request, reminders } = remember();
+  // The shares below add up to 0.7. In a small window they are taken from what the prefix and the summary leave.
+  const left = 1.25 * roomForMessages(prefix, [{ role: "user", text: summary || "" }], model);
+  const roomFor = (fraction: number, of: number) =>
+    Math.min(Math.max(SMALLEST_PART_CHARS, share(of, fraction)), share(left, fraction));
+  const fit = (text: string, fraction: number) => saved.clip(text, roomFor(fraction, window));
   const kept = keptFrom(conversation);
   const arrived = fit(unseen, 0.3);
   const skills = kept.skills.filter(({ text }) => !arrived.includes(text));
@@ -45,7 +48,7 @@ export async function compact(conversation: Conversation, compactor: Compactor):
     summary && `Your conversation grew too long, and these notes replace it.\n\n${summary}`,
     summary && !unseen.includes(request) && `You were last asked:\n${fit(request, 0.1)}`,
     ...reminders,
-    ...describeSkills(skills, share(model.contextWindow, 0.2)),
+    ...describeSkills(skills, roomFor(0.2, model.contextWindow)),
     kept.todo.length > 0 && `Still open on your to-do list:\n${fit(kept.todo.join("\n"), 0.1)}`,
     unseen && `${summary ? "Carry on from what has just arrived:\n" : ""}${arrived}`,
   ];

@@ -58,6 +58,10 @@ export function needsCompaction(prefix: Prefix, messages: readonly Message[], mo
 
 const minReply = ({ maxOutputTokens }: Model) => Math.min(maxOutputTokens, MIN_REPLY_TOKENS);
 
+/** How many more tokens the messages could take and leave room for a reply; never less than a few lines. */
+export const roomForMessages = (prefix: Prefix, messages: readonly Message[], model: Model): number =>
+  Math.max(MIN_MESSAGE_TOKENS / 2, model.contextWindow - estimateTokens(prefix, messages) - minReply(model));
+
 /** Throws rather than send what cannot fit: some servers would cut it without a word. */
 export function demandRoom(prefix: Prefix, messages: readonly Message[], model: Model): void {
   const needed = estimateTokens(prefix, messages);

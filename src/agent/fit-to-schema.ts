@@ -44,8 +44,8 @@ const REMARKS = wordSet("description explanation justification activeform priori
 const WRAPPERS = wordSet("arguments args parameters params input properties");
 
 interface Options {
-  /** The schema is an extension's or a server's, so a parameter that it does not list may still mean something. */
-  isForeign: boolean;
+  /** The tool takes parameters that its schema does not list, as a server's may. Only their spelling is then mended. */
+  isOpen: boolean;
 }
 
 /** What cannot be fitted is returned as it is, for validation to report. */
@@ -59,7 +59,7 @@ export function fitToSchema(value: unknown, schema: unknown, options: Options): 
     if (Array.isArray(reading)) return reading.map((item) => fitToSchema(item, form.items, options));
     if (isObject(reading)) return fitObject(reading, form, options);
     return typeof reading === "string" && Array.isArray(form.enum)
-      ? (nameMeant(reading, form.enum) ?? reading)
+      ? (nameMeant(reading, form.enum, options) ?? reading)
       : reading;
   }
   return value;
@@ -68,7 +68,6 @@ export function fitToSchema(value: unknown, schema: unknown, options: Options): 
 /** The value itself first, so that text which looks like JSON stays text where text is wanted. */
 function* readingsOf(value: unknown): Generator<unknown> {
   yield value;
-  if (typeof value === "number") yield String(value);
   const parsed = typeof value === "string" ? parseJson(value.replace(/^(true|false)$/i, squeeze)) : undefined;
   if (parsed !== undefined && typeof parsed !== "string") yield parsed;
   // One item in place of a list. A list in broken JSON is not one item.
@@ -76,7 +75,7 @@ function* readingsOf(value: unknown): Generator<unknown> {
 }
 
 function isOfType(value: unknown, type: unknown): boolean {
-  if (type === "integer") return Number.isInteger(value);
+  if (type === "integer") return Number.isSafeInteger(value);
   if (value === null) return type === "null";
   return type === (Array.isArray(value) ? "array" : typeof value);
 }
@@ -95,34 +94,34 @@ function fitObject(given: JsonObject, schema: JsonObject, options: Options): Jso
   const fitted = new Map(Object.entries(given).filter(([key]) => isListed(key)));
   const unknown = new Map<string, unknown>();
   for (const [key, value] of Object.entries(given).filter(([one]) => !isListed(one))) {
-    const open = Object.keys(properties).filter(
-      (name) => (fitted.get(name) ?? null) === null && (!options.isForeign || required.includes(name)),
-    );
-    const name = nameMeant(key, open);
-    const inSeconds = squeeze(key) === "timeoutms" && open.includes("timeout") && !options.isForeign;
+    const free = Object.keys(properties).filter((name) => (fitted.get(name) ?? null) === null);
+    const name = nameMeant(key, free, options);
     if (name) fitted.set(name, value);
-    else if (inSeconds) fitted.set("timeout", Number(value) / 1000);
     else unknown.set(key, value);
   }
 
   // The parameters of one item, where the tool takes a list of them.
   const [list] = required;
   const item = typeof list === "string" && !fitted.has(list) && dig(properties, list, "items", "properties");
-  if (isObject(item) && !options.isForeign && [...unknown.keys()].some((key) => nameMeant(key, Object.keys(item)))) {
+  if (
+    isObject(item) &&
+    !options.isOpen &&
+    [...unknown.keys()].some((key) => nameMeant(key, Object.keys(item), options))
+  ) {
     fitted.set(String(list), [Object.fromEntries(unknown)]);
     unknown.clear();
   }
   return Object.fromEntries([
     ...[...fitted].map(([key, value]) => [key, fitToSchema(value, properties[key], options)]),
-    ...[...unknown].filter(([key]) => options.isForeign || !REMARKS.has(squeeze(key))),
+    ...[...unknown].filter(([key]) => options.isOpen || !REMARKS.has(squeeze(key))),
   ]);
 }
 
-function nameMeant(written: string, names: readonly unknown[]): string | undefined {
+function nameMeant(written: string, names: readonly unknown[], { isOpen }: Options): string | undefined {
   const known = names.filter((name) => typeof name === "string");
   return (
     known.find((name) => name === written) ??
     known.find((name) => squeeze(name) === squeeze(written)) ??
-    known.find((name) => OTHER_NAMES.get(name)?.has(squeeze(written)))
+    known.find((name) => !isOpen && OTHER_NAMES.get(name)?.has(squeeze(written)))
   );
 }

@@ -2,6 +2,7 @@ import { messageOf } from "../base/errors.ts";
 import type { AgentEvent } from "../contract/events.ts";
 import { type AssistantMessage, callsOf, textOf, type UserMessage } from "../model/messages.ts";
 import type { Model } from "../model/model.ts";
+import { holdsTaggedCall } from "../model/tagged-calls.ts";
 import type { Outcome } from "../store/agents.ts";
 import { StoreError } from "../store/database.ts";
 import type { Inbox, Mail } from "../store/inbox.ts";
@@ -9,7 +10,7 @@ import { mailLimit, outputLimit } from "./context.ts";
 import { type Conversation, unansweredCalls } from "./conversation.ts";
 import { portionOf } from "./mail.ts";
 import { progressOf } from "./progress.ts";
-import { RepeatedFailures } from "./repeats.ts";
+import type { RepeatedFailures } from "./repeats.ts";
 import type { Speaker } from "./speaker.ts";
 import type { Toolbox } from "./toolbox.ts";
 
@@ -21,7 +22,7 @@ const REQUESTS = {
     "Your reply was cut off by the output limit, and no tool call in it was run. Continue exactly where the text stopped, without repeating it. Split a large tool call into smaller ones.",
   anything: "Your reply was empty. Go on with the work, or give your final answer.",
   "a real call":
-    'Your reply holds a tool call as text that could not be read, so nothing was run. Make it a real tool call. If you can only write text, use valid JSON: <tool_call>{"name": "read", "arguments": {"path": "README.md"}}</tool_call>. To quote a call in an answer, put it in backticks.',
+    'Your reply holds a tool call as text in a form that cannot be run, so nothing was run. Make it a real tool call. If you can only write text, end your reply with valid JSON in tags: <tool_call>{"name": "read", "arguments": {"path": "README.md"}}</tool_call>. To quote a call in an answer, put it in backticks.',
 };
 const LAST_CALL =
   "You have reached your turn limit and no more tools will run. Report what you found and what is left.";
@@ -32,12 +33,16 @@ const PLAN_ENDS = "Plan mode is over: you can make changes now.";
 /** It gives a new count of model calls. A group bounds its own mail. */
 const startsWork = (mail: Mail) => mail.kind === "prompt" || (mail.kind === "message" && mail.inGroup === true);
 
+const bringsChanges = (mail: Mail) =>
+  mail.kind === "report" && mail.report.state === "done" && mail.report.filesChanged.length > 0;
+
 export interface LoopParts {
   agent: string;
   model: Model;
   conversation: Conversation;
   speaker: Speaker;
   toolbox: Toolbox;
+  repeats: RepeatedFailures;
   inbox: Inbox;
   /** Model calls for each prompt. */
   maxTurns: number | null;
@@ -57,8 +62,6 @@ type End = { note: string | null };
 
 /** One turn of the model loop: read the mail, ask the model, run its tools, and again until it answers. */
 export class Loop {
-  readonly #repeats = new RepeatedFailures();
-
   constructor(private readonly parts: LoopParts) {}
 
   /** With `carriesOn`, it picks up at the last stored step. Only a failure of the store rejects. */
@@ -67,11 +70,11 @@ export class Loop {
     try {
       let end = await this.#begin(carriesOn);
       while (!end) end = await this.#actOn(await this.#ask());
-      return { state: "done", answer: this.#progress().words, note: end.note };
+      return { state: "done", answer: this.#answer(), note: end.note };
     } catch (error) {
       if (error instanceof StoreError) throw error;
       const [state, cause] = signal.aborted ? (["stopped", signal.reason] as const) : (["failed", error] as const);
-      return { state, answer: this.#progress().words, note: messageOf(cause) };
+      return { state, answer: this.#answer(), note: messageOf(cause) };
     }
   }
 
@@ -113,8 +116,8 @@ export class Loop {
   }
 
   async #actOn(reply: AssistantMessage): Promise<End | null> {
-    const { conversation, toolbox, maxTurns } = this.parts;
-    const { turns, continuations, askedFor, isUnreadCall, callsSentBack } = this.#progress();
+    const { conversation, toolbox, repeats, maxTurns } = this.parts;
+    const { turns, continuations, askedFor, callsSentBack, words } = this.#progress();
     const open = new Set(unansweredCalls(conversation.messages).map(({ id }) => id));
     const calls = callsOf(reply).filter(({ id }) => open.has(id));
     const isEmpty = callsOf(reply).length === 0 && !textOf(reply).trim();
@@ -131,10 +134,10 @@ export class Loop {
       if (askedFor === "anything") return { note: "The model ended without an answer." };
       this.#tell({ text: REQUESTS.anything, asksFor: "anything" });
     } else if (callsOf(reply).length > 0) {
-      const warning = this.#repeats.note(await toolbox.run(calls));
+      const warning = await repeats.watch(calls, () => toolbox.run(calls));
       // A stop may have left some of the calls unanswered, and nothing may come before their results.
       if (warning && !this.parts.signal.aborted) this.#tell({ text: warning });
-    } else if (isUnreadCall) {
+    } else if (this.#holdsCall(words)) {
       if (callsSentBack >= MAX_CALLS_SENT_BACK)
         throw new Error(
           "The model repeatedly wrote tool calls as text that could not be read. Check that its server has tool calling switched on, and a chat template with tools.",
@@ -170,7 +173,7 @@ export class Loop {
     const letters = inbox.pending(agent).filter(({ kind }) => kind !== "compact");
     const { taken, text } = portionOf(letters, mailLimit(model), outputLimit(model));
     if (taken.length === 0) return;
-    if (taken.some(({ kind }) => kind === "prompt" || kind === "report")) this.#repeats.reset();
+    if (taken.some((mail) => startsWork(mail) || bringsChanges(mail))) this.parts.repeats.reset();
     const turnsBefore = taken.some(startsWork) ? 0 : undefined;
     const mail = taken.map(({ id }) => id);
     conversation.append({ role: "user", text, mail, turnsBefore }, () => inbox.markDelivered(taken));
@@ -178,6 +181,19 @@ export class Loop {
 
   #tell(message: Omit<UserMessage, "role">): void {
     this.parts.conversation.append({ role: "user", ...message });
+  }
+
+  /** A call that was written as text is never the answer. */
+  #answer(): string {
+    const { words } = this.#progress();
+    return this.#holdsCall(words) ? "" : words;
+  }
+
+  #holdsCall(text: string): boolean {
+    return holdsTaggedCall(
+      text,
+      this.parts.conversation.prefix.tools.map(({ name }) => name),
+    );
   }
 
   #progress() {

@@ -1,9 +1,11 @@
 // Models send calls in the forms that they learned from other agents. Where the meaning is clear, the call is rewritten.
 import { isDeepStrictEqual } from "node:util";
+import * as z from "zod";
 import { isObject, parseJson } from "../base/json.ts";
 import type { AssistantMessage, ToolCall } from "../model/messages.ts";
-import { squeeze, toolsCalled } from "../roles/tool-names.ts";
+import { toolMeant } from "../roles/tool-names.ts";
 import { specOf, type Tool } from "../tools/tool.ts";
+import { convertInput } from "./convert-input.ts";
 import { fitToSchema } from "./fit-to-schema.ts";
 
 export function mendCalls(reply: AssistantMessage, tools: readonly Tool[]): AssistantMessage {
@@ -21,24 +23,17 @@ export function mendCalls(reply: AssistantMessage, tools: readonly Tool[]): Assi
 
 /** The call with its tool's own name and parameters. One that needs no change, or is unclear, comes back as it is. */
 export function mendCall(call: ToolCall, tools: readonly Tool[]): ToolCall {
-  const tool = toolMeant(call.name, tools);
+  const name = toolMeant(
+    call.name,
+    tools.map((tool) => tool.name),
+  );
+  const tool = tools.find((one) => one.name === name);
   if (!tool) return call;
   const written = parseJson(call.input);
-  const input = fitToSchema(written, specOf(tool).parameters, { isForeign: tool.jsonSchema !== undefined });
-  const isSame = !isObject(input) || isDeepStrictEqual(input, written);
-  return { ...call, name: tool.name, input: isSame ? call.input : JSON.stringify(input) };
+  const fitted = fitToSchema(written, specOf(tool).parameters, { isOpen: !rejectsUnknownParameters(tool) });
+  const input = isObject(fitted) ? convertInput(tool.name, fitted) : written;
+  return { ...call, name: tool.name, input: isDeepStrictEqual(input, written) ? call.input : JSON.stringify(input) };
 }
 
-function toolMeant(written: string, tools: readonly Tool[]): Tool | undefined {
-  const name = written.trim().replace(/^(functions|tools?|default_api)[.:]/, "");
-  const readings: ((tool: Tool) => boolean)[] = [
-    (tool) => tool.name === name,
-    (tool) => squeeze(tool.name) === squeeze(name),
-    (tool) => toolsCalled(name).includes(tool.name),
-  ];
-  for (const isMeant of readings) {
-    const [first, second] = tools.filter(isMeant);
-    if (first) return second ? undefined : first;
-  }
-  return undefined;
-}
+const rejectsUnknownParameters = ({ parameters }: Tool) =>
+  parameters instanceof z.ZodObject && parameters.def.catchall instanceof z.ZodNever;

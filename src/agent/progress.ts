@@ -1,5 +1,4 @@
 import { type Message, textOf, type UserMessage } from "../model/messages.ts";
-import { holdsTaggedCall } from "../model/tagged-calls.ts";
 
 /** Where an agent stands on its latest prompt. It is read off the conversation, so a restart loses none of it. */
 export interface Progress {
@@ -11,9 +10,7 @@ export interface Progress {
   continuations: number;
   /** What Covey asked for just before the newest reply, or since. */
   askedFor: UserMessage["asksFor"];
-  /** The newest text is a tool call that could not be read. It is no answer, so `words` is empty. */
-  isUnreadCall: boolean;
-  /** How often such a call was sent back since a tool last ran. */
+  /** How often a call that could not be read was sent back since a tool last ran. */
   callsSentBack: number;
 }
 
@@ -24,14 +21,17 @@ export function progressOf(messages: readonly Message[]): Progress {
     words: "",
     continuations: 0,
     askedFor: undefined,
-    isUnreadCall: false,
     callsSentBack: 0,
   };
-  let wasCutByBudget = false;
+  let [wasCutByBudget, hasReasoned] = [false, false];
   for (const message of messages.slice(Math.max(0, start))) {
     if (message.role === "assistant") {
       const text = textOf(message);
-      if (progress.askedFor === "the rest") progress.words += text;
+      // With a chat template that opens the think tag, reasoning that is cut off looks like text until it is closed.
+      const wasReasoning = message.beganInReasoning && !hasReasoned;
+      hasReasoned =
+        message.parts.some(({ type }) => type === "reasoning") || (hasReasoned && progress.askedFor === "the rest");
+      if (progress.askedFor === "the rest" && !wasReasoning) progress.words += text;
       else if (text.trim() || message.stop?.kind === "cut off") progress.words = text;
       wasCutByBudget = message.stop?.kind === "cut off" && message.stop.byBudget === true;
       progress.turns++;
@@ -46,5 +46,5 @@ export function progressOf(messages: readonly Message[]): Progress {
       progress.continuations = 0;
     }
   }
-  return holdsTaggedCall(progress.words) ? { ...progress, words: "", isUnreadCall: true } : progress;
+  return progress;
 }

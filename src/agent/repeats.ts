@@ -3,60 +3,97 @@ import { isObject, parseJson } from "../base/json.ts";
 import { oneLine } from "../base/text.ts";
 import type { ToolCall } from "../model/messages.ts";
 
-/** In model calls. An agent that goes round three failing calls is ended at its sixteenth. */
-const [WARN_AT, END_AT] = [3, 6];
+/** In replies. An error that changes may mean progress, as when a command polls, so it is allowed for longer. */
+const MAX_FAILURES = { withSameError: 6, inAll: 16 };
+/** How many of the last failures come with a warning. */
+const WARNINGS = 3;
+/** Durations and times of day, which differ between two runs of one command. */
+const TIMES = /\b\d{1,9}(\.\d+|:\d\d| ?m?s\b)/g;
 
 export interface FinishedCall {
   call: ToolCall;
+  /** What the agents that it started are stored under. */
+  runKey: string;
   isReadOnly: boolean;
   isError: boolean;
   text: string;
 }
 
+interface Streak {
+  withSameError: number;
+  inAll: number;
+  errorHash: string;
+  /** How many calls that may change something had run by its last failure. */
+  writes: number;
+}
+
 /** Notices an agent that makes the same failing call again and again, with nothing changed in between. */
 export class RepeatedFailures {
-  readonly #failures = new Map<string, number>();
-  /** The calls that may have changed something. The same one again is no progress. */
-  readonly #changes = new Set<string>();
+  readonly #streaks = new Map<string, Streak>();
+  /** The latest run of each successful call that may have changed something. The same call again is no progress. */
+  readonly #changes = new Map<string, string>();
+  #writes = 0;
+
+  /** `failureOfChild` gives an error of the agents that a run of a call started, if they have all failed. */
+  constructor(private readonly failureOfChild: (runKey: string) => string | undefined) {}
 
   /** For when the agent has news, after which the same call may work. */
   reset(): void {
-    this.#failures.clear();
+    this.#streaks.clear();
   }
 
-  /** Takes the calls of one reply. Returns a warning for the model if one is due, and throws if it must end. */
-  note(finished: readonly FinishedCall[]): string | undefined {
+  /** Runs one reply's calls. Returns a warning for the model if one is due, and throws if the agent must end. */
+  async watch(calls: readonly ToolCall[], run: () => Promise<FinishedCall[]>): Promise<string | undefined> {
+    // A child fails after its call has succeeded. That is counted first, so that an agent which ends starts no other.
+    const restarted = new Map(
+      calls.flatMap((call) => {
+        const earlier = this.#changes.get(keyOf(call));
+        const error = earlier && this.failureOfChild(earlier);
+        return error ? [[keyOf(call), this.#count(call, error)]] : [];
+      }),
+    );
     const failed = new Map<string, FinishedCall>();
-    for (const one of finished) {
-      const key = keyOf(one.call);
-      if (one.isError) failed.set(key, one);
-      else if (one.isReadOnly || this.#changes.has(key)) this.#failures.delete(key);
-      else {
-        this.#changes.add(key);
-        this.reset();
-      }
+    for (const finished of await run()) {
+      const { call, runKey, isReadOnly, isError } = finished;
+      const key = keyOf(call);
+      if (isError) failed.set(key, finished);
+      else if (!restarted.has(key)) this.#streaks.delete(key);
+      if (isReadOnly) continue;
+      if (!this.#streaks.has(key)) this.#writes++;
+      if (isError) continue;
+      if (!this.#changes.has(key)) this.reset();
+      this.#changes.set(key, runKey);
     }
-    let warning: string | undefined;
-    for (const [key, { call, text }] of failed) {
-      const times = (this.#failures.get(key) ?? 0) + 1;
-      this.#failures.set(key, times);
-      const shown = `${call.name} ${oneLine(call.input, 200)}`;
-      if (times >= END_AT)
-        throw new Error(
-          `The agent was ended, as it repeated one failing call ${times} times: ${shown}. The error: ${oneLine(text, 300)}`,
-        );
-      if (times >= WARN_AT)
-        warning = `[You have repeated a failing call ${times} times: ${shown}. Read its error and do something else, or say what blocks you. If it fails ${END_AT} times you will be stopped.]`;
-    }
-    return warning;
+    const warnings = [...restarted.values(), ...[...failed.values()].map(({ call, text }) => this.#count(call, text))];
+    return warnings.find(Boolean);
+  }
+
+  #count(call: ToolCall, error: string): string | undefined {
+    const errorHash = hashOf(error.replace(TIMES, ""));
+    const last = this.#streaks.get(keyOf(call));
+    const isSame = last?.errorHash === errorHash;
+    // Another error after another call is progress.
+    const before = last && (isSame || last.writes === this.#writes) ? last : undefined;
+    const withSameError = (isSame ? last.withSameError : 0) + 1;
+    const inAll = (before?.inAll ?? 0) + 1;
+    this.#streaks.set(keyOf(call), { withSameError, inAll, errorHash, writes: this.#writes });
+
+    const left = Math.min(MAX_FAILURES.withSameError - withSameError, MAX_FAILURES.inAll - inAll);
+    const repeated = `repeated one failing call ${inAll} times: ${call.name}`;
+    if (left <= 0)
+      throw new Error(
+        `The agent was ended, as it ${repeated} ${oneLine(call.input, 200)}. The error: ${oneLine(error, 300)}`,
+      );
+    const advice = "Read its error and do something else, or say what blocks you. If you go on you will be stopped.";
+    return left <= WARNINGS ? `[You have ${repeated}. ${advice}]` : undefined;
   }
 }
+
+const hashOf = (text: string) => createHash("sha1").update(text).digest("base64");
 
 /** The order of the parameters and the spacing make no other call. */
 function keyOf({ name, input }: ToolCall): string {
   const parsed = parseJson(input);
   const sorted = isObject(parsed) ? Object.entries(parsed).sort(([a], [b]) => (a < b ? -1 : 1)) : input;
-  return createHash("sha1")
-    .update(JSON.stringify([name, sorted]))
-    .digest("base64");
+  return hashOf(JSON.stringify([name, sorted]));
 }

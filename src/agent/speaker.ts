@@ -1,10 +1,9 @@
 import { deferred, untilAborted } from "../base/async.ts";
-import { messageOf } from "../base/errors.ts";
 import type { Secrets } from "../base/secrets.ts";
 import { grouped } from "../base/text.ts";
 import type { AgentEvent } from "../contract/events.ts";
 import type { Effort } from "../contract/words.ts";
-import { type FailureKind, ModelError } from "../model/failures.ts";
+import { ModelError } from "../model/failures.ts";
 import { type AssistantMessage, textOf } from "../model/messages.ts";
 import type { Model, ModelRequest, Permit } from "../model/model.ts";
 import type { SavedOutputs } from "../tools/output.ts";
@@ -24,12 +23,6 @@ import type { ForkGate } from "./fork.ts";
 /** An output cap that leaves room for input in the smallest windows. */
 const MODEST_CAP = 2048;
 
-/** Failures that would strike every agent alike, and that pass with time. */
-const PAUSES: Partial<Record<FailureKind, string>> = {
-  quota: "the provider's quota is spent",
-  outage: "the provider is down or cannot be reached",
-};
-
 export interface SpeakerServices {
   model: Model;
   effort: Effort | undefined;
@@ -44,6 +37,7 @@ export interface SpeakerServices {
   untilResumed(): Promise<void>;
   /** The provider can serve nobody for now. Takes the reason. */
   pauseAll(why: string): void;
+  usesMainProvider(): boolean;
   emit(event: AgentEvent): void;
 }
 
@@ -142,7 +136,7 @@ export class Speaker {
   }
 
   async #call(call: Call, cap: number, needsRoom: boolean): Promise<AssistantMessage> {
-    const { model, effort, signal, permit, untilResumed, pauseAll, emit } = this.services;
+    const { model, effort, signal, permit, untilResumed, emit } = this.services;
     signal.throwIfAborted();
     const inputTokens = mostInputTokens(call.prefix, call.messages, model.ref);
     let granted = cap;
@@ -167,9 +161,18 @@ export class Speaker {
         ? { ...reply, stop: { ...reply.stop, byBudget: true } }
         : reply;
     } catch (error) {
-      const cause = error instanceof ModelError && PAUSES[error.kind];
-      if (cause) pauseAll(`${cause}. ${messageOf(error)}`);
+      if (error instanceof ModelError) this.#pauseIfLasting(error);
       throw error;
     }
+  }
+
+  /** A spent quota or an outage would strike every agent alike, and passes with time. */
+  #pauseIfLasting({ kind, message }: ModelError): void {
+    const { model, pauseAll, usesMainProvider } = this.services;
+    const hasAnswered = this.conversation.messages.some((one) => one.role === "assistant" && one.model === model.ref);
+    // A child's own provider that has never answered is more likely wrong than down, and its parent can do without it.
+    const isDown = kind === "outage" || (kind === "unreachable" && (hasAnswered || usesMainProvider()));
+    if (kind === "quota") pauseAll(`the provider's quota is spent. ${message}`);
+    else if (isDown) pauseAll(`the provider is down or cannot be reached. ${message}`);
   }
 }

@@ -97,7 +97,11 @@ export class Toolbox {
       result.whenStored?.();
     });
     emit({ type: "tool_result", id, tool, isError, text });
-    return { call: checked.call, isReadOnly: checked.isReadOnly, isError, text };
+    return { call: checked.call, runKey: this.#runKeyOf(checked.call), isReadOnly: checked.isReadOnly, isError, text };
+  }
+
+  #runKeyOf({ id }: ToolCall): string {
+    return `${this.conversation.id}:${id}`;
   }
 
   async #resultOf(checked: CheckedCall): Promise<(ToolResult & { refused?: true }) | null> {
@@ -120,7 +124,7 @@ export class Toolbox {
       if (tool.untilReady) await untilAborted(tool.untilReady(bench), bench.signal);
       bench.signal.throwIfAborted();
       if (!isReadOnly) conversation.markStarted(call);
-      return await tool.run(input, bench, `${conversation.id}:${call.id}`);
+      return await tool.run(input, bench, this.#runKeyOf(call));
     } catch (error) {
       if (error instanceof StoreError) throw error;
       return bench.signal.aborted ? null : { text: messageOf(error), isError: true };

@@ -8,15 +8,15 @@ import type { Meter, StreamApi } from "./apis/api.ts";
 import { collect } from "./collect.ts";
 import type { Credentials } from "./credentials.ts";
 import { ModelError, refusalError } from "./failures.ts";
+import { LiveText } from "./live-text.ts";
 import { type AssistantMessage, callsOf, type Message, type ReplyPart, textOf } from "./messages.ts";
 import type { Bill, Model, ModelRequest } from "./model.ts";
 import { toPrompt } from "./prompt.ts";
 import type { Provider } from "./providers.ts";
 import type { Sent } from "./repairs.ts";
-import { takeTaggedCalls } from "./tagged-calls.ts";
-import { LiveText, splitReasoning } from "./think-tags.ts";
 import type { Throttle } from "./throttle.ts";
 import type { Line } from "./transport.ts";
+import { untag } from "./untag.ts";
 
 /** What all of a session's calls to one provider share. */
 export interface Endpoint {
@@ -96,18 +96,16 @@ export async function attempt(target: Target, request: Attempt, services: ModelS
     const stream = target.stream({ ...call, line });
     const live = new LiveText(request.onText);
     const collected = await collect(stream, { provider: provider.name, meter, onText: (text) => live.write(text) });
-    const { stop } = collected;
-    // A call that is left in the text beside real ones is a copy of them.
-    const mayHoldCalls = !stop && !collected.parts.some(({ type }) => type === "call");
-    const names = mayHoldCalls ? tools.map(({ name }) => name) : [];
-    const parts = collected.parts.flatMap((part) => untagged(part, names));
-    makeCallIdsUnique(parts, messages, services.newId);
+    const reply = untag(
+      collected,
+      tools.map(({ name }) => name),
+    );
+    makeCallIdsUnique(reply.parts, messages, services.newId);
     const contextTokens = meter.tokens ? totalTokens(meter.tokens) : 0;
     result = {
       role: "assistant",
       model,
-      parts,
-      stop,
+      ...reply,
       contextTokens,
       dropped: dropping.length > 0 ? [...dropping] : undefined,
       quirks: Object.keys(quirks).length > 0 ? quirks : undefined,
@@ -122,18 +120,6 @@ export async function attempt(target: Target, request: Attempt, services: ModelS
   }
   const bill: Bill = wasTurnedAway ? { usage: null, unknown: "nothing" } : billOf(meter, costOf, result);
   return { result, bill };
-}
-
-/** Parts of their own for the reasoning, and the calls of `tools`, that a model wrote into its text. */
-function untagged(part: ReplyPart, tools: readonly string[]): ReplyPart[] {
-  if (part.type !== "text") return [part];
-  const { reasoning, text: spoken } = splitReasoning(part.text);
-  const { text = spoken, calls = [] } = (tools.length > 0 && takeTaggedCalls(spoken, tools)) || {};
-  return [
-    ...(reasoning ? [{ type: "reasoning" as const, text: reasoning }] : []),
-    { ...part, text },
-    ...calls.map((call) => ({ type: "call" as const, id: "", ...call })),
-  ];
 }
 
 function billOf({ tokens, costUsd }: Meter, costOf: Model["costOf"], result: AssistantMessage | ModelError): Bill {

@@ -2,13 +2,13 @@ import type { IncomingHttpHeaders } from "node:http";
 import { codeOf, messageOf } from "../base/errors.ts";
 import { dig, isObject, objectsIn, parseJson } from "../base/json.ts";
 import { duration, head, oneLine } from "../base/text.ts";
-import { type Repair, repairsFor } from "./rejections.ts";
+import { type Remedies, type Repair, remediesFor } from "./rejections.ts";
 
 export type FailureKind =
   /** The server or the network is in trouble. */
   | "transient"
   | "unreachable"
-  /** One of those two has outlasted the retries. */
+  /** One of those two has outlasted the retries, at an address that is known to be right. */
   | "outage"
   /** The model wrote something that its own server could not use. It may not do so twice. */
   | "bad reply"
@@ -18,20 +18,21 @@ export type FailureKind =
   | "overflow"
   | "final";
 
-export class ModelError extends Error {
+export class ModelError extends Error implements Remedies {
   /** How long the provider asked us to wait. */
   readonly retryAfterMs: number | undefined;
-  /** What might make the provider accept the request, the likeliest first. */
   readonly repairs: readonly Repair[];
+  readonly lastResorts: readonly Repair[];
 
   constructor(
     message: string,
     readonly kind: FailureKind,
-    { retryAfterMs, repairs = [] }: { retryAfterMs?: number; repairs?: readonly Repair[] } = {},
+    { retryAfterMs, repairs = [], lastResorts = [] }: Partial<Remedies> & { retryAfterMs?: number } = {},
   ) {
     super(message);
     this.retryAfterMs = retryAfterMs;
     this.repairs = repairs;
+    this.lastResorts = lastResorts;
   }
 }
 
@@ -76,11 +77,12 @@ export function refusalError(
   const json = JSON.stringify(error);
   const status = sentStatus ?? statusOf(error, json);
   const kind = kindOf(status, headers, json, retryAfterMs);
-  if (kind !== "final" && kind !== "transient") return new ModelError(message, kind, { retryAfterMs });
+  const mayBeRejection = kind === "final" || kind === "transient" || status === 402;
+  if (!mayBeRejection) return new ModelError(message, kind, { retryAfterMs });
   const labels = ["code", "type", "param"].flatMap((key) => dig(error, key) ?? []);
-  const repairs = repairsFor(status, [head(said, MAX_CLASSIFIED_CHARS), ...labels].join(" "));
-  if (repairs[0] === "compact") return new ModelError(message, "overflow", { repairs: ["compact"] });
-  return new ModelError(message, kind, { retryAfterMs, repairs });
+  const remedies = remediesFor(status, [head(said, MAX_CLASSIFIED_CHARS), ...labels].join(" "));
+  if (remedies.repairs[0] === "compact") return new ModelError(message, "overflow", { repairs: ["compact"] });
+  return new ModelError(message, kind, { retryAfterMs, ...remedies });
 }
 
 const errorIn = (body: unknown) =>

@@ -8,10 +8,12 @@ export interface LocalServer {
   title: string;
   baseUrl: string;
   baseUrlVariable: string;
-  /** `undefined` if the server does not say, as when it is of another kind. */
-  contextWindowOf(model: string, ask: AskServer): Promise<number | undefined>;
+  /** `undefined` if the server does not say, as when it is of another kind. `set` is the user's setting. */
+  contextWindowOf(model: string, ask: AskServer, set?: number): Promise<number | undefined>;
   howToRaiseWindow: string;
 }
+
+const OLLAMA_DEFAULT_WINDOW = 4096;
 
 /** By the name of their provider. */
 export const LOCAL_SERVERS: ReadonlyMap<string, LocalServer> = new Map(
@@ -21,7 +23,8 @@ export const LOCAL_SERVERS: ReadonlyMap<string, LocalServer> = new Map(
       baseUrl: "http://127.0.0.1:11434/v1",
       baseUrlVariable: "OLLAMA_HOST",
       contextWindowOf: ollamaWindow,
-      howToRaiseWindow: "Raise OLLAMA_CONTEXT_LENGTH, or the model's num_ctx, and start Ollama again",
+      howToRaiseWindow:
+        'Raise OLLAMA_CONTEXT_LENGTH, or the model\'s num_ctx, and start Ollama again (an old Ollama does not tell its size, so set "contextWindow" too)',
     },
     lmstudio: {
       title: "LM Studio",
@@ -42,28 +45,27 @@ export const LOCAL_SERVERS: ReadonlyMap<string, LocalServer> = new Map(
 );
 
 /** Ollama chooses the size as it loads a model, and it is often far below what the model was trained for. */
-async function ollamaWindow(model: string, ask: AskServer): Promise<number | undefined> {
+async function ollamaWindow(model: string, ask: AskServer, set?: number): Promise<number | undefined> {
   const tagged = (name: unknown) =>
     String(name)
       .toLowerCase()
       .replace(/:latest$/, "");
-  const windowIn = (running: unknown) =>
-    numberAt(
-      objectsIn(dig(running, "models")).find(({ name }) => tagged(name) === tagged(model)),
-      "context_length",
-    );
-  const running = await ask("/api/ps");
-  if (windowIn(running)) return windowIn(running);
+  const findIn = (running: unknown) =>
+    objectsIn(dig(running, "models")).find(({ name }) => tagged(name) === tagged(model));
   // A request without a prompt only loads the model.
-  const loaded = running && (await ask("/api/generate", { model, stream: false }).then(() => ask("/api/ps")));
-  return windowIn(loaded) ?? windowShown(await ask("/api/show", { model }));
-}
+  const load = () => ask("/api/generate", { model, stream: false }).then(() => ask("/api/ps"));
+  const running = await ask("/api/ps");
+  const loaded = findIn(running) ?? (running ? findIn(await load()) : undefined);
+  const told = numberAt(loaded, "context_length");
+  if (told) return told;
 
-/** For a model that Ollama does not list as running, such as one in its cloud. */
-function windowShown(shown: unknown): number | undefined {
-  const [, set] = /^num_ctx\s+(\d+)/m.exec(String(dig(shown, "parameters"))) ?? [];
+  const shown = await ask("/api/show", { model });
+  const [, own] = /^num_ctx\s+(\d+)/m.exec(String(dig(shown, "parameters"))) ?? [];
+  if (own) return Number(own);
+  // An old Ollama runs a model without telling its size. A model that does not run here is in its cloud, at full size.
+  if (loaded) return set ?? OLLAMA_DEFAULT_WINDOW;
   const info = dig(shown, "model_info");
-  return set ? Number(set) : numberAt(info, `${dig(info, "general.architecture")}.context_length`);
+  return numberAt(info, `${dig(info, "general.architecture")}.context_length`);
 }
 
 /** Until the first request has loaded the model, only the most that it could have is known. */

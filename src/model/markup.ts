@@ -1,33 +1,42 @@
-// Finds tags in a model's Markdown. A tag in a code block or between backticks is an example, and is passed over.
+// Finds tags in a model's Markdown. A tag in code or in a quotation is an example, and is passed over.
 
 export interface Span {
   start: number;
   end: number;
-  opening: string;
+  match: RegExpExecArray;
   inner: string;
   /** If not, it runs to the end of the text. */
   isClosed: boolean;
 }
 
-const CODE = /(?<code>^ *```.*\n[\s\S]*?(?:^ *```|(?![\s\S]))|`[^`\n]+`)/;
+const FENCED_BLOCK = /^ *(?<fence>```|~~~).*\n[\s\S]*?(?:^ *\k<fence>|(?![\s\S]))/;
+const QUOTED_OR_INDENTED_LINE = /^(?: {0,3}>| {4}|\t).*/;
+const IN_BACKTICKS = /`[^`\n]+`/;
 
-/** From each match of `opening` to its closing tag. `closingOf` gives "" for a tag that stands alone. */
+export const anyOf = (...patterns: RegExp[]): string => patterns.map(({ source }) => source).join("|");
+
+/** For a tag that has no closing one, and takes all that follows it. */
+export const TO_THE_END = Symbol("to the end");
+
+/** From each match of `opening` to the text that `closingOf` gives for it. With `null` the match is not a tag after all. */
 export function spansOutsideCode(
   text: string,
-  opening: RegExp,
-  closingOf: (match: RegExpExecArray) => string | undefined,
+  opening: string,
+  closingOf: (match: RegExpExecArray) => string | typeof TO_THE_END | null,
 ): Span[] {
-  if (!opening.test(text)) return [];
-  const pattern = new RegExp(`${CODE.source}|${opening.source}`, "gim");
+  const pattern = new RegExp(
+    `(?<example>${anyOf(FENCED_BLOCK, QUOTED_OR_INDENTED_LINE, IN_BACKTICKS)})|${opening}`,
+    "gim",
+  );
   const spans: Span[] = [];
   for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
-    if (match.groups?.code) continue;
-    const closing = closingOf(match);
+    const closing = match.groups?.example ? null : closingOf(match);
+    if (closing === null) continue;
     const from = pattern.lastIndex;
-    const to = closing === undefined ? -1 : text.indexOf(closing, from);
+    const to = closing === TO_THE_END ? -1 : text.indexOf(closing, from);
     const isClosed = to >= 0;
-    const end = isClosed ? to + (closing?.length ?? 0) : text.length;
-    spans.push({ start: match.index, end, opening: match[0], inner: text.slice(from, isClosed ? to : end), isClosed });
+    const end = isClosed ? to + String(closing).length : text.length;
+    spans.push({ start: match.index, end, match, inner: text.slice(from, isClosed ? to : end), isClosed });
     pattern.lastIndex = end;
   }
   return spans;

@@ -32,6 +32,8 @@ export interface Quirks {
   needsReasoning?: true;
   /** A user message may not directly follow a tool result. */
   needsReplyAfterResults?: true;
+  /** Call ids must be nine letters or digits. */
+  needsShortIds?: true;
   takesNoEagerStreaming?: true;
   needsMaxCompletionTokens?: true;
   /** What to send in place of an effort; `null` for none. */
@@ -69,6 +71,8 @@ export interface AssistantMessage {
   model: string;
   parts: ReplyPart[];
   stop?: EarlyStop;
+  /** Its reasoning had a closing tag, but no opening one. */
+  beganInReasoning?: true;
   /** The size of the conversation up to and including this message, as the provider counted it. */
   contextTokens: number;
   /** Left out of the messages before this one, so later requests must leave it out too. */

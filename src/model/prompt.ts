@@ -42,7 +42,10 @@ export function toPrompt(
     if (message.role === "user") addUserText(prompt, message.text);
     if (message.role !== "assistant") continue;
     const isOwn = message.model === model;
-    const idOf = (id: string) => (isOwn || PORTABLE_ID.test(id) ? id : portableId(id));
+    const idOf = (id: string) => {
+      if (quirks.needsShortIds) return hashOf(id).slice(0, 9);
+      return isOwn || PORTABLE_ID.test(id) ? id : `call_${hashOf(id).slice(0, 24)}`;
+    };
     const content = replayable(message, isOwn && index >= reasoningFrom && !quirks.takesNoReasoning).map((part) =>
       toPart(part, idOf),
     );
@@ -62,7 +65,7 @@ function withReplyAfterResults(message: LanguageModelV3Message, at: number, all:
   return message.role === "tool" && all[at + 1]?.role === "user" ? [message, reply] : message;
 }
 
-const portableId = (id: string) => `call_${createHash("sha256").update(id).digest("hex").slice(0, 24)}`;
+const hashOf = (id: string) => createHash("sha256").update(id).digest("hex");
 
 /** A model may call a tool by a name that its own API would reject in the next request. */
 const portableName = (name: string) => name.replace(/[^\w-]/g, "_").slice(0, 64) || "unnamed";

@@ -7,15 +7,9 @@ import type { ModelLimits } from "./limits.ts";
 import { LOCAL_SERVERS, type LocalServer } from "./local-servers.ts";
 import type { AssistantMessage } from "./messages.ts";
 import type { Model, ModelRequest } from "./model.ts";
+import type { Repair } from "./rejections.ts";
 import { type Draft, effortToSend, Repairs, type Sent } from "./repairs.ts";
 import { askAboutModel } from "./server-info.ts";
-
-/** What a failure has become once it has outlasted the retries. */
-const WHEN_LASTING: Partial<Record<FailureKind, FailureKind>> = {
-  "rate limit": "quota",
-  transient: "outage",
-  unreachable: "outage",
-};
 
 /** A provider's model. It repairs a rejected request, and tries again for as long as that can help. */
 export class RemoteModel implements Model {
@@ -93,7 +87,9 @@ export class RemoteModel implements Model {
       request.signal.throwIfAborted();
 
       const { kind, message: reason } = result;
-      if (this.#repair(result, draft, sent)) continue;
+      const tryFirstOf = (repairs: readonly Repair[]) =>
+        repairs.some((one) => this.#repairs.make(one, draft, sent, reason));
+      if (tryFirstOf(result.repairs)) continue;
       if (kind === "unauthorized") {
         if (hasRenewed || !credentials.renew(key))
           throw new ModelError(`${reason} (check ${credentials.source})`, kind);
@@ -104,9 +100,9 @@ export class RemoteModel implements Model {
         if (kind !== "rate limit") await this.services.clock.sleep(waitMs, request.signal);
         // A long outage can outlast a token.
         hasRenewed = false;
-      } else {
+      } else if (!tryFirstOf(result.lastResorts)) {
         const message = retries > 0 ? `${reason} (tried ${retries + 1} times)` : reason;
-        throw new ModelError(message, WHEN_LASTING[kind] ?? kind);
+        throw new ModelError(message, this.#whenLasting(kind));
       }
     }
   }
@@ -145,9 +141,10 @@ export class RemoteModel implements Model {
     }
   }
 
-  /** Makes the first of the error's repairs that changes the request. Returns whether there was one. */
-  #repair({ repairs, message }: ModelError, draft: Draft, sent: Sent): boolean {
-    return repairs.some((repair) => this.#repairs.make(repair, draft, sent, message));
+  /** What a failure has become once it has outlasted the retries. */
+  #whenLasting(kind: FailureKind): FailureKind {
+    if (kind === "rate limit") return "quota";
+    return kind === "transient" || (kind === "unreachable" && this.target.endpoint.everReached) ? "outage" : kind;
   }
 
   #reportEffort(chosen: Effort | undefined, { quirks }: Sent): void {

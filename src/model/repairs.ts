@@ -1,7 +1,7 @@
 import { EFFORTS, type Effort } from "../contract/words.ts";
 import type { ModelLimits } from "./limits.ts";
 import type { Droppable, Message, Quirks } from "./messages.ts";
-import { type Repair, statedWindow } from "./rejections.ts";
+import { affordableCap, type Repair, statedWindow } from "./rejections.ts";
 
 /** The levels that not every model has, and the next to try. Every model that takes an effort has low to high. */
 const NEXT_EFFORT: Partial<Record<Effort, Effort>> = { max: "xhigh", xhigh: "high", none: "minimal", minimal: "low" };
@@ -14,6 +14,8 @@ export interface Draft {
   dropping: Droppable[];
   /** As the user chose it. */
   effort: Effort | undefined;
+  /** An output cap for this request alone. */
+  cap?: number;
 }
 
 /** What one attempt was sent with. Another agent's repair may have changed the rules since. */
@@ -41,11 +43,11 @@ export class Repairs {
   }
 
   /** How to send the draft now. */
-  applyTo({ dropping }: Draft, maxOutputTokens: number): Sent {
+  applyTo({ dropping, cap = Number.POSITIVE_INFINITY }: Draft, maxOutputTokens: number): Sent {
     return {
       quirks: this.#quirks,
       dropping: this.#takesImages ? [...dropping] : [...new Set([...dropping, "images" as const])],
-      maxOutputTokens: Math.min(maxOutputTokens, this.limits.outputLimit),
+      maxOutputTokens: Math.min(maxOutputTokens, cap, this.limits.outputLimit),
     };
   }
 
@@ -63,6 +65,9 @@ export class Repairs {
         return false;
       case "lower the output cap":
         return this.limits.learnOutputLimit(sent.maxOutputTokens, said);
+      case "ask for what the credit covers":
+        draft.cap = affordableCap(said);
+        return (draft.cap ?? sent.maxOutputTokens) < sent.maxOutputTokens;
       case "rename the output cap":
         return adopt("needsMaxCompletionTokens");
       case "send no reasoning":
@@ -80,6 +85,8 @@ export class Repairs {
         return messages.some(hasImage) && drop("images");
       case "reply after results":
         return messages.some(({ role }) => role === "tool") && adopt("needsReplyAfterResults");
+      case "shorten call ids":
+        return messages.some(({ role }) => role === "tool") && adopt("needsShortIds");
       case "no eager streaming":
         return adopt("takesNoEagerStreaming");
     }

@@ -48,7 +48,7 @@ export async function askAboutModel(id: string, access: ServerAccess, known?: Lo
   const ask: AskServer = (path, body) => fetchJson(baseUrl.replace(/\/v1$/, "") + path, access, body);
   const candidates = known ? [known] : baseUrl.startsWith("http:") ? LOCAL_SERVERS.values() : [];
   for (const server of candidates) {
-    const contextWindow = await server.contextWindowOf(id, ask);
+    const contextWindow = await server.contextWindowOf(id, ask, access.provider.models[id]?.contextWindow);
     if (contextWindow) return { contextWindow, server };
   }
   const listed = (await listModels(access)).find((model) => model.id === id);

@@ -1,6 +1,7 @@
 // Tool calls that a model wrote into its text, because its server did not recognise them.
 import { isObject, parseJson } from "../base/json.ts";
-import { type Span, spansOutsideCode } from "./markup.ts";
+import { toolMeant } from "../roles/tool-names.ts";
+import { anyOf, type Span, spansOutsideCode, TO_THE_END } from "./markup.ts";
 
 export interface WrittenCall {
   name: string;
@@ -8,62 +9,72 @@ export interface WrittenCall {
 }
 
 /** Each with what must follow it, so that a sentence about a tag is not taken for a call. */
-const OPENING = new RegExp(
-  [
-    /<(?<tag>tool[_-]?(?:calls?|use)|function[_-]?calls?|minimax:tool_call)>(?=\s*(?:[[{<`]|[\w.-]+\s*[<({]|[\w.-]+\s*$))/,
-    /<(?<bare>function|invoke)(?:=| name=")[\w.-]+"?>/,
-    /\[TOOL_(?:CALLS|REQUEST)\](?=\s*(?:[[{]|[\w.-]+[[{]))/,
-    /<[|｜](?:python_tag|tool[_▁]calls?[\w▁]*)[|｜]?>(?!\s+[a-z]+\s)/,
-  ]
-    .map(({ source }) => source)
-    .join("|"),
-  "i",
+export const CALL_OPENING = anyOf(
+  /<(?<tag>(?:\w+:)?(?:tool[_-]?(?:calls?|use)|function[_-]?calls?))>(?=\s*(?:[[{<`]|[\w.-]+\s*[<({]|[\w.-]+$))/,
+  /<(?<list>tools)>(?=\s*[[{])/,
+  /<(?<call>function|invoke)(?:=| name=")[\w.-]+"?>(?=\s*(?:<parameter[= ]|\{|<\/))/,
+  /\[TOOL_(?:CALLS|REQUEST)\](?=\s*(?:[[{]|[\w.-]+[[{]))/,
+  /<[|｜](?:python_tag|tool[_▁]calls?[\w▁]*|DSML[|｜]\w+)[|｜]?>(?!\s+[a-z]+\s)/,
+  /<\|channel\|>\w+ to=/,
+  // These two are calls only if they name a tool.
+  /^(?=\[?\s{0,9}\{\s*(?:"type":\s*"function",\s*)?"name":\s*"(?<named>[\w.-]+)",\s*"(?:arguments|parameters)")[[{]/,
+  /^<(?<element>\w+)>(?=\s*<\w+>)/,
 );
 
 const FENCED = /^```\w*\n(.*)\n```$/s;
 
-const spansIn = (text: string): Span[] =>
-  spansOutsideCode(text, OPENING, ({ groups }) => {
-    const name = groups?.tag ?? groups?.bare;
-    return name && `</${name}>`;
+function spansIn(text: string, tools: readonly string[]): Span[] {
+  return spansOutsideCode(text, CALL_OPENING, ({ groups: { tag, list, call, named, element } = {} }) => {
+    if (named) return toolMeant(named, tools) ? TO_THE_END : null;
+    // Other agents' one-word names, such as "list" and "view", are ordinary XML too.
+    if (element)
+      return tools.includes(element) || (element.includes("_") && toolMeant(element, tools)) ? TO_THE_END : null;
+    const name = tag ?? list ?? call;
+    return name ? `</${name}>` : TO_THE_END;
   });
+}
 
 /** A fence around the whole reply does not make it an example. */
 function unfenced(text: string): string {
   const [, inside] = FENCED.exec(text.trim()) ?? [];
-  return inside === undefined || /^```/m.test(inside) ? text : inside;
+  return inside === undefined || /^```/m.test(inside) ? text.trim() : inside;
 }
 
 /** Whether the text holds a call in any form, readable or not. */
-export const holdsTaggedCall = (text: string): boolean => spansIn(unfenced(text)).length > 0;
+export const holdsTaggedCall = (text: string, tools: readonly string[]): boolean =>
+  spansIn(unfenced(text), tools).length > 0;
 
-/** The calls in a text and what is left of it, or `null` unless it has calls and every one can be read. */
+/**
+ * The calls that end a text, and what comes before them. It is `null` unless every one can be read and nothing else
+ * follows the first: such text is either about a quoted call, or made up in place of its result.
+ */
 export function takeTaggedCalls(
   whole: string,
   tools: readonly string[],
 ): { text: string; calls: WrittenCall[] } | null {
   const text = unfenced(whole);
-  const spans = spansIn(text);
-  if (spans.length === 0) {
-    // Without a tag, only a tool's name tells a call from an answer in JSON.
-    const calls = callsInJson(text, true);
-    return calls?.every(({ name }) => tools.includes(name)) ? { text: "", calls } : null;
-  }
-  const found = spans.map(({ start, end, inner }) => callsInJson(inner, false) ?? callsInXml(text.slice(start, end)));
+  const spans = spansIn(text, tools);
+  if (spans.length === 0 || spans.some(({ end }, at) => text.slice(end, spans[at + 1]?.start).trim())) return null;
+  const found = spans.map(({ start, end, inner, match }) => {
+    const span = text.slice(start, end);
+    // A chat template may have written the opening tag.
+    return match.groups?.named
+      ? callsInJson(span.replace(/<\/tool_call>$/, ""))
+      : (callsInJson(inner) ?? callsInXml(span));
+  });
   if (!found.every((calls) => calls !== null)) return null;
-  // What follows a call was written without its result, so it is made up.
   return { text: text.slice(0, spans[0]?.start).trimEnd(), calls: found.flat() };
 }
 
-/** `{"name": …, "arguments": {…}}`, or a list of them. */
-function callsInJson(text: string, needsArguments: boolean): WrittenCall[] | null {
-  const calls = [parseJson(unfenced(text))].flat().map((item) => {
+/** `{"name": …, "arguments": {…}}`, a list of them, or one on each line. */
+function callsInJson(text: string): WrittenCall[] | null {
+  const json = unfenced(text);
+  const calls = [parseJson(json) ?? parseJson(`[${json.replace(/\n+/g, ",")}]`)].flat().map((item) => {
     const call = isObject(item) && isObject(item.function) ? item.function : item;
     if (!isObject(call) || typeof call.name !== "string") return null;
-    const { name, type: _, id: __, ...rest } = call;
-    const given = rest.arguments ?? rest.parameters ?? rest.args ?? rest.input;
-    if (needsArguments && (given === undefined || Object.keys(rest).length > 1)) return null;
-    return { name, input: typeof given === "string" ? given : JSON.stringify(given ?? rest) };
+    const { name, ...rest } = call;
+    const given = rest.arguments ?? rest.parameters ?? rest.args ?? rest.input ?? rest;
+    return { name, input: typeof given === "string" ? given : JSON.stringify(given) };
   });
   return calls.length > 0 && calls.every((call) => call !== null) ? calls : null;
 }
@@ -83,7 +94,7 @@ function callsInXml(text: string): WrittenCall[] | null {
 
 /** The name and content of each such element; `null` if one is not closed. */
 function elementsIn(text: string, tags: string): [name: string, content: string][] | null {
-  const opening = new RegExp(`<(${tags})(?:=| name=")([\\w.-]+)"?>`, "g");
+  const opening = new RegExp(`<(${tags})(?:=| name=)["']?([\\w.-]+)(?:["' ][^<>]*)?>`, "g");
   const elements: [string, string][] = [];
   for (let match = opening.exec(text); match; match = opening.exec(text)) {
     const end = text.indexOf(`</${match[1]}>`, opening.lastIndex);

@@ -47,13 +47,21 @@ const MCP_TOOL = /^mcp__[\w.*-]+$/i;
 
 export const squeeze = (name: string) => name.toLowerCase().replace(/[-_ ]/g, "");
 
-/** Covey's tools that a name from any agent stands for. */
-export function toolsCalled(name: string): string[] {
+function toolsCalled(name: string): string[] {
   if (MCP_TOOL.test(name)) return [name];
   const wanted = squeeze(name.replace(COPILOT_GROUP, ""));
   return TOOL_NAMES.filter(
     (tool) => squeeze(tool) === wanted || (wanted && OTHER_NAMES[tool]?.split(" ").includes(wanted)),
   );
+}
+
+/** The one of `tools` that a model means by a name; `undefined` if there is none, or more than one. */
+export function toolMeant(written: string, tools: readonly string[]): string | undefined {
+  if (tools.includes(written)) return written;
+  const name = written.trim().replace(/^(functions|tools?|default_api)[.:]/, "");
+  const spelledAlike = tools.filter((tool) => squeeze(tool) === squeeze(name));
+  const meant = spelledAlike.length > 0 ? spelledAlike : toolsCalled(name).filter((tool) => tools.includes(tool));
+  return meant.length === 1 ? meant[0] : undefined;
 }
 
 export interface ToolChoice {

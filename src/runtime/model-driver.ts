@@ -4,12 +4,14 @@ import type { ForkGate } from "../agent/fork.ts";
 import type { Instructions } from "../agent/instructions.ts";
 import { Loop } from "../agent/loop.ts";
 import { namesDirectory, prefixFor } from "../agent/prefix.ts";
+import { RepeatedFailures } from "../agent/repeats.ts";
 import { Speaker } from "../agent/speaker.ts";
 import { Toolbox } from "../agent/toolbox.ts";
 import { untilAborted } from "../base/async.ts";
 import type { AgentEvent } from "../contract/events.ts";
 import type { BudgetLimits } from "../contract/words.ts";
 import type { Model } from "../model/model.ts";
+import { splitRef } from "../model/providers.ts";
 import { type AgentRecord, isIsolated, type Outcome } from "../store/agents.ts";
 import type { Changes } from "../tools/changes.ts";
 import type { SavedOutputs } from "../tools/output.ts";
@@ -62,6 +64,10 @@ export class ModelDriver implements Driver {
   readonly #jobs: Job[];
   readonly #gate: AnswerGate;
   readonly #seen = new SeenFiles();
+  readonly #repeats = new RepeatedFailures((runKey) => {
+    const children = this.services.store.agents.startedBy(runKey);
+    return children.every(({ state }) => state === "failed") ? (children[0]?.outcome?.note ?? undefined) : undefined;
+  });
   /** Set up at the first turn, so that a queued agent takes no memory and has no worktree. */
   #desk: Desk | undefined;
   #hasStarted = false;
@@ -122,6 +128,7 @@ export class ModelDriver implements Driver {
       conversation: desk.conversation,
       speaker: this.#speaker(desk, model, signal, emit),
       toolbox: this.#toolbox(desk, model, signal, oversight),
+      repeats: this.#repeats,
       inbox: store.inbox,
       maxTurns: this.#profile.maxTurns,
       isPersistent: this.record.spec.isPersistent === true,
@@ -221,8 +228,14 @@ export class ModelDriver implements Driver {
       remember: () => this.#remember(place),
       untilResumed: () => this.agent.untilResumed(),
       pauseAll,
+      usesMainProvider: () => this.#usesMainProvider(model),
       emit,
     });
+  }
+
+  #usesMainProvider({ ref }: Model): boolean {
+    const main = this.services.store.agents.mainOf(this.record.session) ?? this.record;
+    return splitRef(profileOf(main).model)[0] === splitRef(ref)[0];
   }
 
   #remember(place: Workplace) {

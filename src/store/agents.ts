@@ -112,6 +112,12 @@ export class AgentTable {
     return this.db.all<Row>(`${SELECT} WHERE spawn_key = ?`, key).map(this.#fromRow)[0];
   }
 
+  /** Those of one tool call: their spawn keys are the call's key, a colon and more. */
+  startedBy(callKey: string): AgentRecord[] {
+    const sql = `${SELECT} WHERE spawn_key > ? AND spawn_key < ?`;
+    return this.db.all<Row>(sql, `${callKey}:`, `${callKey};`).map(this.#fromRow);
+  }
+
   mainOf(session: string): AgentRecord | undefined {
     return this.db.all<Row>(`${SELECT} WHERE session = ? AND parent IS NULL`, session).map(this.#fromRow)[0];
   }

@@ -26,7 +26,7 @@ export class TimeLimit {
       const seconds = given / 1000;
       return { seconds, note: `[${this.name} is in seconds. ${given} was taken as milliseconds: ${seconds}s.]` };
     }
-    const isDoubtful = given > 0 && given % 1000 === 0;
+    const isDoubtful = (given > 0 && given % 1000 === 0) || (given > HOUR_S && given % 60 !== 0);
     return {
       seconds: given,
       note: isDoubtful ? `[${this.name} ${given} was taken as seconds, not milliseconds.]` : "",

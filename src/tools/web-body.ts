@@ -44,7 +44,8 @@ async function readBytes(response: IncomingMessage): Promise<Buffer> {
 
 async function decompress(bytes: Buffer, encoding: string | undefined): Promise<Buffer> {
   const name = encoding?.toLowerCase();
-  if (!name || name === "identity" || bytes.length === 0) return bytes;
+  // Some servers put a word such as "none" or "utf-8" here, which browsers ignore.
+  if (!name || !/zip|flate|br|zstd|compress/.test(name) || bytes.length === 0) return bytes;
   const decompressor = DECOMPRESSORS.get(name);
   if (!decompressor) throw new Error(`Its content encoding, "${name}", is not supported. Download it with bash.`);
   const zlib = await import("node:zlib");

@@ -159,3 +159,12 @@ describe("whatever the summary says", () => {
       expect(heard.match(/TEXT OF \w+|rely on it: .*/g)).toEqual(["TEXT OF two", "TEXT OF three", "rely on it: one."]);
   });
 });
+
+test("what a compaction carries over fits in a small window", async () => {
+  const files = { ".covey/skills/s/SKILL.md": `Use me.\n${"s".repeat(2700)}`, f: "line of text\n".repeat(400) };
+  const main = [call("skill", { name: "s" }), { calls: Array(4).fill(["read", { path: "f" }]) }];
+  const limits = { contextWindow: 8192, maxOutputTokens: undefined };
+  const w = await createWorld({ files, limits, script: { main, summary: say("n".repeat(3400)) } });
+  expect((await w.run(`${GO} ${"p".repeat(3000)}`)).status).toBe("done");
+  expect(w.model.of("summary").length).toBeGreaterThan(0);
+});

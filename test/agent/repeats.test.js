@@ -7,7 +7,7 @@ const inTurn =
   (...replies) =>
   ({ step }) =>
     replies[step % replies.length];
-const warned = (requests) => requests.map(({ news }) => news.includes("You have repeated a failing call"));
+const warned = (requests) => requests.map(({ news }) => news.includes("You have repeated one failing call"));
 
 test("the main agent is warned, then ended, and the session goes on at the next prompt", async () => {
   const w = await createWorld({ script: { main: ({ step }) => (step < 7 ? miss() : say("Done.")) } });
@@ -43,6 +43,20 @@ test.each([
   expect(w.model.requests.length).toBeLessThanOrEqual(20);
 });
 
+test.each([true, "never"])("starting a child that fails is a failing call, with background %s", async (background) => {
+  const main = ({ news }) =>
+    news.includes("Reports will come") && !news.includes("<report") ? say("Waiting.") : delegate(task("child"));
+  const w = await createWorld({ settings: { subagents: { background } }, script: { main, child: { status: 404 } } });
+  expect((await w.run()).error).toMatch(/repeated one failing call 6 times: agent.*404/);
+  expect(w.model.of("child").length).toBeLessThanOrEqual(10);
+});
+
+test("the report of a child that changed nothing does not start the count again", async () => {
+  const main = inTurn(miss(), delegate(task("child")));
+  const w = await createWorld({ settings: { subagents: { background: "never" } }, script: { main } });
+  expect((await w.run()).error).toContain("repeated one failing call 6 times: read");
+});
+
 test("compactions do not start the count again", async () => {
   const w = await createWorld({ script: { main: { ...miss(), usage: { input: 190_000 } } } });
   expect((await w.run()).error).toContain("repeated one failing call");
@@ -54,6 +68,15 @@ test.each([
     "tests that fail after each new edit",
     Array.from({ length: 8 }, (_, n) => [call("write", { path: "f", content: `${n}` }), bash("exit 1")]).flat(),
   ],
+  [
+    "a check whose error changes after each fix",
+    Array.from({ length: 18 }, () => [bash("echo x >> n"), bash("wc -l n; exit 1")]).flat(),
+  ],
+  [
+    "a check after fixes that themselves fail",
+    Array.from({ length: 18 }, (_, n) => [bash(`echo ${n} > n; exit 1`), bash("cat n; exit 1")]).flat(),
+  ],
+  ["a few polls whose answer changes", Array(8).fill(bash("echo x >> n; wc -l n; exit 1"))],
   ["different calls that fail", Array.from({ length: 8 }, (_, n) => miss(`absent${n}`))],
   ["one reply that holds the same failing call many times", [{ calls: Array(8).fill(["read", { path: "absent" }]) }]],
 ])("%s are no loop", async (_, main) => {

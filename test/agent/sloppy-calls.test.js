@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { fitToSchema } from "../../src/agent/fit-to-schema.ts";
+import * as z from "zod";
 import { mendCall } from "../../src/agent/mend-call.ts";
 import { agentCall } from "../../src/extensions/agent-call.ts";
 import { BUILT_IN_TOOLS } from "../../src/tools/built-in.ts";
@@ -33,7 +33,7 @@ test.each([
   ["read", { file_path: "a", offset: "2", limit: " 5" }, { path: "a", offset: 2, limit: 5 }],
   ["read", '{"path":"a"}', { path: "a" }],
   ["read", { arguments: { absolute_path: "a" } }, { path: "a" }],
-  ["write", { filePath: "a", file_text: 7 }, { path: "a", content: "7" }],
+  ["write", { filePath: "a", file_text: "7" }, { path: "a", content: "7" }],
   [
     "edit",
     { path: "a", oldString: "x", new_str: "y", replaceAll: "True" },
@@ -42,6 +42,11 @@ test.each([
   ["bash", { cmd: "ls", description: "List", run_in_background: "false" }, { command: "ls", background: false }],
   ["bash", { command: "ls", timeout_ms: 5000 }, { command: "ls", timeout: 5 }],
   ["grep", { query: "x", include: "*.ts" }, { pattern: "x", glob: "*.ts" }],
+  ["grep", { pattern: "x", "-i": true, "-n": true, output_mode: "content" }, { pattern: "(?i)x" }],
+  ["read", { path: "a", start_line: 3, end_line: "5" }, { path: "a", offset: 3, limit: 3 }],
+  ["read", { path: "a", view_range: [3, -1] }, { path: "a", offset: 3 }],
+  ["bash", { command: ["bash", "-lc", "ls -a"] }, { command: "ls -a" }],
+  ["glob", { dir_path: "src" }, { path: "src", pattern: "*" }],
   ["web_fetch", { url: "http://a", prompt: "Sum it up" }, { url: "http://a" }],
   [
     "todo",
@@ -63,6 +68,8 @@ test.each([
 test.each([
   ["write", { path: "1", content: '{"a": [true]}' }],
   ["write", { path: "a", content: { a: 1 } }],
+  ["edit", { path: "a", old_string: 3.9, new_string: 3.1 }],
+  ["bash", { command: ["rm", "a b"] }],
   ["read", { path: "a", file_path: "b" }],
   ["read", { path: "a", limit: "" }],
   ["bash", { command: "rm x", cwd: "elsewhere" }],
@@ -72,11 +79,13 @@ test.each([
   expect(mended(tool, written)).toEqual([tool, written]);
 });
 
-test("a server's tool keeps the parameters that its schema does not list", () => {
-  const properties = { path: { type: "string" }, text: { type: "string" }, depth: { type: ["integer", "null"] } };
-  const schema = { type: "object", properties, required: ["path"] };
-  const fitted = fitToSchema({ file_path: "a", depth: "2", description: "Mine" }, schema, { isForeign: true });
-  expect(fitted).toEqual({ path: "a", depth: 2, description: "Mine" });
+test("a server's tool has only spelling and types mended", () => {
+  const properties = { path: { type: "string" }, max_depth: { type: ["integer", "null"] } };
+  const parameters = z.looseObject({});
+  const tool = { name: "mcp__s__find", parameters, jsonSchema: { type: "object", properties, required: ["path"] } };
+  const written = { name: "MCP__s__find", input: '{"directory":"a","maxDepth":"2","description":"Mine"}' };
+  const { name, input } = mendCall(written, [tool]);
+  expect([name, JSON.parse(input)]).toEqual([tool.name, { directory: "a", max_depth: 2, description: "Mine" }]);
 });
 
 test.each(APIS)(

@@ -144,3 +144,13 @@ test("a local server may be silent for longer than a hosted one", () => {
   const providers = new Providers({}, { OPENAI_API_KEY: "dummy" });
   expect(["ollama", "openai"].map((name) => providers.get(name).idleTimeoutMs)).toEqual([1_800_000, 300_000]);
 });
+
+test("an Ollama that runs a model without telling its size is taken to have its default, unless that is set", async () => {
+  const w = await localWorld(
+    "ollama",
+    SERVERS.ollama(() => undefined),
+  );
+  expect((await w.run(GO, { model: "ollama/smol" })).error).toMatch(/4,096 tokens.*"contextWindow"/);
+  w.configure({ model: "ollama/smol", providers: { ollama: { models: { smol: { contextWindow: 32_768 } } } } });
+  expect((await w.run()).status).toBe("done");
+});

@@ -48,6 +48,11 @@ test.each([
   ["max_tokens: 64000 > 20000, which is the maximum allowed number of output tokens for claude-x-20260101", [20_000]],
   ["Invalid max_tokens value, the valid range of max_tokens is [1, 8,192]", [8192]],
   ["maxOutputTokens is 64000 but the supported range is from 1 (inclusive) to 16385 (exclusive)", [16_384]],
+  [
+    "`max_tokens` must be less than or equal to `4096`, the maximum value for `max_tokens` is less than the `context_window`",
+    [4096],
+  ],
+  ['[{"loc":["body","max_tokens"],"msg":"Input should be less than or equal to 4096","input":64000}]', [4096]],
   ["max_tokens is too large", [32_000, 16_000]],
 ])("a cap that is rejected with %j is lowered for good", async (message, lowered) => {
   const replies = [bash("true"), say("Done.")];
@@ -81,6 +86,14 @@ test("so is a summary, a call that was cut off, and thinking in a tag that is st
     expect((await w.run("/compact", { resume: true })).status).toBe("done");
     expect(capsOf(w)).toEqual([32_000, 128_000, 25_000, 128_000]);
   }
+});
+
+test("a cap that OpenRouter's credit does not cover is lowered for that request", async () => {
+  const message =
+    "This request requires more credits, or fewer max_tokens. You requested up to 32000 tokens, but can only afford 20000.";
+  const w = await openRouter({ script: { main: [{ status: 402, message }, bash("true")] } });
+  expect((await w.run(GO, { model: "openrouter/acme/new" })).status).toBe("done");
+  expect(capsOf(w)).toEqual([32_000, 20_000, 32_000]);
 });
 
 test("the cap that the user set is never passed", async () => {

@@ -168,6 +168,14 @@ test("a server that refuses connections pauses the main agent, which recovery ca
   expect(await w.recover()).toMatchObject({ status: "done", text: answerOf("main") });
 });
 
+test("a child whose own provider has never answered fails alone", async () => {
+  const gone = await serve(() => {});
+  await new Promise((closed) => gone.close(closed));
+  const main = [delegate(task("lost", { model: "ollama/m" }), task("fine"))];
+  const w = await createWorld({ env: { OLLAMA_HOST: gone.url }, script: { main } });
+  expect(await w.run()).toMatchObject({ status: "done", agents: [{ state: "failed" }, { state: "done" }] });
+});
+
 test.each([
   ["anthropic", { text: "Half", stop: "malformed" }],
   ["openai-chat", { status: 500, message: "Failed to parse tool call arguments as JSON" }],

@@ -41,14 +41,12 @@ describe("an overflow", () => {
     ["The number of tokens to keep from the initial prompt is greater than the context length."],
     ["Input is too long for requested model."],
     ["This model's maximum prompt length is 131072 but the request contains 537812 tokens.", 131_072],
-    ["Your request exceeded model token limit: 262144 (requested: 291351)", 262_144],
     ["invalid params, context window exceeds limit (2013)"],
     ["Please reduce the length of the messages or completion."],
     ["Prompt contains 40000 tokens, too large for model with 32768 maximum context length", 32_768],
     ["Range of input length should be [1, 129024]"],
     ["`inputs` tokens + `max_new_tokens` must be <= 4097. Given: 4000 `inputs` tokens"],
     ["The conversation does not fit in a context window of 16,384 tokens", 16_384],
-    ["too many tokens"],
   ])("is known by its kind: %s", (message, window) => {
     expect([kindOf(400, message), kindOf(500, message), statedWindow(message)]).toEqual([
       "overflow",
@@ -60,6 +58,11 @@ describe("an overflow", () => {
   test.each([
     [500, "context deadline exceeded"],
     [503, "Too many concurrent requests"],
+    [503, "The request queue is full."],
+    [502, "<H1>502 ERROR</H1><H2>The request could not be satisfied: too many messages.</H2>"],
+    [500, "list index out of range (request id: 20261230)"],
+    [403, "Your token has exceeded its usage limit"],
+    [400, "Invalid 'messages[3].tool_calls[0].id': string too long"],
     [504, "The request took too long"],
     [429, "Request too large: too many tokens per minute"],
     [400, "Too many tokens, please wait before trying again."],
@@ -70,6 +73,13 @@ describe("an overflow", () => {
   ])("is not %i %s", (status, message) => {
     expect(kindOf(status, message)).not.toBe("overflow");
   });
+
+  test.each(["too many tokens", "Your request exceeded model token limit: 262144 (requested: 291351)"])(
+    "that names no input is one only with a 4xx: %s",
+    (message) => {
+      expect([kindOf(400, message), kindOf(503, message)]).toEqual(["overflow", "transient"]);
+    },
+  );
 
   test("that names the window teaches it, so that the next compaction comes in time", async () => {
     const message = "This model's maximum context length is 20000 tokens.";
@@ -110,6 +120,12 @@ describe.each([
     step: see,
   },
   {
+    who: "Mistral, which takes only short call ids",
+    message: "Tool call id was call_1_0 but must be a-z, A-Z, 0-9, with a length of 9.",
+    objects: ({ turns }) => turns.some(({ id }) => id && !/^[a-z0-9]{9}$/i.test(id)),
+    step: look(),
+  },
+  {
     who: "a gateway that knows only max_completion_tokens",
     message:
       "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.",
@@ -139,13 +155,22 @@ describe.each([
 });
 
 describe("images", () => {
-  test.each([400, 404, 500])("a model that answers %i as it takes none is sent no other", async (status) => {
-    const message = "image input is not supported - hint: you may need to provide the mmproj";
+  test.each([
+    [400, "Image input is not supported for model kimi-k2-thinking"],
+    [404, "No endpoints found that support image input"],
+    [500, "image input is not supported - hint: you may need to provide the mmproj"],
+    [500, "this model is missing data required for image input"],
+  ])("a model that answers %i %s is sent no other", async (status, message) => {
     const w = await pickyWorld({ objects: hasImage, status, message, replies: [see, see] });
-    expect((await w.run()).status).toBe("done");
+    expect((await w.run(GO, { effort: "high" })).status).toBe("done");
     expect(w.model.requests.at(-1).news).toContain("could not read it");
     expect((await w.run("More.", { resume: true })).status).toBe("done");
-    expect([w.rejected.length, w.clock.sleeps]).toEqual([1, []]);
+    expect([w.rejected.length, w.clock.sleeps, warningsOf(w)]).toEqual([1, [], []]);
+  });
+
+  test("are left out before a 500 that explains nothing is taken for an outage", async () => {
+    const w = await pickyWorld({ objects: hasImage, status: 500, replies: [see], provider: { maxRetries: 2 } });
+    expect([(await w.run()).status, w.rejected.length]).toEqual(["done", 3]);
   });
 
   test.each(["Could not process image", "Nope."])(

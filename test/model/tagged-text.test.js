@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { LiveText } from "../../src/model/live-text.ts";
 import { holdsTaggedCall, takeTaggedCalls } from "../../src/model/tagged-calls.ts";
-import { LiveText, splitReasoning } from "../../src/model/think-tags.ts";
+import { splitReasoning } from "../../src/model/think-tags.ts";
 import { APIS } from "../support/model-server.js";
 import { delegate, say, task } from "../support/script.js";
 import { createWorld } from "../support/world.js";
@@ -23,6 +24,9 @@ describe("a call in the text", () => {
     `[TOOL_CALLS][${READ}]`,
     '<|python_tag|>{"name": "read", "parameters": {"path": "a"}}',
     READ,
+    `${READ}\n</tool_call>`,
+    `<tools>${READ}</tools>`,
+    '<invoke name="read"><parameter name="path" string="true">a</parameter></invoke>',
     `${FENCE}json\n${READ}\n${FENCE}`,
   ])("is read from %j", (text) => {
     const taken = takeTaggedCalls(text, ["read"]);
@@ -36,29 +40,52 @@ describe("a call in the text", () => {
     '<tool_call>{"name": "read", "arguments": {"path": "a}}</tool_call>',
     "<tool_call>read\n<arg_key>path</arg_key><arg_value>a</arg_value></tool_call>",
     '<tool_call>read(path="a")</tool_call>',
+    `<tool_call>${READ}</tool_call> is on line 12. Do not run it.`,
+    `<tool_call>${READ}</tool_call><tool_response>Made up.</tool_response><tool_call>${READ}</tool_call>`,
+    '<|channel|>commentary to=functions.read<|message|>{"path":"a"}<|call|>',
+    '<｜DSML｜function_calls>\n<｜DSML｜invoke name="read">',
+    "<read_file>\n<path>a</path>\n</read_file>",
     "<function=write><parameter=content>half",
     "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>read",
     `<tool_call>${READ}</tool_call><tool_call>{broken</tool_call>`,
   ])("is noticed but not run from %j", (text) => {
-    expect([holdsTaggedCall(text), takeTaggedCalls(text, ["read"])]).toEqual([true, null]);
+    expect([holdsTaggedCall(text, ["read"]), takeTaggedCalls(text, ["read"])]).toEqual([true, null]);
   });
 
   test.each([
     "The parser looks for the <tool_call> tag and then for JSON.",
     `Write \`<tool_call>${READ}</tool_call>\` to call it.`,
     `The format is:\n${FENCE}\n<tool_call>${READ}</tool_call>\n${FENCE}\nThat is all.`,
+    `The format is:\n~~~\n<tool_call>${READ}</tool_call>\n~~~`,
+    `The log says:\n\n> <tool_call>${READ}</tool_call>`,
+    `The log says:\n\n    <tool_call>${READ}</tool_call>`,
+    'Add <function name="foo"> to plugin.xml.',
+    "<list><item>a</item></list>",
     '{"name": "Ada", "arguments": {}}',
     '{"name": "read", "size": 3}',
   ])("is not found in the answer %j", (text) => {
-    expect([holdsTaggedCall(text), takeTaggedCalls(text, ["read"])]).toEqual([false, null]);
+    expect([holdsTaggedCall(text, ["read"]), takeTaggedCalls(text, ["read"])]).toEqual([false, null]);
   });
 
   test.each(APIS)("%s: runs, goes back as a real call, and is neither streamed nor the answer", async (api) => {
-    const text = `Looking.\n<tool_call>${READ}</tool_call>\n<tool_call>${READ}</tool_call>\nIt is empty.`;
+    const text = `Looking.\n<tool_call>${READ}</tool_call>\n<tool_call>${READ}</tool_call>\n`;
     const w = await createWorld({ api, files: { a: "A" }, script: { main: [say(text), say("Done.")] } });
     expect((await w.run()).text).toBe("Done.");
     expect(w.model.requests[1].results).toEqual(["1\tA", "1\tA"]);
     expect(streamedBy(w)).toBe("Looking.\nDone.");
+  });
+
+  test("is run without tags after a sentence, one on each line, under another agent's name for the tool", () => {
+    const { text, calls } = takeTaggedCalls(`I will look.\n${READ.replace("read", "read_file")}\n${READ}`, ["read"]);
+    expect([text, calls.map(({ name }) => name)]).toEqual(["I will look.", ["read_file", "read"]]);
+  });
+
+  test("keeps the think tags that it writes to a file", async () => {
+    const content = "A\n<think>kept</think>\n</think>\nB";
+    const text = `<think>Hm.</think><function=write><parameter=path>p</parameter><parameter=content>${content}</parameter></function>`;
+    const w = await createWorld({ script: { main: [say(text)] } });
+    await w.run();
+    expect(w.read("p")).toBe(content);
   });
 
   test("is sent back if it cannot be read, and a model that never learns fails without an answer", async () => {
@@ -87,12 +114,18 @@ describe("reasoning in tags", () => {
     ["<think>musing `a</think>Four: `b`.", "Four: `b`."],
     ["Two.\n<think>musing</think>Four.", "Two.\nFour."],
     ["<think>musing", ""],
+    ["◁think▷musing◁/think▷Four.", "Four."],
+    ["<|channel|>analysis<|message|>musing<|end|><|start|>assistant<|channel|>final<|message|>Four.", "Four."],
   ];
   const KEPT = [
     "Wrap it in <think> and </think> tags.",
     "It strips `<think>musing</think>`.",
     `So:\n${FENCE}\n<think>musing</think>\n${FENCE}`,
-    "if a < b [then",
+    'It splits on "</think>" and drops the rest.',
+    "Changed it.\nThe regex <think>.*?</think> was greedy.",
+    "<reasoning>Asked for.</reasoning><verdict>Yes</verdict>",
+    '{"name": "Ada", "ends": "</think>"}',
+    "\n\nif a < b [then",
   ].map((text) => [text, text]);
 
   test.each([...HIDDEN, ...KEPT])("%j is the text %j, however it is streamed", (whole, text) => {
@@ -115,8 +148,15 @@ describe("reasoning in tags", () => {
     expect(pieces).toEqual(["Fo", "ur."]);
   });
 
-  test("is also known by its closing tag alone", () => {
-    expect(splitReasoning("musing\n</think>\n\nFour.")).toEqual({ reasoning: "musing", text: "Four." });
+  test.each([
+    [[say("musing\n</think>\n\nFour.")]],
+    [[say("musing.</think>Four.")]],
+    [[{ text: "musing and", stop: "length" }, say(" more.\n</think>\nFour.")]],
+    [[{ text: "musing\n</think>\nFo", stop: "length" }, say("more\n</think>\nur.")]],
+  ])("is also known by its closing tag alone: %j", async (main) => {
+    const w = await createWorld({ api: "openai-chat", script: { main } });
+    expect((await w.run()).text).toBe("Four.");
+    expect(streamedBy(w)).toMatch(/ur\.$/);
   });
 
   test("stays out of a child's report, the answer and the stream, and a call in it does not run", async () => {

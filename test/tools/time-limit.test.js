@@ -39,7 +39,7 @@ test.each([600, 1500, 3600, 5400, 7200, 86_400])("a timeout of %i is seconds", a
   });
 });
 
-test.each([3000, 36_000])("a timeout of %i, which could be either, is seconds and says so", async (timeout) => {
+test.each([3000, 9999, 36_000])("a timeout of %i, which could be either, is seconds and says so", async (timeout) => {
   expect(await timeOut(timeout)).toEqual({ seconds: timeout, text: expect.stringContaining("taken as seconds") });
 });
 

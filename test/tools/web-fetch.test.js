@@ -27,6 +27,7 @@ test.each([
   ["deflate", deflateSync],
   ["br", brotliCompressSync],
   ["identity", (bytes) => bytes],
+  ["none", (bytes) => bytes],
 ])("reads a page whose content encoding is %s", async (encoding, compress) => {
   const headers = { "content-type": "text/html", "content-encoding": encoding };
   const body = compress(latin1('<meta charset="latin1"><p>caf\xe9</p>'));
@@ -75,7 +76,7 @@ test.each([
   ["more than 5 MB", [200, {}, "x".repeat(5_000_001)], "over 5 MB"],
   ["gzip that grows past 5 MB", [200, { "content-encoding": "gzip" }, gzipSync(Buffer.alloc(6e6))], "over 5 MB"],
   ["br that grows past 5 MB", [200, { "content-encoding": "br" }, brotliCompressSync(Buffer.alloc(6e6))], "over 5 MB"],
-  ["an unknown content encoding", [200, { "content-encoding": "lzma" }, "x"], '"lzma", is not supported'],
+  ["an unknown content encoding", [200, { "content-encoding": "zstd" }, "x"], '"zstd", is not supported'],
   ["a body that is not what it is marked as", [200, { "content-encoding": "gzip" }, "plain"], "does not decompress"],
 ])("refuses %s", async (_, page, error) => {
   await expect(fetchFrom({ "/": page })).rejects.toThrow(error);
