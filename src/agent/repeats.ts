@@ -7,6 +7,10 @@ import type { ToolCall } from "../model/messages.ts";
 const MAX_FAILURES = { withSameError: 6, inAll: 16 };
 /** How many of the last failures come with a warning. */
 const WARNINGS = 3;
+/** Replies in a row that only read the same things, with the same results, before the agent is told. */
+const IDLE_REPLIES = 3;
+const IDLE_WARNING =
+  "[You keep making the same call, and its result does not change. If the work is done, give your answer now, with no tool call.]";
 /** Durations and times of day, which differ between two runs of one command. */
 const TIMES = /\b\d{1,9}(\.\d+|:\d\d| ?m?s\b)/g;
 
@@ -33,6 +37,7 @@ export class RepeatedFailures {
   /** The latest run of each successful call that may have changed something. The same call again is no progress. */
   readonly #changes = new Map<string, string>();
   #writes = 0;
+  #lastReads = { hash: "", times: 0 };
 
   /** `failureOfChild` gives an error of the agents that a run of a call started, if they have all failed. */
   constructor(private readonly failureOfChild: (runKey: string) => string | undefined) {}
@@ -53,7 +58,8 @@ export class RepeatedFailures {
       }),
     );
     const failed = new Map<string, FinishedCall>();
-    for (const finished of await run()) {
+    const results = await run();
+    for (const finished of results) {
       const { call, runKey, isReadOnly, isError } = finished;
       const key = keyOf(call);
       if (isError) failed.set(key, finished);
@@ -65,7 +71,15 @@ export class RepeatedFailures {
       this.#changes.set(key, runKey);
     }
     const warnings = [...restarted.values(), ...[...failed.values()].map(({ call, text }) => this.#count(call, text))];
-    return warnings.find(Boolean);
+    return [this.#noteReads(results), ...warnings].find(Boolean);
+  }
+
+  /** Only a warning: a call that succeeds may be waiting for something to change. */
+  #noteReads(results: readonly FinishedCall[]): string | undefined {
+    const onlyReads = results.every(({ isReadOnly, isError }) => isReadOnly && !isError);
+    const hash = onlyReads ? hashOf(results.map(({ call, text }) => keyOf(call) + text).join()) : "";
+    this.#lastReads = { hash, times: hash && hash === this.#lastReads.hash ? this.#lastReads.times + 1 : 1 };
+    return this.#lastReads.times % IDLE_REPLIES === 0 ? IDLE_WARNING : undefined;
   }
 
   #count(call: ToolCall, error: string): string | undefined {

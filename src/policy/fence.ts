@@ -10,7 +10,9 @@ export function crossesFence({ fence, ownFolders }: Actor, path: string): Verdic
   if (!fence || ownFolders.some((folder) => isInside(folder, path))) return null;
   const shelf = fence.shelves.find((folder) => isInside(folder, path));
   if (!shelf && !isInside(fence.checkout, path)) return null;
-  const inner = shelf ? relative(shelf, path).split(sep).slice(1) : [relative(fence.checkout, path)];
+  const parts = relative(shelf ?? fence.checkout, path).split(sep);
+  // The first part names the other worktree, unless the model has left that part out of the path.
+  const inner = shelf && parts.length > 1 ? parts.slice(1) : parts;
   const reason = `${path} is in ${shelf ? "another worktree" : "your parent's checkout"}, and you work in your own`;
   return deny(reason, `Write to ${join(fence.root, ...inner)} instead`);
 }

@@ -32,7 +32,8 @@ export const edit = defineTool({
     const found = between.length - 1;
     if (found === 0 && isNotebookPath(path))
       throw new Error(`old_string is not in the JSON of ${path}. Use notebook_edit.`);
-    if (found === 0) throw new Error(`old_string is not in ${path}. ${adviceOnMiss(path, before, wanted, bench)}`);
+    if (found === 0)
+      throw new Error(`old_string is not in ${path}. ${adviceOnMiss(path, before, wanted, replacement, bench)}`);
     if (found > 1 && !replace_all) {
       throw new Error(`old_string is in ${path} ${found} times. Include more of its surroundings, or set replace_all.`);
     }
@@ -46,14 +47,17 @@ export const edit = defineTool({
 
 const withLf = (text: string) => text.replaceAll("\r\n", "\n");
 
-function adviceOnMiss(path: string, content: string, wanted: string, bench: Workbench): string {
-  // The explanation quotes the file, and a rule may allow edits to one that it forbids reading.
-  const mayQuote = bench.mayRead(expandTilde(path, bench.userHome));
+function adviceOnMiss(path: string, content: string, wanted: string, replacement: string, bench: Workbench): string {
+  const general = "Read the file again and copy the text exactly, without line numbers.";
+  // The advice tells of the file's text, and a rule may allow edits to one that it forbids reading.
+  if (!bench.mayRead(expandTilde(path, bench.userHome))) return general;
   // Keys are hidden before the quotation is cut, which could leave a part of one.
-  const explanation =
-    mayQuote &&
-    explainNearMiss(bench.secrets.redact(withLf(content.startsWith(BOM) ? content.slice(1) : content)), wanted);
-  return explanation || "Read the file again and copy the text exactly, without line numbers.";
+  const text = bench.secrets.redact(withLf(content.startsWith(BOM) ? content.slice(1) : content));
+  const isMade = replacement.trim() !== "" && text.includes(replacement);
+  return (
+    explainNearMiss(text, wanted) ||
+    (isMade ? `new_string is, so the edit may be made already. If not: ${general}` : general)
+  );
 }
 
 /** Applies matches found in the LF form to the original. What is not replaced keeps its line ends, even mixed ones. */

@@ -57,6 +57,22 @@ test("the report of a child that changed nothing does not start the count again"
   expect((await w.run()).error).toContain("repeated one failing call 6 times: read");
 });
 
+test("stopping an agent that has ended is a failing call, however often it is named", async () => {
+  const main = ({ step }) => (step === 0 ? delegate(task("child")) : call("agent_stop", { ids: ["child", "child"] }));
+  const w = await createWorld({ settings: { subagents: { background: "never" } }, script: { main } });
+  expect((await w.run()).error).toMatch(
+    /agent_stop.*The error: \w+ "child" had already ended. There is nothing to stop.$/,
+  );
+});
+
+test("an agent that keeps reading the same thing is told to answer, and not ended", async () => {
+  const w = await createWorld({ files: { f: "x" }, script: { main: Array(7).fill(call("read", { path: "f" })) } });
+  expect((await w.run()).status).toBe("done");
+  expect(w.model.requests.flatMap(({ news, step }) => (news.includes("give your answer now") ? step : []))).toEqual([
+    3, 6,
+  ]);
+});
+
 test("compactions do not start the count again", async () => {
   const w = await createWorld({ script: { main: { ...miss(), usage: { input: 190_000 } } } });
   expect((await w.run()).error).toContain("repeated one failing call");

@@ -109,6 +109,14 @@ test("a child's write to the checkout is refused with the right path, and so is 
   expect(w.files()).toEqual(files);
 });
 
+test("a child that leaves its worktree's own folder out of a path is given the whole path", async () => {
+  const child = [(request) => write(join(directoryOf(request), "../new.txt"))];
+  const w = await createRepositoryWorld({ files, script: { main: [delegate(isolated("child"))], child } });
+  await w.run();
+  const [, refused] = w.model.of("child");
+  expect(refused.news).toContain(`Write to ${join(directoryOf(refused), "new.txt")} instead`);
+});
+
 test("a failed setup is told to the child, its parent and the user", async () => {
   const w = await createRepositoryWorld({
     settings: { worktree: { setup: "echo No $((1 + 1)) >&2; exit 1" } },

@@ -102,3 +102,7 @@ test("hides a key, even where the quotation is cut", async () => {
 test("does not quote a file that the agent may not read", async () => {
   expect(await miss("\tf(secret);", "  f(", { mayRead: () => false })).toMatch(/^old_string is not in f\. Read/);
 });
+
+test("says when the edit seems to have been made already", async () => {
+  expect(await miss("it is new", "old")).toContain("new_string is, so the edit may be made already");
+});

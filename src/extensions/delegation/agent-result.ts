@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { AgentInfo, Caller, Host } from "../../api/index.ts";
 import { neverWaits } from "../background.ts";
-import { hasEnded, survey } from "./describe.ts";
+import { findAll, hasEnded, survey } from "./describe.ts";
 
 export function addAgentResultTool(host: Host): void {
   host.addTool({
@@ -19,7 +19,7 @@ export function addAgentResultTool(host: Host): void {
       const isPaging = only && (offset || (offset === 0 && hasBeenReported(only, caller)));
       if (isPaging) return caller.readAnswer(only.id, offset ?? 0);
 
-      const look = () => (ids.length > 0 ? ids.map((id) => caller.find(id)) : caller.children());
+      const look = () => (ids.length > 0 ? findAll(ids, caller) : caller.children());
       if (!neverWaits(host, caller)) await caller.wait(look().map(({ id }) => id));
       return survey(look(), caller);
     },

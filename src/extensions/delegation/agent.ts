@@ -1,7 +1,7 @@
 import type { Host } from "../../api/index.ts";
 import { count } from "../../base/text.ts";
 import { agentCall, toTask } from "../agent-call.ts";
-import { runsInBackground } from "../background.ts";
+import { HOW_TO_WAIT, runsInBackground } from "../background.ts";
 import { label, survey } from "./describe.ts";
 import guidance from "./guidance.md";
 import { offerRoles } from "./roles.ts";
@@ -20,7 +20,7 @@ export function addAgentTool(host: Host): void {
         const started = children
           .map((child) => `${label(child)} (${child.role})${child.remark ? `. ${child.remark}` : ""}`)
           .join("\n");
-        return `Started ${count(children.length, "agent")}:\n${started}\nReports will come to you. Do other work, or end your turn to wait.`;
+        return `Started ${count(children.length, "agent")}:\n${started}\nReports will come to you. ${HOW_TO_WAIT}`;
       }
       const ids = children.map((child) => child.id);
       await caller.wait(ids);

@@ -1,6 +1,7 @@
 import type { AgentInfo, Caller } from "../../api/index.ts";
 import { count } from "../../base/text.ts";
 import { describeUsage } from "../../base/usage.ts";
+import { HOW_TO_WAIT } from "../background.ts";
 
 export const hasEnded = ({ state }: AgentInfo): boolean =>
   state === "done" || state === "failed" || state === "stopped";
@@ -14,6 +15,11 @@ const WHERE_ITS_REPORT_IS = {
   delivered: " Its report was already delivered.",
   "another's": " It reports to another agent.",
 };
+
+/** Each once, as a model may give both the id and the title of one agent. */
+export const findAll = (references: readonly string[], caller: Caller): AgentInfo[] => [
+  ...new Map(references.map((one) => caller.find(one)).map((agent) => [agent.id, agent])).values(),
+];
 
 function progressOf(agent: AgentInfo): string {
   const { state, note, toolCalls, filesChanged, usage, delayedMessages } = agent;
@@ -31,7 +37,6 @@ export function survey(agents: AgentInfo[], caller: Caller): string {
       ? []
       : progressOf(agent) + (report === "waiting" ? "" : WHERE_ITS_REPORT_IS[report]);
   });
-  if (!agents.every(hasEnded))
-    lines.push("Reports come to you by themselves. Do other work, or end your turn to wait.");
+  if (!agents.every(hasEnded)) lines.push(`Reports come to you by themselves. ${HOW_TO_WAIT}`);
   return [caller.takeReports(agents.map(({ id }) => id)), lines.join("\n")].filter(Boolean).join("\n\n");
 }

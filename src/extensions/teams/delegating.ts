@@ -50,9 +50,9 @@ export function wrapDelegation(teams: Teams): void {
   host.wrapTool<{ ids: string[] }>("agent_stop", async ({ ids }, caller, next) => {
     // A name may also be that of a member which ended long ago.
     const idOf = (reference: string) => teams.meantBy(caller, reference)?.memberAt(reference)?.id ?? reference;
-    const result = await next({ ids: ids.map(idOf) });
-    for (const team of teams.all()) if (!team.isAtWork) team.releaseClaimsOfEnded();
-    return result;
+    return next({ ids: ids.map(idOf) }).finally(() => {
+      for (const team of teams.all()) if (!team.isAtWork) team.releaseClaimsOfEnded();
+    });
   });
 }
 
