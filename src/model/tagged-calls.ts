@@ -16,6 +16,8 @@ export const CALL_OPENING = anyOf(
   /\[TOOL_(?:CALLS|REQUEST)\](?=\s*(?:[[{]|[\w.-]+[[{]))/,
   /<[|｜](?:python_tag|tool[_▁]calls?[\w▁]*|DSML[|｜]\w+)[|｜]?>(?!\s+[a-z]+\s)/,
   /<\|channel\|>\w+ to=/,
+  // Small models make up a tag of their own.
+  /^(?<left>[<[])(?<madeUp>[\w-]+[>\]])(?=\s*\[?\s{0,9}\{\s*"name":\s*"[\w.-]+",\s*"arguments")/,
   // These two are calls only if they name a tool.
   /^(?=\[?\s{0,9}\{\s*(?:"type":\s*"function",\s*)?"name":\s*"(?<named>[\w.-]+)",\s*"(?:arguments|parameters)")[[{]/,
   /^<(?<element>\w+)>(?=\s*<\w+>)/,
@@ -24,7 +26,8 @@ export const CALL_OPENING = anyOf(
 const FENCED = /^```\w*\n(.*)\n```$/s;
 
 function spansIn(text: string, tools: readonly string[]): Span[] {
-  return spansOutsideCode(text, CALL_OPENING, ({ groups: { tag, list, call, named, element } = {} }) => {
+  return spansOutsideCode(text, CALL_OPENING, ({ groups: { tag, list, call, left, madeUp, named, element } = {} }) => {
+    if (madeUp) return `${left}/${madeUp}`;
     if (named) return toolMeant(named, tools) ? TO_THE_END : null;
     // Other agents' one-word names, such as "list" and "view", are ordinary XML too.
     if (element)

@@ -6,7 +6,7 @@ import type { Invocation } from "./invocation.ts";
 import { type Actor, deny, type Fence, type Verdict } from "./verdict.ts";
 
 /** `path` is physical. */
-export function crossesFence({ fence, ownFolders }: Actor, path: string): Verdict {
+export function crossesFence({ cwd, fence, ownFolders }: Actor, path: string): Verdict {
   if (!fence || ownFolders.some((folder) => isInside(folder, path))) return null;
   const shelf = fence.shelves.find((folder) => isInside(folder, path));
   if (!shelf && !isInside(fence.checkout, path)) return null;
@@ -14,7 +14,8 @@ export function crossesFence({ fence, ownFolders }: Actor, path: string): Verdic
   // The first part names the other worktree, unless the model has left that part out of the path.
   const inner = shelf && parts.length > 1 ? parts.slice(1) : parts;
   const reason = `${path} is in ${shelf ? "another worktree" : "your parent's checkout"}, and you work in your own`;
-  return deny(reason, `Write to ${join(fence.root, ...inner)} instead`);
+  const own = join(fence.root, ...inner);
+  return deny(reason, `Write to ${own} instead, by the relative path "${relative(cwd, own) || "."}"`);
 }
 
 export function usesSharedStash({ fence }: Actor, command: Invocation): Verdict {

@@ -26,6 +26,8 @@ describe("a call in the text", () => {
     READ,
     `${READ}\n</tool_call>`,
     `<tools>${READ}</tools>`,
+    `[tool_call]${READ}`,
+    `<response>[${READ}]</response>`,
     '<invoke name="read"><parameter name="path" string="true">a</parameter></invoke>',
     `${FENCE}json\n${READ}\n${FENCE}`,
   ])("is read from %j", (text) => {

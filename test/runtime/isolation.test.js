@@ -114,7 +114,9 @@ test("a child that leaves its worktree's own folder out of a path is given the w
   const w = await createRepositoryWorld({ files, script: { main: [delegate(isolated("child"))], child } });
   await w.run();
   const [, refused] = w.model.of("child");
-  expect(refused.news).toContain(`Write to ${join(directoryOf(refused), "new.txt")} instead`);
+  expect(refused.news).toContain(
+    `Write to ${join(directoryOf(refused), "new.txt")} instead, by the relative path "new.txt"`,
+  );
 });
 
 test("a failed setup is told to the child, its parent and the user", async () => {

@@ -79,7 +79,11 @@ export class ToolCaller extends AgentsUnder implements Caller {
     const { outcome, endedAt } = this.subordinate(id);
     if (!outcome || endedAt === null) throw new Error(`${id} has not ended yet, so it has no answer.`);
     if (offset >= outcome.answer.length)
-      throw new Error(`The answer of ${id} has only ${outcome.answer.length} characters.`);
+      throw new Error(
+        outcome.answer
+          ? `The answer of ${id} has only ${outcome.answer.length} characters.`
+          : `${id} gave no answer. Its report is all there is.`,
+      );
     const page = pageOfAnswer(id, outcome.answer, offset, this.bench.outputLimit);
     this.pages.push(page);
     return page;
