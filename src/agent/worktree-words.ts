@@ -38,9 +38,11 @@ export function describePlacement({ cwd, checkout, isOwn, setupFailure }: Placem
   if (!checkout) return `[Your working directory is ${cwd}.]`;
   const sentences = [
     `Your working directory is ${cwd}, in a git worktree ${isOwn ? "of your own" : "that you share with your parent"}.`,
-    `Work only there, with relative paths: for a path in ${checkout} or in another worktree, use the same relative path in yours.`,
+    `Work only there: for a path in ${checkout} or in another worktree, use the same relative path in yours.`,
     isOwn && "When you finish, Covey merges your changes, committed or not.",
     "A server should listen on $COVEY_PORT.",
+    // A small model cannot copy the long path above without a slip.
+    'Give tools short relative paths, such as "README.md".',
     isOwn && setupFailure && `\nThe worktree's setup ${clipMiddle(setupFailure, LONGEST_REASON)}`,
   ];
   return `[${sentences.filter(Boolean).join(" ")}]`;
