@@ -33,5 +33,5 @@ export function prefixFor({ isMain, roleInstructions, tools, instructions, cwd, 
     `# Environment\n${directoryLine(cwd ?? "named in your first message")}Platform: ${process.platform}\nDate: ${today}`,
   ];
   const system = sections.flatMap((section) => (section ? section.trim() : [])).join("\n\n");
-  return { system, tools: tools.map(specOf) };
+  return { system, tools: tools.map(specOf), hasEagerInput: true };
 }

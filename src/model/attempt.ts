@@ -90,6 +90,7 @@ export async function attempt(target: Target, request: Attempt, services: ModelS
       cacheKey,
       isFork,
       quirks,
+      hasEagerInput: prefix.hasEagerInput === true && !quirks.takesNoEagerStreaming,
       meter,
       options: { prompt, tools, maxOutputTokens },
     };

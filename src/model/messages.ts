@@ -103,6 +103,8 @@ export interface ToolSpec {
 export interface Prefix {
   system: string;
   tools: ToolSpec[];
+  /** Its tools ask Anthropic for eager input streaming. Signatures cover the tools, so a conversation keeps what it began with. */
+  hasEagerInput?: true;
 }
 
 export const callsOf = (message: AssistantMessage): ToolCall[] => message.parts.filter((part) => part.type === "call");

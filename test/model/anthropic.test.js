@@ -62,7 +62,7 @@ const MANNERS = [
 test.for(Object.keys(CONVERSATIONS))("sends what the SDK sends for %s", async (name) => {
   for (const { isFork, tools, effort } of MANNERS) {
     const options = { prompt: toPrompt("Be brief.", CONVERSATIONS[name], MODEL, []), tools, maxOutputTokens: 900 };
-    const ours = requestBody({ modelId: MODEL, effort, isFork, quirks: {}, options });
+    const ours = requestBody({ modelId: MODEL, effort, isFork, hasEagerInput: true, options });
 
     for (const message of cacheBreakpoints(options.prompt, isFork))
       message.providerOptions = { anthropic: { cacheControl: { type: "ephemeral" } } };

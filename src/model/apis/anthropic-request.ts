@@ -10,7 +10,7 @@ export function requestBody({
   modelId,
   effort,
   isFork,
-  quirks,
+  hasEagerInput,
   options,
 }: Omit<ApiCall, "provider" | "line">): JsonObject {
   const marked = cacheBreakpoints(options.prompt, isFork);
@@ -28,7 +28,7 @@ export function requestBody({
     else messages.push({ role, content: blocks });
   }
   // Without it the API holds a call's input back until it is whole, and a long write looks like a dead connection.
-  const streaming = quirks.takesNoEagerStreaming ? {} : { eager_input_streaming: true };
+  const streaming = hasEagerInput ? { eager_input_streaming: true } : {};
   const tools = options.tools?.flatMap((tool) =>
     tool.type === "function"
       ? { name: tool.name, description: tool.description, input_schema: tool.inputSchema, ...streaming }

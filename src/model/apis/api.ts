@@ -22,6 +22,7 @@ export interface ApiCall {
   /** Other requests share all of this one but its last message. */
   isFork: boolean;
   quirks: Quirks;
+  hasEagerInput: boolean;
   /** Built for this attempt, so an adapter may change it in place. */
   options: LanguageModelV3CallOptions;
   meter: Meter;
