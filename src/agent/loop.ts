@@ -134,7 +134,8 @@ export class Loop {
       if (askedFor === "anything") return { note: "The model ended without an answer." };
       this.#tell({ text: REQUESTS.anything, asksFor: "anything" });
     } else if (callsOf(reply).length > 0) {
-      const warning = await repeats.watch(calls, () => toolbox.run(calls));
+      repeats.noteCalls(calls);
+      const warning = repeats.noteResults(await toolbox.run(calls));
       // A stop may have left some of the calls unanswered, and nothing may come before their results.
       if (warning && !this.parts.signal.aborted) this.#tell({ text: warning });
     } else if (this.#holdsCall(words)) {

@@ -36,6 +36,8 @@ export class RepeatedFailures {
   readonly #streaks = new Map<string, Streak>();
   /** The latest run of each successful call that may have changed something. The same call again is no progress. */
   readonly #changes = new Map<string, string>();
+  /** The current reply's calls whose last children failed, each with its warning if one is due. */
+  readonly #restarted = new Map<string, string | undefined>();
   #writes = 0;
   #lastReads = { hash: "", times: 0 };
 
@@ -47,30 +49,37 @@ export class RepeatedFailures {
     this.#streaks.clear();
   }
 
-  /** Runs one reply's calls. Returns a warning for the model if one is due, and throws if the agent must end. */
-  async watch(calls: readonly ToolCall[], run: () => Promise<FinishedCall[]>): Promise<string | undefined> {
-    // A child fails after its call has succeeded. That is counted first, so that an agent which ends starts no other.
-    const restarted = new Map(
-      calls.flatMap((call) => {
-        const earlier = this.#changes.get(keyOf(call));
-        const error = earlier && this.failureOfChild(earlier);
-        return error ? [[keyOf(call), this.#count(call, error)]] : [];
-      }),
-    );
+  /**
+   * Before a reply's calls run. A child fails after its call has succeeded, so that failure is counted when the call is
+   * made again. Throws if the agent must end, which then starts no other child.
+   */
+  noteCalls(calls: readonly ToolCall[]): void {
+    this.#restarted.clear();
+    for (const [key, call] of new Map(calls.map((one) => [keyOf(one), one]))) {
+      const earlier = this.#changes.get(key);
+      const error = earlier && this.failureOfChild(earlier);
+      if (error) this.#restarted.set(key, this.#count(call, error));
+    }
+  }
+
+  /** After they have run. Returns a warning for the model if one is due, and throws if the agent must end. */
+  noteResults(results: readonly FinishedCall[]): string | undefined {
     const failed = new Map<string, FinishedCall>();
-    const results = await run();
     for (const finished of results) {
       const { call, runKey, isReadOnly, isError } = finished;
       const key = keyOf(call);
       if (isError) failed.set(key, finished);
-      else if (!restarted.has(key)) this.#streaks.delete(key);
+      else if (!this.#restarted.has(key)) this.#streaks.delete(key);
       if (isReadOnly) continue;
       if (!this.#streaks.has(key)) this.#writes++;
       if (isError) continue;
       if (!this.#changes.has(key)) this.reset();
       this.#changes.set(key, runKey);
     }
-    const warnings = [...restarted.values(), ...[...failed.values()].map(({ call, text }) => this.#count(call, text))];
+    const warnings = [
+      ...this.#restarted.values(),
+      ...[...failed.values()].map(({ call, text }) => this.#count(call, text)),
+    ];
     return [this.#noteReads(results), ...warnings].find(Boolean);
   }
 
