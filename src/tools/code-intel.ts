@@ -46,7 +46,7 @@ export function codeIntelTools(kinds: readonly ServerKind[], servers: LanguageSe
       const [file, kind] = [locate(bench, input.path), kindFor(input.path)];
       if (!kind)
         throw new Error(
-          `No language server here knows "${input.path}". Name a source file, even to search the project, or use grep.`,
+          `No language server here knows "${input.path}". Use read and grep. This tool needs the path of a file that ends in ${known}, even to search the project.`,
         );
       if (!bench.mayRead(file)) throw new Error(`Refused: a rule forbids reading ${input.path}.`);
       readExisting(file, input.path, bench);

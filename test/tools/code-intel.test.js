@@ -70,7 +70,7 @@ test("gives definitions, references, symbols and diagnostics, of the files as th
   expect(results.slice(6)).toEqual([
     "No diagnostics found.",
     '"nothing" is not in lib.ts.',
-    expect.stringContaining('No language server here knows "notes.txt"'),
+    expect.stringContaining('No language server here knows "notes.txt". Use read and grep.'),
     expect.stringContaining("Refused"),
     expect.any(String),
     expect.stringContaining("new.ts:1"),
