@@ -45,6 +45,8 @@ async function check(uri, text) {
 async function scanProject() {
   await SCANS[scan]();
   hasScanned = true;
+  // Messages are handled in order, so the answer shows that the client has seen the scan end.
+  await rpc.sendRequest("workspace/configuration", { items: [{}] });
   appendFileSync(log, "scanned\n");
 }
 
