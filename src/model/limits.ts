@@ -64,7 +64,7 @@ export class ModelLimits {
     return Math.min(contextWindow >= 200_000 || this.provider.name === "openrouter" ? 32_000 : 8192, quarter);
   }
 
-  /** Whether the settings and the tables leave anything to ask the server. */
+  /** Whether the settings and the tables leave nothing to ask the server. */
   get areKnown(): boolean {
     return Boolean(this.#set.contextWindow ?? (this.#listed.contextWindow && this.#listed.outputLimit));
   }
@@ -92,8 +92,8 @@ export class ModelLimits {
 
   /** A setting beats the tables, but cannot raise what the server has said. */
   #known(limit: keyof KnownLimits): number | undefined {
-    const stated = [this.#set[limit] ?? this.#fromServer[limit] ?? this.#listed[limit]];
-    const all = [...stated, this.#fromServer[limit], this.#fromErrors[limit]].flatMap((tokens) => tokens ?? []);
+    const base = this.#set[limit] ?? this.#fromServer[limit] ?? this.#listed[limit];
+    const all = [base, this.#fromServer[limit], this.#fromErrors[limit]].filter((tokens) => tokens !== undefined);
     return all.length > 0 ? Math.min(...all) : undefined;
   }
 }

@@ -1,10 +1,14 @@
 import { isObject, type JsonObject } from "../base/json.ts";
+import { isWellFormedSchema } from "./well-formed-schema.ts";
 
 const NOT_AT_THE_TOP = ["anyOf", "oneOf", "allOf", "not", "enum", "$ref"];
 
 /** Whether a stranger's schema can be a tool's parameters. One that a provider rejects fails every request of the conversation. */
 export const suitsEveryProvider = (schema: JsonObject): boolean =>
-  schema.type === "object" && !NOT_AT_THE_TOP.some((key) => key in schema) && isPlain(schema);
+  isWellFormedSchema(schema) &&
+  schema.type === "object" &&
+  !NOT_AT_THE_TOP.some((key) => key in schema) &&
+  isPlain(schema);
 
 function isPlain(part: unknown): boolean {
   if (Array.isArray(part)) return part.every(isPlain);

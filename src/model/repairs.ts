@@ -84,9 +84,9 @@ export class Repairs {
       case "drop earlier images":
         return messages.some(hasImage) && drop("images");
       case "reply after results":
-        return messages.some(({ role }) => role === "tool") && adopt("needsReplyAfterResults");
+        return messages.some(isResult) && adopt("needsReplyAfterResults");
       case "shorten call ids":
-        return messages.some(({ role }) => role === "tool") && adopt("needsShortIds");
+        return messages.some(isResult) && adopt("needsShortIds");
       case "no eager streaming":
         return adopt("takesNoEagerStreaming");
     }
@@ -110,6 +110,8 @@ export function effortToSend(chosen: Effort | undefined, { efforts }: Quirks): E
 }
 
 const isReply = ({ role }: Message) => role === "assistant";
+
+const isResult = ({ role }: Message) => role === "tool";
 
 const hasImage = (message: Message) => message.role === "tool" && message.image !== undefined;
 

@@ -3,7 +3,6 @@ import type { Conversation } from "../agent/conversation.ts";
 import { untilAborted } from "../base/async.ts";
 import { count } from "../base/text.ts";
 import { coversTool, isCoveredBy } from "../base/tool-pattern.ts";
-import { isWellFormedSchema } from "../base/well-formed-schema.ts";
 import type { SourcedTool, ToolSource } from "../contract/tool-sources.ts";
 import { suitsEveryProvider } from "../model/portable-schema.ts";
 import { gatewayTo, groupOf, instructionsOf, overview } from "../tools/gateway.ts";
@@ -48,7 +47,7 @@ export class SourcedTools {
     let listed: SourcedTool[] = [];
     const listable = this.#sources
       .flatMap((source) => this.#allowedOf(source))
-      .filter(({ parameters }) => isWellFormedSchema(parameters) && suitsEveryProvider(parameters));
+      .filter(({ parameters }) => suitsEveryProvider(parameters));
     for (const group of new Set(listable.map(groupOf))) {
       const more = [...listed, ...listable.filter((tool) => groupOf(tool) === group)];
       if (more.length <= MOST_LISTED && Buffer.byteLength(JSON.stringify(more)) <= MOST_LISTED_BYTES) listed = more;

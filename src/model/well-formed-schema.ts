@@ -1,4 +1,4 @@
-import { dig, isObject, type JsonObject } from "./json.ts";
+import { dig, isObject, type JsonObject } from "../base/json.ts";
 
 const TYPES: unknown[] = ["object", "array", "string", "number", "integer", "boolean", "null"];
 
