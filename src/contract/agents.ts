@@ -2,6 +2,7 @@ import type { Usage } from "../base/usage.ts";
 import type { BudgetLimits, Isolation, PermissionMode, WorktreeOutcome } from "./enums.ts";
 import type { GroupListener } from "./members.ts";
 import type { ListedTask } from "./moments.ts";
+import type { Proof } from "./proof.ts";
 import type { AgentStatus } from "./states.ts";
 
 export interface Task {
@@ -18,6 +19,14 @@ export interface Task {
    * from its role.
    */
   isolation?: Isolation;
+  /** The names or ids of the tasks that must succeed first. It starts from their merged work, with their reports. */
+  after?: readonly string[];
+  /** Globs for the files that it may change, relative to its working directory. */
+  files?: readonly string[];
+  /** Runs the task this many times, from 2 to 8, each in a worktree. Only the best attempt is merged. */
+  attempts?: number;
+  /** Tests the tests too, and has a verifier read the change before it is merged. The default is `merge.verify`. */
+  verify?: boolean;
   /**
    * Names an existing agent for this task: one that is not running, whose conversation continues, or a persistent one,
    * which does the task next.
@@ -56,6 +65,8 @@ export interface AgentInfo extends AgentStatus {
   delayedMessages: number;
   /** The agent's own worktree, if it has one. `outcome` is `null` while the worktree is in use. */
   worktree: { id: string; path: string; outcome: WorktreeOutcome | null } | null;
+  /** `null` unless its work came to a merge. */
+  proof: Proof | null;
 }
 
 export interface Ending {

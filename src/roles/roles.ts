@@ -2,7 +2,9 @@ import { search } from "../base/listing.ts";
 import type { Effort, Isolation, PermissionMode } from "../contract/enums.ts";
 import coder from "./built-in/coder.md";
 import explorer from "./built-in/explorer.md";
+import judge from "./built-in/judge.md";
 import reviewer from "./built-in/reviewer.md";
+import verifier from "./built-in/verifier.md";
 
 export interface Role {
   name: string;
@@ -76,6 +78,9 @@ const RESEARCHER = {
   readOnly: true,
 };
 
+/** For the roles that Covey starts by itself, which neither delegate nor talk to the agent that they assess. */
+const INSPECTOR = { tools: ["read", "bash", "job", "grep", "glob", "code_intel"], readOnly: true };
+
 /** The role of a task that names none. */
 export const GENERAL_PURPOSE = "general-purpose";
 
@@ -84,6 +89,8 @@ export const BUILT_IN_ROLES: readonly Role[] = [
   builtIn("explorer", "read-only research", explorer, RESEARCHER),
   builtIn("coder", "implements a specified change", coder),
   builtIn("reviewer", "read-only, looks for correctness problems", reviewer, RESEARCHER),
+  builtIn("verifier", "accepts a task's change or sends it back", verifier, INSPECTOR),
+  builtIn("judge", "picks the best of a task's attempts", judge, INSPECTOR),
 ];
 
 /** Normalises a role's or skill's name: "Code Reviewer", "code_reviewer" and "code-reviewer" are the same. */

@@ -34,6 +34,17 @@ const status = {
   note: text.nullable(),
 };
 
+const proof = z
+  .object({
+    check: z.enum(["passed", "failed", "already failing", "none"]),
+    flaky: z.literal(true).optional(),
+    testsChanged: z.array(text),
+    oldTests: z.enum(["passed", "failed"]).nullable(),
+    newTestsFailedBefore: z.boolean().nullable(),
+    verifier: z.enum(["accepted", "rejected"]).nullable(),
+  })
+  .meta({ id: "Proof" });
+
 const agent = z
   .object({
     ...status,
@@ -45,6 +56,7 @@ const agent = z
     worktree: z
       .object({ id: text, path: text, outcome: z.enum(["merged", "unchanged", "kept", "discarded"]).nullable() })
       .nullable(),
+    proof: proof.nullable(),
   })
   .meta({ id: "Agent" }) satisfies z.ZodType<AgentInfo>;
 

@@ -124,7 +124,8 @@ const reviewThreshold = z.strictObject({ lines: atLeast(0).nullable(), files: at
 
 const merge = z.strictObject({
   reviewThreshold,
-  check: text.nullable(),
+  check: text.nullable().optional(),
+  verify: z.boolean(),
   repairs: atLeast(0),
   onConflict: caseInsensitiveEnum(["review", "agent"]),
 });
@@ -221,7 +222,7 @@ export const DEFAULT_SETTINGS: Settings = {
     fallback: "shared",
     retentionDays: 7,
   },
-  merge: { reviewThreshold: { lines: null, files: null }, check: null, repairs: 2, onConflict: "review" },
+  merge: { reviewThreshold: { lines: null, files: null }, verify: false, repairs: 2, onConflict: "review" },
   theme: "auto",
   notifications: true,
   keybindings: {},

@@ -17,6 +17,10 @@ export interface AgentSpec {
   worktreeObstacle?: string;
   /** The agent's worktree is kept at the end, and not merged. */
   isNeverMerged?: boolean;
+  /** The ids of the agents that must succeed before this one starts. */
+  after?: readonly string[];
+  /** The agent's work is verified before it is merged. */
+  isVerified?: boolean;
   driver: DriverSpec;
 }
 

@@ -23,7 +23,7 @@ export interface Report extends Outcome, Activity {
 
 export type WorktreeSummary = Pick<
   WorktreeRecord,
-  "id" | "title" | "path" | "patch" | "outcome" | "reason" | "setupFailure" | "notes"
+  "id" | "title" | "path" | "patch" | "outcome" | "reason" | "setupFailure" | "notes" | "proof"
 >;
 
 /** A file, folder or image that a prompt names, as the model gets it. */

@@ -1,6 +1,7 @@
 import type { WorktreeOutcome } from "../contract/enums.ts";
 import type { Database } from "./database.ts";
 import type { Checkout } from "./folders.ts";
+import type { StoredProof } from "./proof.ts";
 
 /** The state of the user's checkout when a worktree was made from it. A nested worktree has its parent's origin. */
 export interface Origin {
@@ -66,6 +67,8 @@ export interface WorktreeRecord {
   setupFailure: string | null;
   /** Notes on the merge, for the parent agent and the user. */
   notes?: string[];
+  /** The evidence from the latest try to merge the work. */
+  proof?: StoredProof;
   /** How many times the work was sent back to the agent after a failed check, and after a conflict. */
   sentBack: { check: number; conflict: number };
   /**

@@ -4,6 +4,7 @@ import type { Subject } from "../contract/moments.ts";
 import { type AgentStatus, agentStatusState } from "../contract/states.ts";
 import { isGroup } from "../store/agent-spec.ts";
 import { type AgentRecord, isIsolated } from "../store/agents.ts";
+import { publicProofOf } from "../store/proof.ts";
 import type { Store } from "../store/store.ts";
 
 export function statusOf({ id, parent, spec, state, outcome, isPaused }: AgentRecord): AgentStatus {
@@ -16,11 +17,12 @@ export function infoOf({ ledger, inbox, worktrees }: Store, agent: AgentRecord):
   const { toolCalls, filesChanged } = ledger.activityOf(agent.id);
   const { model } = agent.spec.driver;
   const [usage, delayedMessages] = [ledger.usageOfAgent(agent.id), inbox.delayedMessages(agent.id)];
-  const latestWorktree = isIsolated(agent) && worktrees.latestOf(agent.id);
+  const latestWorktree = isIsolated(agent) ? worktrees.latestOf(agent.id) : undefined;
   const worktree = latestWorktree
     ? { id: latestWorktree.id, path: latestWorktree.path, outcome: latestWorktree.outcome }
     : null;
-  return { ...statusOf(agent), model, usage, toolCalls, filesChanged, delayedMessages, worktree };
+  const proof = latestWorktree?.proof ? publicProofOf(latestWorktree.proof) : null;
+  return { ...statusOf(agent), model, usage, toolCalls, filesChanged, delayedMessages, worktree, proof };
 }
 
 export function endingOf(store: Store, id: string): Ending {

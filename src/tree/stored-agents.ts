@@ -83,8 +83,8 @@ function worktreesUnder({ worktrees, agents }: Store, agent: AgentRecord) {
 }
 
 function summaryOf(worktree: WorktreeRecord): WorktreeSummary {
-  const { id, title, path, patch, outcome, reason, setupFailure, notes } = worktree;
-  return { id, title, path, patch, outcome, reason, setupFailure, notes };
+  const { id, title, path, patch, outcome, reason, setupFailure, notes, proof } = worktree;
+  return { id, title, path, patch, outcome, reason, setupFailure, notes, proof };
 }
 
 /**

@@ -1,5 +1,8 @@
 import { listOf } from "../../base/text.ts";
 import { committingMerge } from "../branch/commits.ts";
+import { findCheck } from "../check/find-check.ts";
+import { runCheck } from "../check/run-check.ts";
+import { testsChangedBy } from "../check/test-files.ts";
 import { fromRaw, parentFolders, type RawPath } from "../git/raw-path.ts";
 import type { Snapshot } from "../git/snapshot.ts";
 import { changesBetween, createCommit, type TreeChange } from "../git/trees.ts";
@@ -11,7 +14,6 @@ import { rememberWork } from "../worktree/saving.ts";
 import type { SourceTree } from "../worktree/source-tree.ts";
 import type { Work } from "../worktree/work.ts";
 import type { Worktree } from "../worktree/worktree.ts";
-import { runCheck } from "./check.ts";
 import { passOnDependencies } from "./dependencies.ts";
 import { describeForeignLanding, Landing, withFilesLock, withStagingFolder } from "./landing.ts";
 import type { Transition } from "./landing-files.ts";
@@ -91,6 +93,7 @@ export class QueuedMerge {
   async #try(mode: MergeMode): Promise<MergeAttempt | null> {
     const { services, target, work, worktree } = this;
     const { git, checkout } = target;
+    worktree.addToProof({ testsChanged: await testsChangedBy(worktree.objects, work) });
     const { snapshot, obstacle } = await withFilesLock(services, checkout, () => this.#inspect());
     if (obstacle) return { kind: "held", reason: obstacle };
     const { tree: ours, head } = snapshot;
@@ -102,7 +105,7 @@ export class QueuedMerge {
     const changes = isWhole ? plan.changes : await changesBetween(git, ours, tree);
     const outside = changes.filter(({ path }) => snapshot.notCheckedOut.has(path));
     if (outside.some(({ after }) => !after)) return { kind: "held", reason: describeSparseDeletion(outside) };
-    const failure = changes.length > 0 && (await this.#check(tree, head));
+    const failure = changes.length > 0 && (await this.#check(ours, tree, head));
     if (failure) return { kind: "check failed", plan, snapshot, failure };
     if (mode === "trial") return { kind: "clean", plan, snapshot };
 
@@ -122,21 +125,23 @@ export class QueuedMerge {
     return { kind: "landed", rejects: rejects.map(fromRaw), snapshot, landed };
   }
 
-  async #check(tree: string, head: string): Promise<string | null> {
-    const { check } = this.services.settings.merge;
+  async #check(before: string, tree: string, head: string): Promise<string | null> {
+    const { services, target, worktree } = this;
+    const check = await findCheck(services, target, { before, after: tree });
     if (!check) return null;
-    const included = await fingerprintIncludedFiles(this.services, this.target);
+    const included = await fingerprintIncludedFiles(services, target);
     if (this.#checkedTrees.get(tree) === included) return null;
-    this.options.tell(`checking the merged result: ${check}`);
-    const failure = await runCheck(this.services, check, {
-      source: this.target,
-      worktree: this.worktree,
-      tree,
-      head,
-      signal: this.options.signal,
-    });
-    if (!failure) this.#checkedTrees.set(tree, included);
-    return failure;
+    this.options.tell(`checking the merged result: ${check.command}`);
+    const run = await runCheck(
+      services,
+      check,
+      { source: target, worktrees: [worktree], tree, head },
+      this.options.signal,
+    );
+    const whySkipped = run.kind === "skipped" ? run.reason : undefined;
+    worktree.addToProof({ check: run.kind === "skipped" ? "none" : run.kind, command: check.command, whySkipped });
+    if (run.kind === "passed") this.#checkedTrees.set(tree, included);
+    return run.kind === "failed" ? run.description : null;
   }
 
   async #land(transition: Transition, base: string | null): Promise<boolean> {

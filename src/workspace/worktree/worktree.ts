@@ -2,6 +2,7 @@ import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { explainWriteError } from "../../base/disk-errors.ts";
 import type { WorktreeOutcome } from "../../contract/enums.ts";
+import { EMPTY_PROOF, type StoredProof } from "../../store/proof.ts";
 import type { WorktreeRecord } from "../../store/worktrees.ts";
 import { Git } from "../git/git.ts";
 import { fromRaw } from "../git/raw-path.ts";
@@ -60,6 +61,10 @@ export class Worktree implements HeldWorktree {
     if (notes.includes(text)) return;
     this.update({ notes: [...notes, text] });
     this.services.warn(`"${title}": ${text}`);
+  }
+
+  addToProof(evidence: Partial<StoredProof>): void {
+    this.update({ proof: { ...EMPTY_PROOF, ...this.record.proof, ...evidence } });
   }
 
   asSource(): SourceTree {
