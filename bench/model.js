@@ -12,6 +12,7 @@ export const briefOf = (child) => `You are child-${child}. Do your part.`;
 /**
  * A model for any agent. Unlike that of the tests it checks and keeps nothing, so it takes little of the machine.
  * The main agent first makes the calls of `opening`, and then only answers. Each child makes `steps`, and then answers.
+ * A step may be a function of the child's number.
  */
 export async function startModel({ opening = [], steps = [], childDelayMs = 0 } = {}) {
   const model = { first: null, firstOfChild: null, answered: new Set(), heard: new Set() };
@@ -29,7 +30,7 @@ export async function startModel({ opening = [], steps = [], childDelayMs = 0 } 
     if (!child) return { text: "Done." };
     model.firstOfChild ??= request;
     await sleep(childDelayMs);
-    if (steps[step]) return { calls: [steps[step]] };
+    if (steps[step]) return { calls: [typeof steps[step] === "function" ? steps[step](child) : steps[step]] };
     model.answered.add(child);
     return { text: `Report of child-${child}.` };
   }

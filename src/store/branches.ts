@@ -36,7 +36,8 @@ export interface BranchRecord {
   setupChanges: { before: string; after: string } | null;
   /** The prompt or slash command whose changes are not committed yet. */
   request: { text: string; isCommand: boolean } | null;
-  merge: UncommittedMerge | null;
+  /** Oldest first. */
+  merges: UncommittedMerge[];
 }
 
 export class BranchTable {

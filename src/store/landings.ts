@@ -4,7 +4,7 @@ import type { ConversationSwitch } from "./rewinds.ts";
 import type { UnseenByPath } from "./worktrees.ts";
 
 /**
- * A landing writes the result of a merge, an undo or a redo into a working tree. Its record is stored before the first
+ * A landing writes the result of some merges, an undo or a redo into a working tree. Its record is stored before the first
  * file changes and deleted after the last, so that the next start can finish or undo an interrupted landing.
  */
 export type LandingRecord = MergeLanding | UndoLanding;
@@ -16,23 +16,27 @@ interface StagedFiles {
   /** The folder that holds each file's old version under `old`, and its new version under `new`. */
   staging: string;
   paths: string[];
-  /** Stored in the transaction that ends the landing. */
-  checkpoint?: NewCheckpoint;
 }
 
-export interface MergeLanding extends StagedFiles {
+interface MergeLanding extends StagedFiles {
   /** The id of the worktree at `root`, or else `root` itself. */
   target: string;
-  /** The id of the worktree whose work is merged. `session` is that worktree's session. */
+  /** The merges that passed the check together, in the order in which they were made. */
+  merges: [LandedMerge, ...LandedMerge[]];
+}
+
+/** What is stored of one worktree's merge, in the transaction that ends the landing. */
+export interface LandedMerge {
   worktree: string;
-  session: string;
   /** The worktree's `base` after the landing. `null` if only part of the work lands. */
   base: string | null;
   /** The file properties at `base` that git does not record. */
   unseen?: UnseenByPath;
+  checkpoint?: NewCheckpoint;
 }
 
 export interface UndoLanding extends StagedFiles {
+  /** Stored in the transaction that ends the landing. */
   checkpoint: NewCheckpoint;
   /** It does not exist if the project is no repository. */
   gitDir: string;
@@ -44,7 +48,10 @@ export interface UndoLanding extends StagedFiles {
   conversationSwitch?: ConversationSwitch;
 }
 
-export const isMerge = (landing: LandingRecord): landing is MergeLanding => "worktree" in landing;
+export const isMerge = (landing: LandingRecord): landing is MergeLanding => "merges" in landing;
+
+export const checkpointsOf = (landing: LandingRecord): NewCheckpoint[] =>
+  isMerge(landing) ? landing.merges.flatMap(({ checkpoint }) => checkpoint ?? []) : [landing.checkpoint];
 
 export class LandingTable {
   constructor(private readonly db: Database) {}
@@ -61,7 +68,7 @@ export class LandingTable {
     return this.db.bodies("SELECT body FROM landings");
   }
 
-  recordMergedFiles({ target, session }: MergeLanding, paths: readonly string[]): void {
+  recordMergedFiles(target: string, session: string, paths: readonly string[]): void {
     const sql = "INSERT OR IGNORE INTO merged_files (target, session, path) VALUES (?, ?, ?)";
     for (const path of paths) this.db.run(sql, target, session, path);
   }

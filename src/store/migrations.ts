@@ -163,6 +163,12 @@ export const MIGRATIONS: readonly string[] = [
     SELECT RAISE(ABORT, 'a newer Covey has upgraded this database, so start Covey again and recover the session');
   END;
 
+  -- In format 1 a landing held one merge, whose fields were its own.
+  UPDATE landings SET body = json_set(
+    json_remove(body, '$.worktree', '$.session', '$.base'),
+    '$.merges', json_array(json_object('worktree', body ->> 'worktree', 'base', body ->> 'base'))
+  ) WHERE json_valid(body);
+
   CREATE TABLE placeholder_salt (salt TEXT NOT NULL) STRICT;
   INSERT INTO placeholder_salt VALUES (hex(randomblob(16)));
 

@@ -8,6 +8,8 @@ export interface StoredProof extends Proof {
   whySkipped?: string;
   /** With "already failing": the tests that fail with and without the work, as far as the output names them. */
   stillFailing?: string[];
+  /** The part of `testsChanged` that has landed. It stays listed when the worktree's later work is merged. */
+  testsMerged?: string[];
 }
 
 export const EMPTY_PROOF: Proof = {
@@ -18,4 +20,5 @@ export const EMPTY_PROOF: Proof = {
   verifier: null,
 };
 
-export const publicProofOf = ({ command, whySkipped, stillFailing, ...proof }: StoredProof): Proof => proof;
+export const publicProofOf = ({ command, whySkipped, stillFailing, testsMerged, ...proof }: StoredProof): Proof =>
+  proof;

@@ -19,7 +19,7 @@ export async function recoverFromCrashes(services: PooledServices): Promise<void
   for (const landing of store.landings.unfinished()) {
     const { root } = landing;
     const { repository, checkout } = isMerge(landing)
-      ? store.worktrees.get(landing.worktree)
+      ? store.worktrees.get(landing.merges[0].worktree)
       : { repository: root, checkout: landing };
     if (projects.isMissing(repository) || projects.isMissing(checkout.root)) continue;
     await withFilesLock(services, { root, gitDir: (store.folders.get(root) ?? checkout).gitDir }, async () => {});

@@ -8,13 +8,13 @@ import type { WorktreeRecord } from "../store/worktrees.ts";
 import { SessionBranch } from "./branch/session-branch.ts";
 import { Git } from "./git/git.ts";
 import { describeConflict, describeUnresolved } from "./merge/merge.ts";
-import { QueuedMerge } from "./merge/merge-queue.ts";
+import type { MergeServices } from "./merge/merge-queue.ts";
+import { MergeRequest } from "./merge/merge-request.ts";
 import { statsOfMerge } from "./merge/merged-files.ts";
 import { conflictingFiles } from "./merge/plan.ts";
 import { stillInConflict } from "./merge/rebase.ts";
 import { describeHead } from "./merge/target-obstacles.ts";
 import { WorktreeFolder } from "./pool/folder.ts";
-import type { PooledServices } from "./pool/pool.ts";
 import { restore } from "./worktree/restore.ts";
 import { describeDeletion } from "./worktree/salvage.ts";
 import { lastWorkOf, saveWork } from "./worktree/saving.ts";
@@ -65,7 +65,7 @@ export function describeRemoved(all: readonly RemovedWorktree[]): string {
  */
 export class KeptWorktrees {
   constructor(
-    private readonly services: PooledServices,
+    private readonly services: MergeServices,
     private readonly repository: string,
   ) {}
 
@@ -166,19 +166,20 @@ export class KeptWorktrees {
     const unresolved = await stillInConflict(worktree, work);
     if (unresolved.length > 0) throw refuse(describeUnresolved(unresolved));
 
-    const merge = new QueuedMerge(this.services, worktree, work, { ...hooks, isRequested: true });
-    if (!existsSync(merge.target.root))
-      throw refuse(`${merge.target.root} is gone. Use git apply elsewhere on ${worktree.record.patch}.`);
+    const target = worktree.target();
+    if (!existsSync(target.root))
+      throw refuse(`${target.root} is gone. Use git apply elsewhere on ${worktree.record.patch}.`);
     // Claim the parent's worktree, so that it is not removed while the work lands there.
-    const parent = merge.target.worktree && (await this.#claim(merge.target.worktree.id));
-    const attempt = await merge.attempt("whole").finally(async () => {
+    const parent = target.worktree && (await this.#claim(target.worktree.id));
+    const request = new MergeRequest(worktree, work, "whole", { ...hooks, isRequested: true });
+    const attempt = await this.services.merges.attempt(request).finally(async () => {
       await parent?.keep(parent.record.reason ?? "");
     });
     if (attempt.kind === "held") throw refuse(attempt.reason);
     if (attempt.kind === "check failed") throw refuse(`On the merged result, the check ${attempt.failure}`);
     if (attempt.kind !== "landed") throw refuse(describeConflict(conflictingFiles(attempt.plan)));
-    const ownBranch = this.services.store.branches.at(merge.target.root);
-    const place = ownBranch ? `the branch ${ownBranch.name}` : merge.target.root;
+    const ownBranch = this.services.store.branches.at(target.root);
+    const place = ownBranch ? `the branch ${ownBranch.name}` : target.root;
     const destination = parent ? `the kept worktree ${parent.id}, which it branched from` : place;
     const { origin } = worktree.record;
     const isElsewhere = !parent && origin && origin.branch !== attempt.snapshot.branch;

@@ -7,6 +7,7 @@ import type { Checkout } from "../store/folders.ts";
 import type { UndoLanding } from "../store/landings.ts";
 import type { WorktreeRecord } from "../store/worktrees.ts";
 import { SessionBranch } from "./branch/session-branch.ts";
+import { CheckRuns } from "./check/check-runs.ts";
 import { recoverFromCrashes } from "./crash-recovery.ts";
 import { GitInspector } from "./git/inspector.ts";
 import { unfinishedOperationIn } from "./git/operations.ts";
@@ -17,11 +18,12 @@ import { KeptWorktrees } from "./kept-worktrees.ts";
 import { Locks } from "./locks.ts";
 import { describeForeignLanding, Landing, withFilesLock, withStagingFolder } from "./merge/landing.ts";
 import { type MergeOptions, type MergeVerdict, mergeWork } from "./merge/merge.ts";
+import { MergeQueues, type MergeServices } from "./merge/merge-queue.ts";
 import { rebaseOnto } from "./merge/rebase.ts";
 import { layoutOf } from "./pool/dependencies/layout.ts";
 import { describeCopyFailure, SharedFolders } from "./pool/dependencies/shared-folders.ts";
 import { WorktreeFolder } from "./pool/folder.ts";
-import { type PooledServices, WorktreePool } from "./pool/pool.ts";
+import { WorktreePool } from "./pool/pool.ts";
 import { guardPushes } from "./pool/push-guard.ts";
 import type { WorkspaceOptions } from "./services.ts";
 import { type Provisioning, provision } from "./worktree/provision.ts";
@@ -48,7 +50,7 @@ const reasonForNoWorktrees = (error: unknown) =>
 
 /** The entry point for creating, merging and recovering worktrees. Each session or CLI command has its own. */
 export class Workspace {
-  readonly #services: PooledServices;
+  readonly #services: MergeServices;
   readonly #guard: RepositoryGuard;
   readonly #locations = new Map<string, Promise<RepositoryLocation>>();
   /** Snapshots that have been requested and have not begun, by `Source.key`. */
@@ -63,10 +65,9 @@ export class Workspace {
     const trust = () => gitTrustOf(options.isTrusted(options.projectRoot), options.mode());
     this.#guard = new RepositoryGuard(new GitInspector(options.env), trust);
     const services = { ...options, locks, gitGuard: this.#guard, inBackground: this.#inBackground.bind(this) };
-    this.#services = {
-      ...services,
-      pool: new WorktreePool(services, (spare, location) => this.#keepTampered(spare, location)),
-    };
+    const pool = new WorktreePool(services, (spare, location) => this.#keepTampered(spare, location));
+    const checks = new CheckRuns({ ...services, pool });
+    this.#services = { ...services, pool, checks, merges: new MergeQueues({ ...services, pool }, checks) };
   }
 
   /** Returns a clause that says why no worktree can be made from `cwd`, or `null` if one can. */

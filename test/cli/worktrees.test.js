@@ -70,7 +70,7 @@ describe("covey worktrees", () => {
 
   test("does not mistake a failed check's output for a full disk", async () => {
     const { w, id } = await withKept();
-    w.configure({ merge: { check: "echo ENOSPC, quota exceeded; false" } });
+    w.configure({ merge: { check: "echo ENOSPC, quota exceeded; grep -q old a" } });
     expect((await w.cli("worktrees", "merge", id)).stderr).toMatch(new RegExp(`^covey: ${id} was not merged`, "m"));
   });
 

@@ -43,7 +43,7 @@ test("a new driver's work is kept, and not merged, if it fails", async () => {
 
 test.each([
   ["a hook", { hooks: { SubagentStop: [{ hooks: [{ command: "test -f mended || exit 2" }] }] } }],
-  ["the merge's check", { merge: { check: "test -f mended" } }],
+  ["the merge's check", { merge: { check: "grep -q old a || test -f mended" } }],
 ])("%s sends its work back", async (_, settings) => {
   const { w, report } = await delegateToShell("echo new > a", { settings });
   expect(report).toContain("Mended.");

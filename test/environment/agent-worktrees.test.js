@@ -214,7 +214,7 @@ describe("where no worktree can be made", () => {
 
 test("a child fixes what the merge check found, and reports once", async () => {
   const w = await createRepositoryWorld({
-    settings: { merge: { check: "cat b; grep -q right b" } },
+    settings: { merge: { check: "! grep -s wrong b" } },
     script: {
       main: [delegate(isolated("child"))],
       child: [write("b", "wrong"), say("First."), bash("echo right > b"), say("Second.")],

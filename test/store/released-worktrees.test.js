@@ -2,6 +2,7 @@
 // directory. RELEASED_COVEY=<a release's dist/covey.js> writes the one for that release's format.
 import * as fs from "node:fs";
 import { describe, expect, test } from "vitest";
+import { query } from "../support/history.js";
 import { createRepositoryWorld } from "../support/repository.js";
 import { restoreWorld, saveWorld } from "../support/saved-world.js";
 import { bash, delegate, hang, isolated, say } from "../support/script.js";
@@ -47,4 +48,17 @@ describe.each(fs.readdirSync(FOLDER).filter((name) => name.endsWith(ENDING)))("%
     expect(w.files()).toEqual({ a: "old\n", b: "uncommitted\n", "before.txt": "before\n" });
     expect(w.model.of("second").at(-1).heard).toContain("Carried on.");
   });
+});
+
+test("a landing that a crash of format 1 cut short is finished", async () => {
+  const w = await restoreWorld(`${FOLDER}/format-1${ENDING}`, {});
+  const [{ body }] = query(w, "SELECT body FROM worktrees WHERE body ->> 'title' = 'kept'");
+  const { id, session, saved } = JSON.parse(body);
+  const staging = `${w.home}/landings/cut-short`;
+  w.write(`${staging}/old/a`, "old\n");
+  w.write(`${staging}/new/a`, "old\nkept\n");
+  const landing = { root: w.cwd, target: w.cwd, worktree: id, session, base: saved.commit, staging, paths: ["a"] };
+  query(w, "INSERT INTO landings VALUES (?, ?) RETURNING root", w.cwd, JSON.stringify(landing));
+  expect((await w.cli("worktrees")).stderr).toContain(`Finished the merge of worktree ${id}`);
+  expect(w.read("a")).toBe("old\nkept\n");
 });

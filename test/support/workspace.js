@@ -77,8 +77,10 @@ export async function createWorkspace({
   }
 
   /** Resolves with the verdict, which has been carried out unless the work is sent back. */
-  async function merge(made, { review = async () => null, tell = () => {} } = {}) {
-    const { signal } = new AbortController();
+  async function merge(
+    made,
+    { review = async () => null, tell = () => {}, signal = new AbortController().signal } = {},
+  ) {
     const verdict = await workspace.merge(made, { signal, concerns: [], review, tell });
     if (verdict.kind !== "send back") await applyVerdict(made, verdict);
     await workspace.close();

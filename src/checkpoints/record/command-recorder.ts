@@ -1,5 +1,6 @@
 import { listOf } from "../../base/text.ts";
 import type { NewCheckpoint } from "../../store/checkpoints.ts";
+import { checkpointsOf } from "../../store/landings.ts";
 import { promptBehind } from "../../store/prompt-origin.ts";
 import type { Store } from "../../store/store.ts";
 import { fromRaw, type RawPath } from "../../workspace/git/raw-path.ts";
@@ -146,7 +147,8 @@ export class CommandRecorder {
     ];
     const landing = store.landings
       .unfinished()
-      .flatMap(({ checkpoint }) => (checkpoint?.place === key ? checkpoint : []));
+      .flatMap(checkpointsOf)
+      .filter(({ place }) => place === key);
     const others = changes.length > 0 ? [...store.checkpoints.newerIn(key, this.#lastCheckpoint), ...landing] : [];
     const attributions = attribute(changes, commands, others);
     await copies.keep(

@@ -68,6 +68,6 @@ export async function chooseBranch(
     provided: {},
     setupChanges: null,
     request: null,
-    merge: null,
+    merges: [],
   };
 }

@@ -49,7 +49,7 @@ export class BranchCommits {
       throw new Error("It was deleted. Resume the session to get a new one.");
     const operation = await findOperation(this.#git, this.worktree.gitDir);
     if (operation) throw new Error(`A git ${operation} is unfinished there.`);
-    await this.commitMerge();
+    await this.commitMerges();
     const leftOut = await withRetries(async () => {
       const head = await commitAt(this.#git, "HEAD");
       const filter = this.#filter(head);
@@ -66,16 +66,18 @@ export class BranchCommits {
     return leftOut;
   }
 
-  /** Commits the stored merge, if it has landed. Repeating this after a crash adds no second commit. */
-  async commitMerge(): Promise<void> {
+  /** Commits each stored merge that has landed. Repeating this after a crash adds no second commit. */
+  async commitMerges(): Promise<void> {
     const { store } = this.services;
-    const { merge } = this.#record;
-    if (!merge) return;
+    const { merges } = this.#record;
     try {
-      const child = store.worktrees.find(merge.worktree);
-      if (child && (merge.base === null || child.base === merge.base)) await withRetries(() => this.#replay(merge));
+      for (const [index, merge] of merges.entries()) {
+        store.branches.update(this.id, { merges: merges.slice(index) });
+        const child = store.worktrees.find(merge.worktree);
+        if (child && (merge.base === null || child.base === merge.base)) await withRetries(() => this.#replay(merge));
+      }
     } finally {
-      store.branches.update(this.id, { merge: null });
+      if (merges.length > 0) store.branches.update(this.id, { merges: [] });
     }
   }
 
@@ -156,13 +158,13 @@ export class BranchCommits {
 }
 
 /**
- * Runs `land`, which writes a child's merge into `target` and returns whether it did. If `target` is a branch's
- * worktree, the merge becomes a commit. The caller holds the target's files lock.
+ * Runs `land`, which writes children's merges into `target` and returns whether it did. If `target` is a branch's
+ * worktree, each merge becomes a commit. The caller holds the target's files lock.
  */
-export async function committingMerge(
+export async function committingMerges(
   services: WorkspaceServices,
   target: Checkout,
-  merge: UncommittedMerge,
+  merges: UncommittedMerge[],
   land: () => Promise<boolean>,
 ): Promise<boolean> {
   const { branches } = services.store;
@@ -172,14 +174,14 @@ export async function committingMerge(
   // The files have landed, so a failure here must not fail the merge. The next commit takes them.
   const warn = (error: unknown) =>
     services.warn(`A merge could not be committed on ${branch.name}: ${explainWriteError(error)}`);
-  await commits.commitMerge().catch(warn);
+  await commits.commitMerges().catch(warn);
   // Stored first, so that a crash after the landing does not cost the child its commit. A partial landing leaves no
   // sign by which recovery could tell that it happened.
-  if (merge.base) branches.update(branch.id, { merge });
+  if (merges.every(({ base }) => base)) branches.update(branch.id, { merges });
   if (!(await land())) return false;
-  branches.update(branch.id, { merge });
+  branches.update(branch.id, { merges });
   await commits
-    .commitMerge()
+    .commitMerges()
     .then(() => commits.synchronize())
     .catch(warn);
   return true;

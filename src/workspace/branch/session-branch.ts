@@ -71,7 +71,7 @@ export class SessionBranch {
     // The commits of a deleted branch last only until git collects them.
     const tip =
       existing || (await commitAt(users, record.tip)) || (await commitAt(Git.of(record.checkout, services), "HEAD"));
-    store.branches.save({ ...record, state: "preparing", merge: null });
+    store.branches.save({ ...record, state: "preparing", merges: [] });
     let folder: WorktreeFolder | undefined;
     try {
       folder = await pool.take(record, Promise.resolve(tip), record.checkout, root);
@@ -119,7 +119,7 @@ export class SessionBranch {
     const wasDeleted = !(await commitAt(Git.ofRepository(repository, services), ref));
     const isOnBranch = (await commitAt(git, "HEAD")) === (await commitAt(git, ref));
     if (state === "closed" && isOnBranch) await git.run(["symbolic-ref", "HEAD", ref]);
-    await this.#commits.commitMerge();
+    await this.#commits.commitMerges();
     await this.#commits.synchronize();
     await renewPrivateRefs(folder, this.record, this.record.checkout, services);
     mkdirSync(join(folder.root, subfolder), { recursive: true });

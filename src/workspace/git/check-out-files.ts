@@ -31,3 +31,5 @@ export async function pathsWithFilter(
   const answers = [...output.matchAll(/([^\0]*)\0filter\0([^\0]*)\0/g)];
   return answers.flatMap(([, path = "", driver = ""]) => (drivers.includes(driver) ? path : []));
 }
+
+export const isAttributesFile = (path: RawPath): boolean => /(^|\/)\.gitattributes$/.test(path);

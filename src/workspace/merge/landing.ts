@@ -4,7 +4,7 @@ import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describeFullDisk, explainWriteError, freeBytesAt } from "../../base/disk-errors.ts";
 import type { Checkout } from "../../store/folders.ts";
-import { isMerge, type LandingRecord } from "../../store/landings.ts";
+import { isMerge, type LandedMerge, type LandingRecord } from "../../store/landings.ts";
 import {
   diskFileAt,
   flush,
@@ -112,7 +112,7 @@ export class Landing {
   get #name(): string {
     const { record } = this;
     return isMerge(record)
-      ? `merge of worktree ${record.worktree}`
+      ? `merge of worktree ${record.merges.map(({ worktree }) => worktree).join(", ")}`
       : `${record.checkpoint.kind} of ${record.checkpoint.label}`;
   }
 
@@ -143,18 +143,27 @@ export class Landing {
   #storeResult(): void {
     const { store } = this.services;
     const { record } = this;
-    const checkpoint = record.checkpoint && store.checkpoints.add(record.checkpoint);
     if (isMerge(record)) {
-      const { paths, worktree, base, unseen } = record;
-      const added = paths.filter((path) => !this.#staged(path, "old"));
-      store.landings.recordMergedFiles(record, added);
-      if (base) store.worktrees.update(worktree, { base, unseenAtBase: unseen, hasMerged: true, unresolved: null });
-    } else if (record.conversationSwitch) {
-      store.rewinds.apply(record.conversationSwitch);
-    } else if (record.notice && store.agents.has(record.notice.agent)) {
-      store.inbox.post(record.notice.agent, null, { kind: "notice", text: record.notice.text, checkpoint });
+      const added = record.paths.filter((path) => !this.#staged(path, "old") && this.#staged(path, "new"));
+      store.landings.recordMergedFiles(record.target, store.worktrees.get(record.merges[0].worktree).session, added);
+      for (const merge of record.merges) this.#storeMerge(merge);
+    } else {
+      const { conversationSwitch, notice } = record;
+      const checkpoint = store.checkpoints.add(record.checkpoint);
+      if (conversationSwitch) store.rewinds.apply(conversationSwitch);
+      else if (notice && store.agents.has(notice.agent))
+        store.inbox.post(notice.agent, null, { kind: "notice", text: notice.text, checkpoint });
     }
     store.landings.end(record.root);
+  }
+
+  #storeMerge({ worktree, base, unseen, checkpoint }: LandedMerge): void {
+    const { checkpoints, worktrees } = this.services.store;
+    if (checkpoint) checkpoints.add(checkpoint);
+    if (!base) return;
+    const { proof } = worktrees.get(worktree);
+    const merged = { hasMerged: true, proof: proof && { ...proof, testsMerged: proof.testsChanged } };
+    worktrees.update(worktree, { ...merged, base, unseenAtBase: unseen, unresolved: null });
   }
 
   /** Recovery trusts the staged files, so they reach the disk before the record that names them. */
@@ -206,7 +215,7 @@ export class Landing {
     const { root, paths, staging } = record;
     const isWritten = (path: RawPath) => hasFileAt(join(staging, to), path);
     const workingDirectory = toRaw(
-      (isMerge(record) ? services.store.worktrees.get(record.worktree) : record).subfolder,
+      (isMerge(record) ? services.store.worktrees.get(record.merges[0].worktree) : record).subfolder,
     );
     let isComplete = true;
     // Removals go first, so that a file can take a folder's place.

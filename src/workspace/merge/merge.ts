@@ -4,11 +4,11 @@ import { explainWriteError } from "../../base/disk-errors.ts";
 import { listOf } from "../../base/text.ts";
 import type { Merge } from "../../contract/changes.ts";
 import { fromRaw } from "../git/raw-path.ts";
-import type { PooledServices } from "../pool/pool.ts";
 import type { Work } from "../worktree/work.ts";
 import { patchOf } from "../worktree/work-ref.ts";
 import type { Worktree } from "../worktree/worktree.ts";
-import { type MergeAttempt, type MergeMode, QueuedMerge } from "./merge-queue.ts";
+import type { MergeServices } from "./merge-queue.ts";
+import { type MergeAttempt, type MergeMode, MergeRequest } from "./merge-request.ts";
 import { statsOfMerge } from "./merged-files.ts";
 import { conflictingFiles } from "./plan.ts";
 import { rebaseOnto, stillInConflict } from "./rebase.ts";
@@ -52,7 +52,7 @@ export type MergeVerdict =
 
 /** Rejects only if the signal aborts. Any other failure keeps the work. */
 export async function mergeWork(
-  services: PooledServices,
+  services: MergeServices,
   worktree: Worktree,
   options: MergeOptions,
 ): Promise<MergeVerdict> {
@@ -85,16 +85,12 @@ const CAUSES = { check: "the check failed", conflict: "it conflicts", review: "t
 const MERGE_AGAIN_NOTICE = "Your work is merged again when you finish.";
 
 class MergeDecision {
-  readonly #merge: QueuedMerge;
-
   constructor(
-    private readonly services: PooledServices,
+    private readonly services: MergeServices,
     private readonly worktree: Worktree,
     private readonly work: Work,
     private readonly options: MergeOptions,
-  ) {
-    this.#merge = new QueuedMerge(services, worktree, work, options);
-  }
+  ) {}
 
   async decide(): Promise<MergeVerdict> {
     const { worktree, work, options, services } = this;
@@ -111,7 +107,7 @@ class MergeDecision {
   }
 
   async #attempt(mode: MergeMode, concerns: readonly string[]): Promise<MergeVerdict> {
-    const attempt = await this.#merge.attempt(mode);
+    const attempt = await this.services.merges.attempt(new MergeRequest(this.worktree, this.work, mode, this.options));
     switch (attempt.kind) {
       case "landed":
         return this.#afterLanding(attempt);
@@ -138,7 +134,7 @@ class MergeDecision {
   async #afterLanding({ rejects, landed }: Extract<MergeAttempt, { kind: "landed" }>): Promise<MergeVerdict> {
     // The lines are counted after the merge lock is released, so that the next merge does not wait for that.
     const files = await statsOfMerge(this.worktree.objects, landed);
-    this.options.onMerge?.({ files, into: this.#merge.target.worktree?.id ?? null, isPartial: rejects.length > 0 });
+    this.options.onMerge?.({ files, into: this.worktree.target().worktree?.id ?? null, isPartial: rejects.length > 0 });
     if (rejects.length > 0) return keep(`Its clean hunks were merged. The rest is in ${listOf(rejects, MAX_NAMED)}.`);
     return { kind: "done" };
   }

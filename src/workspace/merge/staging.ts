@@ -11,7 +11,7 @@ import {
   makeParentFolders,
   replaceBytes,
 } from "../disk.ts";
-import { checkOutFiles, pathsWithFilter } from "../git/check-out-files.ts";
+import { checkOutFiles, isAttributesFile, pathsWithFilter } from "../git/check-out-files.ts";
 import type { Git } from "../git/git.ts";
 import { DOWNLOAD_OPTIONS, fillPointers, pointerIn } from "../git/lfs.ts";
 import { isSameIgnoringLineEnds, mergeBytes, withLineEndsOf } from "../git/line-merge.ts";
@@ -32,6 +32,8 @@ export class Staging {
     private readonly git: Git,
     private readonly worktree: Worktree,
     private readonly folder: string,
+    /** The file that is at a path before this merge. An earlier merge of the same batch may have changed it. */
+    private readonly present: (path: RawPath) => DiskFile | null,
   ) {}
 
   /** Stages the files and returns their paths. Rejects if the landing would lose content that git does not record. */
@@ -41,7 +43,7 @@ export class Staging {
     const written = files.flatMap(({ path, after }) => (after ? path : []));
     const { folder } = this.worktree;
     // Git reads attributes from the working tree, and so far only the agent's worktree has the new ones.
-    const changesAttributes = changes.some(({ path }) => /(^|\/)\.gitattributes$/.test(path));
+    const changesAttributes = changes.some(({ path }) => isAttributesFile(path));
     const renderer = changesAttributes && folder.isLinked ? folder.git : this.git;
     for (const side of ["old", "new"] as const) mkdirSync(this.#rootOf(side), { recursive: true, mode: 0o700 });
     for (const path of written) makeParentFolders(this.#rootOf("new"), path, folder.root);
@@ -81,9 +83,9 @@ export class Staging {
   }
 
   #copyOld(path: RawPath): void {
-    const old = diskFileAt(this.git.root, path);
+    const old = this.present(path);
     if (!old) return;
-    makeParentFolders(this.#rootOf("old"), path, this.git.root);
+    makeParentFolders(this.#rootOf("old"), path, old.root);
     copyDiskFile(old, onDisk(this.#rootOf("old"), path));
   }
 

@@ -243,7 +243,7 @@ describe("an isolated member", () => {
 
   test("whose work fails the check fixes it before the lead hears of it", async () => {
     const a = [bash("echo bad > file"), say("EARLY"), bash("echo good > file"), say("MENDED")];
-    const settings = { merge: { check: "grep -q good file" } };
+    const settings = { merge: { check: "! grep -qs bad file" } };
     const { w, session, heardBy } = await openCrew({ main: [CREATE, apart("a")], a }, { settings });
     await session.run(GO);
     expect([heardBy("main").match(/EARLY|MENDED/g), w.read("file")]).toEqual([["MENDED"], "good\n"]);

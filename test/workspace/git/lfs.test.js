@@ -70,7 +70,7 @@ describe("with Git LFS", () => {
   });
 
   test("an agent that is sent back gets LFS content, not pointers", async () => {
-    const w = await createWorkspace({ merge: { check: "false" } });
+    const w = await createWorkspace({ merge: { check: "test ! -e a" } });
     w.sh(TRACK);
     const worktree = await w.open("touch a");
     w.write("old.bin", "newer content\n");

@@ -86,7 +86,7 @@ describe("the agent's content that a clean filter hides", () => {
   });
 
   test("is still there when the agent is sent back", async () => {
-    const w = await withStripper({ merge: { check: "test -e mended" } });
+    const w = await withStripper({ merge: { check: "test ! -e b || test -e mended" } });
     const worktree = await w.open("echo OUT agent >> a.nb; touch b");
     w.sh(prepend(0, "a.nb"));
     expect((await w.merge(worktree)).kind).toBe("send back");
@@ -141,7 +141,7 @@ describe("permissions", () => {
   });
 
   test("survive when the work is sent back or discarded", async () => {
-    const w = await createWorkspace({ files: { a: code }, merge: { check: "test -e mended" } });
+    const w = await createWorkspace({ files: { a: code }, merge: { check: "! grep -qx 7 a || test -e mended" } });
     const worktree = await w.open("echo 7 >> a; chmod 600 a");
     w.sh(prepend(0, "a"));
     await w.merge(worktree);

@@ -165,7 +165,10 @@ describe("what the user saves while a merge is prepared", () => {
   });
 
   test("is checked too, even in a file that the merge does not touch", async () => {
-    const w = await createWorkspace({ files: { a: three }, merge: { check: "! grep -q clash a", repairs: 0 } });
+    const w = await createWorkspace({
+      files: { a: three },
+      merge: { check: "! (grep -q clash a && test -e b)", repairs: 0 },
+    });
     const verdict = await w.merge(await w.open("touch b"), { tell: savingOnce(w, "clash\n") });
     expect([verdict.reason, w.files()]).toEqual([expect.stringContaining("the check"), { a: "clash\n" }]);
   });
@@ -174,7 +177,7 @@ describe("what the user saves while a merge is prepared", () => {
     const w = await createWorkspace({
       files: { ".gitignore": "a\n" },
       worktree: { include: ["a"] },
-      merge: { check: 'grep -q fine a && echo clash > "$HOME/../project/a"', repairs: 0 },
+      merge: { check: 'test ! -e b || grep -q fine a && echo clash > "$HOME/../project/a"', repairs: 0 },
     });
     w.write("a", "fine\n");
     expect([(await w.merge(await w.open("touch b"))).kind, w.read("b")]).toEqual(["keep", null]);
@@ -207,7 +210,9 @@ describe("the check", () => {
   });
 
   test("sends a failure back with its output, merge.repairs times, and then keeps the work", async () => {
-    const w = await createWorkspace({ merge: { check: "echo Expected $((1 + 1)) >&2; exit 3", repairs: 2 } });
+    const w = await createWorkspace({
+      merge: { check: "echo Expected $((1 + 1)) >&2; test ! -e a || exit 3", repairs: 2 },
+    });
     const worktree = await w.open("touch a");
     const sentBack = { kind: "send back", text: expect.stringMatching(/exit code 3.*Expected 2/s) };
     expect([await w.merge(worktree), await w.merge(worktree)]).toEqual([sentBack, sentBack]);
@@ -225,7 +230,7 @@ describe("the check", () => {
   });
 
   test("leaves a ref, and names it, if the work is thrown away after it was sent back", async () => {
-    const w = await createWorkspace({ merge: { check: "false" } });
+    const w = await createWorkspace({ merge: { check: "test ! -e a" } });
     const worktree = await w.open("echo work > a; git add a; git commit -qm Work");
     await w.merge(worktree);
     w.sh("git reset -q --hard", worktree.cwd);

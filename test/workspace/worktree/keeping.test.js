@@ -110,7 +110,7 @@ describe("a kept worktree", () => {
   });
 
   test("is not merged if the check fails", async () => {
-    const w = await createWorkspace({ files, merge: { check: "false" } });
+    const w = await createWorkspace({ files, merge: { check: "! grep -q 2 a" } });
     const { id } = await w.keep("echo 2 > a");
     await expect((await w.kept()).merge(id, hooks)).rejects.toThrow("nothing has changed. On the merged result");
     expect(w.files()).toEqual(files);

@@ -1,0 +1,64 @@
+// Decides whether a check's result is the fault of the work that is being merged.
+import { listOf } from "../../base/text.ts";
+import type { StoredProof } from "../../store/proof.ts";
+import type { CheckJob, CheckRuns } from "./check-runs.ts";
+import type { FailedRun } from "./run-check.ts";
+
+const MAX_NAMED = 10;
+const MAX_STORED_NAMES = 50;
+const FLAKY_FAILURE = "The check is flaky: other tests failed when it first ran on the same files.";
+
+export type CheckEvidence = Pick<StoredProof, "check" | "flaky" | "command" | "whySkipped" | "stillFailing">;
+
+export interface Assessment {
+  evidence: CheckEvidence;
+  /** Set if the work may not land. It completes "the check …". */
+  failure?: string;
+}
+
+/** Runs the check. Only if it does not pass is it also run on `baseTree`, the files without the work. */
+export async function assess(runs: CheckRuns, job: CheckJob, baseTree: string): Promise<Assessment> {
+  const run = await runs.resultOf(job);
+  const facts = { command: job.check.command, flaky: run.isFlaky };
+  if (run.kind === "passed") return { evidence: { ...facts, check: "passed" } };
+  if (run.kind === "skipped") return { evidence: { ...facts, check: "none", whySkipped: run.reason } };
+  const failed = (remark?: string): Assessment => ({
+    evidence: { ...facts, check: "failed" },
+    failure: [run.description, remark, run.isFlaky && FLAKY_FAILURE].filter(Boolean).join("\n"),
+  });
+  if (!run.hasResult) return failed();
+
+  const candidate = { ...job.candidate, tree: baseTree, worktrees: [] };
+  const base = await runs.resultOf({ ...job, candidate, onRun: undefined });
+  if (base.kind !== "failed" || !base.hasResult) return failed();
+  const news = describeNewFailure(run, base);
+  if (news) return failed(news);
+  return {
+    evidence: { ...facts, check: "already failing", stillFailing: run.failingTests.slice(0, MAX_STORED_NAMES) },
+  };
+}
+
+/** Like `assess`, but runs the check a second time before the work is blamed, to find out whether it is flaky. */
+export async function assessTwice(runs: CheckRuns, job: CheckJob, baseTree: string): Promise<Assessment> {
+  const first = await assess(runs, job, baseTree);
+  if (!first.failure) return first;
+  const run = await runs.resultOf(job);
+  if (run.kind === "failed" && run.hasResult) await runs.repeat(job, run);
+  const final = await assess(runs, job, baseTree);
+  // A failure is not remembered beyond this: the same files may pass once a missing package has been installed.
+  if (final.failure) runs.forget(job);
+  return final;
+}
+
+/** Returns how a failure differs from that of the same check without the work, or `null` if nothing new fails. */
+function describeNewFailure({ failingTests }: FailedRun, base: FailedRun): string | null {
+  const before = new Set(base.failingTests);
+  const added = failingTests.filter((name) => !before.has(name));
+  if (added.length > 0)
+    return `It also fails without this work, but these failures are new: ${listOf(added, MAX_NAMED)}.`;
+  // Work that breaks the build keeps the tests from running at all.
+  const hasLostResults = failingTests.length === 0 && before.size > 0;
+  return hasLostResults
+    ? "It also fails without this work, but in another way: it then names the tests that fail."
+    : null;
+}

@@ -1,0 +1,91 @@
+import { isDeepStrictEqual } from "node:util";
+import { untilAborted } from "../../base/async.ts";
+import { WaitQueue } from "../../base/wait-queue.ts";
+import type { PooledServices } from "../pool/pool.ts";
+import type { Check } from "./find-check.ts";
+import { type Candidate, type CheckRun, type FailedRun, runCheck } from "./run-check.ts";
+
+/** Each run takes a worktree and usually several cores. The pool keeps as many spare worktrees. */
+const MAX_AT_ONCE = 4;
+const MAX_REMEMBERED = 200;
+
+/** What is needed to run a check on some files, and to recognise those files again. */
+export interface CheckJob {
+  check: Check;
+  candidate: Candidate;
+  /** The fingerprint of the ignored files that the check is given. A git tree does not hold them. */
+  includedFiles: string;
+  signal: AbortSignal;
+  /** Called just before the command runs, and so not if its result is remembered. */
+  onRun?(): void;
+}
+
+/** `isFlaky` means that the run before it, on the same files, had another result. */
+export type CheckResult = CheckRun & { isFlaky?: true };
+
+const keyOf = ({ check, candidate, includedFiles }: CheckJob): string =>
+  [check.command, candidate.source.key, candidate.tree, includedFiles].join("\0");
+
+/** Runs checks, a few at a time, and remembers their results, so that the same files are checked once. */
+export class CheckRuns {
+  readonly #results = new Map<string, CheckResult>();
+  readonly #running = new Map<string, Promise<CheckRun>>();
+  readonly #waiting = new WaitQueue<null, true>();
+  #free = MAX_AT_ONCE;
+
+  constructor(private readonly services: PooledServices) {}
+
+  async resultOf(job: CheckJob): Promise<CheckResult> {
+    const key = keyOf(job);
+    // Another caller's run may be aborted, and this one then makes its own.
+    while (this.#running.has(key)) await untilAborted(Promise.allSettled([this.#running.get(key)]), job.signal);
+    const known = this.#results.get(key);
+    if (known) return known;
+    const running = this.#run(job, key).finally(() => this.#running.delete(key));
+    this.#running.set(key, running);
+    return running;
+  }
+
+  /** Runs a check that has failed once more, and remembers the new result instead. */
+  async repeat(job: CheckJob, first: FailedRun): Promise<void> {
+    this.forget(job);
+    const second = await this.resultOf({ ...job, onRun: undefined });
+    const failingIn = (run: FailedRun) => new Set(run.failingTests);
+    const differs =
+      second.kind === "failed" ? !isDeepStrictEqual(failingIn(first), failingIn(second)) : second.kind === "passed";
+    this.#remember(keyOf(job), differs ? { ...second, isFlaky: true } : first);
+  }
+
+  forget(job: CheckJob): void {
+    this.#results.delete(keyOf(job));
+  }
+
+  async #run({ check, candidate, signal, onRun }: CheckJob, key: string): Promise<CheckRun> {
+    const admitted = this.#waiting.join(null, signal);
+    this.#admit();
+    await admitted;
+    try {
+      onRun?.();
+      const result = await runCheck(this.services, check, candidate, signal);
+      this.#remember(key, result);
+      return result;
+    } finally {
+      this.#free++;
+      this.#admit();
+    }
+  }
+
+  #admit(): void {
+    this.#waiting.serve(() => {
+      if (this.#free === 0) return null;
+      this.#free--;
+      return true;
+    });
+  }
+
+  #remember(key: string, result: CheckResult): void {
+    this.#results.set(key, result);
+    const [oldest = key] = this.#results.keys();
+    if (this.#results.size > MAX_REMEMBERED) this.#results.delete(oldest);
+  }
+}

@@ -1,0 +1,97 @@
+import { describe, expect, test } from "vitest";
+import { createWorkspace } from "../../support/workspace.js";
+
+/** Prints each line of the file `failing` as a failed test, as Go does. */
+const NAMING = "! sed 's/.*/--- FAIL: & (0.00s)/' failing | grep .";
+
+/** The check notes the files of each run, and knows in `$run` how many runs came before. */
+async function createCheckedWorkspace(check, files = { base: "" }) {
+  const noting = 'touch "$HOME/runs"; run=$(wc -l < "$HOME/runs"); echo $(ls) >> "$HOME/runs"';
+  const w = await createWorkspace({ files, merge: { check: `${noting}; ${check}`, repairs: 0 } });
+  async function tryChange(command) {
+    const worktree = await w.open(command);
+    return { ...(await w.merge(worktree)), proof: worktree.record.proof };
+  }
+  return { ...w, tryChange, runs: () => w.read("../user/runs").trimEnd().split("\n") };
+}
+
+test("a check that passes is not run without the work", async () => {
+  const w = await createCheckedWorkspace("true");
+  expect(await w.tryChange("touch a")).toMatchObject({ kind: "done", proof: { check: "passed" } });
+  expect(w.runs()).toEqual(["a base"]);
+});
+
+describe("a check that was failing already", () => {
+  test("holds no work back, and is run once on each base", async () => {
+    const w = await createCheckedWorkspace("false");
+    for (const name of ["a", "b"])
+      expect(await w.tryChange(`touch ${name}`)).toMatchObject({ kind: "done", proof: { check: "already failing" } });
+    expect(w.runs()).toEqual(["a base", "base", "a b base"]);
+  });
+
+  test("lets work land that mends only some of the failures, and names the rest", async () => {
+    const w = await createCheckedWorkspace(NAMING, { failing: "TestA\nTestB\n" });
+    const proof = { check: "already failing", stillFailing: [expect.stringContaining("TestB")] };
+    expect(await w.tryChange("echo TestB > failing")).toMatchObject({ kind: "done", proof });
+  });
+
+  test("still blocks a new failure, and says which it is", async () => {
+    const w = await createCheckedWorkspace(NAMING, { failing: "TestA\n" });
+    const reason = expect.stringMatching(/these failures are new: [^,]*TestB\./);
+    expect(await w.tryChange("echo TestB >> failing")).toMatchObject({
+      kind: "keep",
+      reason,
+      proof: { check: "failed" },
+    });
+  });
+
+  test("still blocks work that keeps the tests from running", async () => {
+    const w = await createCheckedWorkspace(`test ! -e broken && ${NAMING}`, { failing: "TestA\n" });
+    expect(await w.tryChange("touch broken")).toMatchObject({ kind: "keep", proof: { check: "failed" } });
+  });
+
+  test("is not one that the work itself has added", async () => {
+    const w = await createCheckedWorkspace("./check.sh");
+    expect(await w.tryChange("echo 'exit 1' > check.sh; chmod +x check.sh")).toMatchObject({ kind: "keep" });
+  });
+
+  test("is not one that the user has set and that cannot run", async () => {
+    const w = await createCheckedWorkspace("no-such-program");
+    expect(await w.tryChange("touch a")).toMatchObject({ kind: "keep", proof: { check: "failed" } });
+    expect(w.runs()).toEqual(["a base"]);
+  });
+});
+
+describe("a flaky check", () => {
+  test("that passes at the second run lets the work land, and is reported", async () => {
+    const w = await createCheckedWorkspace("test $run != 0");
+    expect(await w.tryChange("touch a")).toMatchObject({ kind: "done", proof: { check: "passed", flaky: true } });
+  });
+
+  test("that fails other tests each time blocks the work, and is reported", async () => {
+    const w = await createCheckedWorkspace(`test ! -e a || { echo Test$run > failing; ${NAMING}; }`);
+    const reason = expect.stringContaining("flaky");
+    expect(await w.tryChange("touch a")).toMatchObject({
+      kind: "keep",
+      reason,
+      proof: { check: "failed", flaky: true },
+    });
+  });
+
+  test("is not one that passes once its cause has been removed", async () => {
+    const w = await createCheckedWorkspace('test ! -e a || test -e "$HOME/installed"');
+    expect((await w.tryChange("touch a")).proof).not.toHaveProperty("flaky");
+    w.write("../user/installed", "");
+    const { kind, proof } = await w.tryChange("touch a");
+    expect([kind, proof.flaky]).toEqual(["done", undefined]);
+  });
+});
+
+test("a changed test stays in the proof when the same worktree merges again", async () => {
+  const w = await createWorkspace({ files: { "a.test.js": "1" } });
+  const worktree = await w.open("echo 2 > a.test.js");
+  await w.workspace.merge(worktree, { signal: new AbortController().signal, concerns: [], tell() {} });
+  w.run(worktree, "touch b");
+  await w.merge(worktree);
+  expect([w.read("b"), worktree.record.proof.testsChanged]).toEqual(["", ["a.test.js"]]);
+});

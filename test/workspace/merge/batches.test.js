@@ -1,0 +1,182 @@
+// SEEDS=200 makes a long run of the property test.
+import { rmSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import { describe, expect, test } from "vitest";
+import { createPause } from "../../support/checkpoints.js";
+import { query } from "../../support/history.js";
+import { holdMerges, queueTogether, until } from "../../support/merge-queue.js";
+import { createRepositoryWorld, lines } from "../../support/repository.js";
+import { bash, createGate, delegate, GO, isolated } from "../../support/script.js";
+import { randomFrom } from "../../support/simulation.js";
+import { createWorkspace } from "../../support/workspace.js";
+
+const { SEEDS = 3, FIRST_SEED = 1 } = process.env;
+
+/** The check notes the files that it saw, and fails on any that is named `bad…`, and on `left` beside `right`. */
+async function createCheckedWorkspace({ files, before = "" } = {}) {
+  const passes = "! ls | grep -q ^bad && ! (test -e left && test -e right)";
+  const check = `${before}if ${passes}; then echo pass $(ls); else echo fail $(ls); false; fi >> "$HOME/checks"`;
+  const w = await createWorkspace({ files, merge: { check, repairs: 0 } });
+  async function mergeTogether(...commands) {
+    const worktrees = [];
+    for (const command of commands) worktrees.push(await w.open(command));
+    return (await Promise.all(await queueTogether(w, worktrees))).map(({ kind }) => kind);
+  }
+  return { ...w, mergeTogether, checks: () => w.read("../user/checks").trimEnd().split("\n") };
+}
+
+const touching = (...names) => names.map((name) => `touch ${name}`);
+
+test("changes that wait are checked once, together", async () => {
+  const w = await createCheckedWorkspace();
+  expect(await w.mergeTogether(...touching("a", "b", "c"))).toEqual(["done", "done", "done"]);
+  expect(w.checks()).toEqual(["pass a b c"]);
+});
+
+test("a batch that fails is halved, and only the guilty change goes back", async () => {
+  const w = await createCheckedWorkspace();
+  expect(await w.mergeTogether(...touching("a", "b", "bad", "c"))).toEqual(["done", "done", "keep", "done"]);
+  expect(w.checks()).toEqual(["fail a b bad c", "pass", "pass a b", "fail a b bad", "fail a b bad", "pass a b c"]);
+});
+
+test("where every change is bad, the checks grow no faster than the changes", async () => {
+  const w = await createCheckedWorkspace();
+  const names = Array.from({ length: 8 }, (_, n) => `bad${n}`);
+  expect(new Set(await w.mergeTogether(...touching(...names)))).toEqual(new Set(["keep"]));
+  expect(w.checks().length).toBeLessThanOrEqual(3 * names.length);
+});
+
+test("a change that conflicts only with a guilty one lands", async () => {
+  const w = await createCheckedWorkspace({ files: { a: "old\n" } });
+  expect(await w.mergeTogether("echo first > a; touch bad", "echo second > a")).toEqual(["keep", "done"]);
+  expect(w.files()).toEqual({ a: "second\n" });
+});
+
+test("changes to one file in one batch keep the user's line ends and permissions, also through a rename", async () => {
+  const w = await createCheckedWorkspace({
+    files: { ".gitattributes": "* text=auto\n", a: lines(1, 2, 3, 4, 5, 6, 7) },
+  });
+  w.sh("sed -i 's/$/\\r/' a; chmod 600 a");
+  await w.mergeTogether("sed -i s/1/one/ a", "mkdir to; mv a to/b", "sed -i s/7/seven/ a");
+  expect(w.read("to/b")).toBe("one\r\n2\r\n3\r\n4\r\n5\r\n6\r\nseven\r\n");
+  expect([w.read("a"), statSync(w.path("to/b")).mode & 0o777, w.checks()]).toEqual([null, 0o600, ["pass to"]]);
+});
+
+test("when one agent is stopped during the check, the others' work is checked again without it", async () => {
+  const w = await createCheckedWorkspace({ before: 'test ! -e stopped || cat "$HOME/../pause"; ' });
+  const pause = createPause(w);
+  const [other, stopped] = [await w.open("touch other"), await w.open("touch stopped")];
+  const stop = new AbortController();
+  const verdicts = await queueTogether(w, [other, stopped], (made) =>
+    made === stopped ? { signal: stop.signal } : {},
+  );
+  await pause.during(async () => {
+    stop.abort(new Error("Stopped."));
+    await expect(verdicts[1]).rejects.toThrow("Stopped.");
+  });
+  await verdicts[0];
+  expect([w.files(), w.checks()]).toEqual([{ other: "" }, ["pass other"]]);
+});
+
+test("a merge that still waits for its turn can be stopped at once", async () => {
+  const w = await createCheckedWorkspace();
+  const [first, second] = [await w.open("touch a"), await w.open("touch b")];
+  const [lock, stop] = [await holdMerges(w), new AbortController()];
+  const verdicts = [w.merge(first), w.merge(second, { signal: stop.signal })];
+  await until(() => first.record.proof && second.record.proof);
+  stop.abort(new Error("Stopped."));
+  await expect(verdicts[1]).rejects.toThrow("Stopped.");
+  lock.release();
+  await verdicts[0];
+  expect(w.files()).toEqual({ a: "" });
+});
+
+const seeds = Array.from({ length: Number(SEEDS) }, (_, n) => Number(FIRST_SEED) + n);
+
+test.each(seeds)("whatever lands has passed in exactly that combination (seed %i)", async (seed) => {
+  const random = randomFrom(seed);
+  const names = ["left", "right", ...[0, 1, 2, 3].map((n) => `${random.next() < 0.3 ? "bad" : "good"}${n}`)]
+    .map((name) => [random.next(), name])
+    .sort(([a], [b]) => a - b)
+    .map(([, name]) => name);
+  const w = await createCheckedWorkspace();
+  const states = [];
+  const durably = w.store.durableTransaction.bind(w.store);
+  w.store.durableTransaction = (work) => {
+    durably(work);
+    states.push(["pass", ...Object.keys(w.files()).sort()].join(" "));
+  };
+  await w.mergeTogether(...touching(...names));
+  expect(["pass", ...w.checks()]).toEqual(expect.arrayContaining(states));
+  const firstOfPair = names.find((name) => name === "left" || name === "right");
+  const innocent = names.filter((name) => name.startsWith("good") || name === firstOfPair);
+  expect(Object.keys(w.files()).sort()).toEqual(innocent.sort());
+});
+
+describe("in a session", () => {
+  const files = { list: lines(1, 2, 3, 4, 5, 6, 7), other: "old\n" };
+  const merged = { list: lines("one", 2, 3, 4, 5, 6, "seven"), other: "new\n" };
+  const script = {
+    main: [delegate(isolated("first"), isolated("second"))],
+    first: [bash("sed -i s/1/one/ list")],
+    second: [bash("sed -i s/7/seven/ list; echo new > other")],
+  };
+  const settings = { merge: { check: "true" } };
+
+  const proofsIn = (w) => query(w, "SELECT id FROM worktrees WHERE body -> 'proof' IS NOT NULL").length;
+
+  async function inOneBatch(w, run) {
+    const lock = await holdMerges(w);
+    const running = run();
+    await w.model.asked("first", 2);
+    await until(() => proofsIn(w) === 2);
+    lock.release();
+    return running;
+  }
+
+  test("each change of a batch can be undone by itself", async () => {
+    const w = await createRepositoryWorld({ files, script, settings });
+    const session = await w.open();
+    await inOneBatch(w, () => session.run(GO));
+    expect(w.files()).toEqual(merged);
+    await session.command("/undo first");
+    expect(w.files()).toEqual({ ...merged, list: lines(1, 2, 3, 4, 5, 6, "seven") });
+  });
+
+  test("each change of a batch gets a commit of its own on the session's branch", async () => {
+    const queued = createGate();
+    const w = await createRepositoryWorld({
+      files,
+      settings: { merge: { check: 'cat "$HOME/../pause"' }, sandbox: "off" },
+      script: {
+        main: [delegate(isolated("opener"), isolated("first"), isolated("second"))],
+        opener: [bash("touch opening")],
+        first: [queued.before(script.first[0])],
+        second: [queued.before(script.second[0])],
+      },
+    });
+    w.sh("git config user.name User; git config user.email user@example.test");
+    const firstCheck = createPause(w);
+    const running = w.run(GO, { branch: "work" });
+    await firstCheck.during(async () => {
+      queued.open();
+      await until(() => proofsIn(w) === 3);
+      rmSync(`${w.root}/pause`);
+      w.write("../pause", "");
+    });
+    const { branch } = await running;
+    expect(branch.commits.map(({ subject }) => subject).sort()).toEqual(["first", "opener", "second"]);
+    expect(w.sh("git show work:list")).toBe(merged.list.trimEnd());
+  });
+
+  test("a batch that a crash cut short is finished whole, with its proofs", async () => {
+    const env = { NODE_OPTIONS: `--require "${resolve("test/support/fail-in-landing.cjs")}"`, LANDING_FAULT: "crash" };
+    const w = await createRepositoryWorld({ files, script, settings, env });
+    await inOneBatch(w, () => w.cli("-p", GO));
+    delete w.env.NODE_OPTIONS;
+    expect(w.files()).not.toEqual(merged);
+    const { agents } = JSON.parse((await w.cli("-c", "--recover", "--output-format", "json")).stdout);
+    const landed = { state: "done", worktree: { outcome: "merged" }, proof: { check: "passed" } };
+    expect([w.files(), agents]).toMatchObject([merged, [landed, landed]]);
+  });
+});
