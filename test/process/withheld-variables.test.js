@@ -121,7 +121,7 @@ test("merge.check, which runs a model's code, gets no secret variables, and its 
   const w = await createRepositoryWorld({
     env,
     files: { a: "old" },
-    settings: { merge: { check: 'test -n "$DB_PASSWORD"', repairs: 0 } },
+    settings: { merge: { check: 'test ! -e b || test -n "$DB_PASSWORD"', repairs: 0 } },
     script: { main: [delegate(isolated("child"))], child: [call("write", { path: "b", content: "new" })] },
   });
   await w.run();
