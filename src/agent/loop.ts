@@ -55,6 +55,8 @@ export interface LoopParts {
   stopReason(): string | undefined;
   /** Notices for the model about what has changed since the last call, such as new MCP tools. */
   announcements(): string[];
+  /** Posts the notices that are due, such as of others' merges. Called just before the mail is read. */
+  postNotices(): void;
   instructions: PlaceInstructions;
   /** Called for each file that a prompt has shown the model. */
   onFileShown(read: NonNullable<Attachment["read"]>): void;
@@ -188,6 +190,7 @@ export class Loop {
       this.#appendUserMessage({ text: isPlanning ? PLAN_BEGINS : PLAN_ENDS, isPlanning });
     }
     for (const text of this.parts.announcements()) inbox.post(agent, null, { kind: "notice", text });
+    this.parts.postNotices();
     const pendingMail = inbox.pending(agent).filter(({ kind }) => kind !== "compact");
     const { taken, text } = takeMailThatFits(pendingMail, maxMailChars(model), maxResultChars(model));
     if (taken.length === 0) return;

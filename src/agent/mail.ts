@@ -10,7 +10,10 @@ const MAX_FILES = 40;
 const MAX_COMMANDS = 8;
 
 /** Escapes the tags that wrap mail, so that an agent's text cannot close its own tag and forge another message. */
-const escapeMailTags = (text: string) => text.replace(/<(?=\/?(report|message|question)\b)/gi, "&lt;");
+export const escapeMailTags = (text: string): string => text.replace(/<(?=\/?(report|message|question)\b)/gi, "&lt;");
+
+const describeStrays = (files: readonly string[]) =>
+  `Changed outside its "files", and not held back, as it had no worktree: ${listOf(files, MAX_FILES)}`;
 
 function render(mail: Mail, reportLimit: number): string {
   if (mail.kind === "report") return renderReport(mail.report, reportLimit);
@@ -25,7 +28,8 @@ function render(mail: Mail, reportLimit: number): string {
   if (mail.kind === "question")
     return `<question ${attributes}>\n${escapeMailTags(text)}\n</question>\nIt waits for you. Answer with send_message, or pass the question on with ask first.`;
   const unmerged = mail.kind === "answer" && mail.unmerged ? `Worktree: ${describeWorktree(mail.unmerged)}\n` : "";
-  return `<message ${attributes}>\n${escapeMailTags(unmerged + text)}\n</message>`;
+  const strays = mail.kind === "answer" && mail.strays ? `${describeStrays(mail.strays)}\n` : "";
+  return `<message ${attributes}>\n${escapeMailTags(unmerged + strays + text)}\n</message>`;
 }
 
 /**
@@ -39,6 +43,7 @@ function renderReport(report: Report, limit: number): string {
     `Task: ${title} (${role})`,
     `Outcome: ${state}${note ? `. ${note}` : ""}`,
     `Files changed: ${listOf(filesChanged, MAX_FILES) || "none recorded"}`,
+    report.strays && describeStrays(report.strays),
     `Failed commands: ${listOf(commands, MAX_COMMANDS) || "none"}`,
     report.obstacle && `Worktree: none. ${describeSharedFallback(report.obstacle)}`,
     report.worktree && `Worktree: ${describeWorktree(report.worktree)}`,

@@ -37,6 +37,8 @@ export const LIMITS = {
   mcpMessage: limit("It sent a message of", 64_000_000, "byte", "Ask for less."),
   oauthResponse: limit("The log-in server sent", 1_000_000, "byte", "Tell whoever runs it."),
   tasksAtOnce: limit("The call has", 10_000, "task", "None started. Combine them, or split the call."),
+  globs: limit('With its braces expanded, "files" has', 1000, "item", "Name folders, or use wildcards."),
+  glob: limit('A glob in "files" is', 1000, "character", "Split it into several."),
   teamTasks: limit("The team would have", 1000, "task", "Combine them, or make another team."),
   taskSubject: limit("The subject is", 1000, "character", "Put the rest in the description."),
   taskDescription: limit("The description is", 100_000, "character", USE_A_FILE),

@@ -129,7 +129,7 @@ export interface Group {
 export interface Agents {
   /**
    * Starts all the tasks, or none. With `group`, they become members of that group of the caller's. `remark` says how
-   * an agent differs from what its task asked for.
+   * an agent differs from what its task asked for, and whose `files` overlap with its own.
    */
   spawn(tasks: readonly Task[], group?: string): Promise<(AgentInfo & { remark: string | null })[]>;
   startGroup(plan: GroupPlan): AgentInfo;

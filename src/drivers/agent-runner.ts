@@ -3,6 +3,7 @@ import type { AgentEnvironment } from "../environment/agent-environment.ts";
 import { type AgentHookServices, AgentHooks } from "../environment/agent-hooks.ts";
 import { AnswerChecks } from "../environment/answer-checks.ts";
 import type { SessionEnvironments } from "../environment/session-environments.ts";
+import { scopeNotice } from "../policy/scope/scope.ts";
 import { isGroup } from "../store/agent-spec.ts";
 import type { Outcome } from "../store/agents.ts";
 import type { LiveAgent, Runner } from "../tree/lifecycle.ts";
@@ -51,6 +52,8 @@ export class AgentRunner implements Runner {
     // Hooks and answer checks apply to a group's members, and not to the group itself.
     if (isGroup(spec)) return this.driver.turn(turn);
     if (isStarting) await hooks.onStart();
+    const scope = isStarting && scopeNotice(spec);
+    if (scope) store.inbox.post(id, null, { kind: "notice", text: scope });
     return this.#untilAccepted(turn).finally(() => {
       environment.overrides = environment.overrides?.forNextTurn?.();
     });

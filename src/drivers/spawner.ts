@@ -17,6 +17,7 @@ import type { Tree } from "../tree/tree.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import { modelForRole, modelNamesOf, type SessionCatalog } from "./catalog.ts";
 import { childSpec, modelForTask, resumedSpec } from "./specs.ts";
+import { withTaskScope } from "./task-scope.ts";
 
 export interface SpawnerServices {
   store: Store;
@@ -159,6 +160,10 @@ export class Spawner {
   }
 
   #launchFor(parent: AgentRecord, task: Task): Omit<Launch, "spawnKey"> {
+    return withTaskScope(this.services.store, parent, task, this.#unscopedLaunchFor(parent, task));
+  }
+
+  #unscopedLaunchFor(parent: AgentRecord, task: Task): Omit<Launch, "spawnKey"> {
     const { catalog } = this.services;
     if (task.resume) return this.#resumeFor(parent, task, task.resume);
     const role = findRole(catalog.roles, task.role || GENERAL_PURPOSE);

@@ -4,6 +4,7 @@ import { oneLine } from "../base/text.ts";
 import { isCoveredBy } from "../base/tool-pattern.ts";
 import type { Task } from "../contract/agents.ts";
 import type { Effort } from "../contract/enums.ts";
+import { joinScopes } from "../policy/scope/scope.ts";
 import { GENERAL_PURPOSE, normalizeName, type Role, roleNamed } from "../roles/roles.ts";
 import { stricterMode } from "../settings/schema.ts";
 import type { AgentSpec, Authority, ModelSpec } from "../store/agent-spec.ts";
@@ -30,6 +31,10 @@ export function mainSpec(
   return { title: "main", name: null, role: role?.name ?? "main", cwd, authority, isolation: "none", driver };
 }
 
+/** A task with `files` gets a worktree by default, as only a merge can hold back what its commands change. */
+const isolationFor = (task: Task, role: Role) =>
+  task.isolation ?? role.isolation ?? (task.files && !role.readOnly ? "worktree" : "none");
+
 export function childSpec(parent: AgentSpec, task: Task, role: Role, catalog: SessionCatalog): AgentSpec {
   const isNeverMerged = task.merge === false || undefined;
   const driver = driverSpecFor(parent, task, role, catalog);
@@ -41,7 +46,7 @@ export function childSpec(parent: AgentSpec, task: Task, role: Role, catalog: Se
     cwd: parent.cwd,
     isPersistent: task.persistent,
     authority: narrowAuthority(roleAuthority(parent.authority, task, role, catalog), parent.authority, task),
-    isolation: isNeverMerged || (task.isolation ?? role.isolation) === "worktree" ? "worktree" : "none",
+    isolation: isNeverMerged || isolationFor(task, role) === "worktree" ? "worktree" : "none",
     isNeverMerged,
     driver,
   };
@@ -107,6 +112,7 @@ const narrowAuthority = (authority: Authority, parent: Authority, task: Task): A
   mode: [authority.mode, parent.mode, task.mode ?? "auto"].reduce(stricterMode),
   modeWithoutTask: stricterMode(authority.modeWithoutTask ?? authority.mode, parent.mode),
   readOnly: authority.readOnly || parent.readOnly,
+  files: joinScopes(authority.files, parent.files),
 });
 
 const maxTurnsFor = (task: Task, role: Role | undefined, { settings }: SessionCatalog) =>

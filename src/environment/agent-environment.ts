@@ -22,6 +22,7 @@ import type { WorktreeFolder } from "../workspace/pool/folder.ts";
 import type { Worktree } from "../workspace/worktree/worktree.ts";
 import type { CommandAuthority, CommandExecutor, ConfinedCommand } from "./exec.ts";
 import type { ManualWorktrees } from "./manual-worktrees.ts";
+import { MergeNotices } from "./merge-notices.ts";
 import type { AgentSandbox } from "./sandbox/agent-sandbox.ts";
 import type { CommandGuards } from "./sandbox/command-guards.ts";
 import type { CommandOwner } from "./sandbox/confinement-for.ts";
@@ -62,6 +63,7 @@ export class AgentEnvironment implements CommandAuthority {
   readonly place: { folder: WorktreeFolder; ready: Promise<string | null> } | null;
   readonly withheldNotes: WithheldNotes;
   readonly sandbox: AgentSandbox;
+  readonly mergeNotices: MergeNotices;
   overrides: PromptOverrides | undefined;
   readonly #fence: Fence | undefined;
   #hasWarnedOfCopyFailure = false;
@@ -77,6 +79,8 @@ export class AgentEnvironment implements CommandAuthority {
     this.cwd = worktree?.cwd ?? agent.record.spec.cwd;
     this.withheldNotes = new WithheldNotes(services.tools.processes);
     this.sandbox = services.guards.newSandbox();
+    const reader = { cwd: this.cwd, userHome: services.tools.userHome, worktree: worktree?.id };
+    this.mergeNotices = new MergeNotices(services.store, agent.record, reader);
     const place = worktree ?? services.branch ?? null;
     this.place = place;
     if (!place) return;
@@ -89,7 +93,7 @@ export class AgentEnvironment implements CommandAuthority {
   /** The agent as the policy sees it at this moment. The user can change the mode at any time. */
   get actor(): Actor {
     const { id, spec } = this.agent.record;
-    const { mode, readOnly, folders = [] } = spec.authority;
+    const { mode, readOnly, folders = [], files } = spec.authority;
     return {
       id,
       title: spec.title,
@@ -98,6 +102,7 @@ export class AgentEnvironment implements CommandAuthority {
       readOnly,
       ownFolders: [...this.#writableWorktrees.map(({ root }) => root), ...folders, ...this.sandbox.tempFolders],
       fence: this.#fence,
+      scope: files && { files, freeFolders: [...folders, ...this.sandbox.tempFolders] },
       ownRules: this.overrides?.rules,
     };
   }
@@ -146,6 +151,7 @@ export class AgentEnvironment implements CommandAuthority {
     options: { signal: AbortSignal; permit?: Permit; onOutput: OnOutput },
   ): Promise<RunningCommand> {
     const { signal, permit, onOutput } = options;
+    this.mergeNotices.noteCommand(command);
     const place = { cwd: this.cwd, env: this.place?.folder.env, signal, watchChanges: this.watchCommand.bind(this) };
     return this.services.executor.exec(command, { ...place, onOutput, origin: { kind: "agent", agent: this, permit } });
   }

@@ -86,6 +86,7 @@ export class AgentWorktrees {
     const options: MergeOptions = {
       signal,
       concerns: readOnly || mode === "plan" ? ["Its agent was not to change anything."] : [],
+      scopes: spec.authority.files,
       review: (request) => waiting(review({ ...request, agent: { id, title: spec.title } }, signal)),
       tell: (text) => tell(id, text),
       onMerge: (merge) => onMerge(id, merge),

@@ -2,6 +2,7 @@ import { describeSharedFallback } from "../agent/worktree-messages.ts";
 import { checkLimit, LIMITS } from "../base/limits.ts";
 import type { AgentInfo, Agents, Ending, GroupPlan, Task } from "../contract/agents.ts";
 import type { ListedTask } from "../contract/moments.ts";
+import { scopeRemarks } from "../drivers/task-scope.ts";
 import { throwIfBlocked } from "../environment/moments.ts";
 import { isGroup } from "../store/agent-spec.ts";
 import type { AgentRecord } from "../store/agents.ts";
@@ -33,9 +34,11 @@ export class AgentControl implements Agents {
     if (group && !isGroup(parent.spec)) throw new Error(`${group} is not a group.`);
     const children = await this.session.spawner.spawn(parent, tasks, keyFor("tasks"), signal);
     onStarted?.(children);
+    const ofScopes = scopeRemarks(this.session.store, parent, tasks, children);
     return children.map((child) => {
       const obstacle = child.spec.worktreeObstacle;
-      return { ...this.#info(child), remark: obstacle ? describeSharedFallback(obstacle) : null };
+      const remarks = [obstacle && describeSharedFallback(obstacle), ofScopes.get(child.id)];
+      return { ...this.#info(child), remark: remarks.filter(Boolean).join(" ") || null };
     });
   }
 

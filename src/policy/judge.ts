@@ -7,6 +7,7 @@ import { scanToolInput } from "./files/tool-input.ts";
 import { WriteGuard } from "./files/write-guard.ts";
 import { PathJudge } from "./path-judge.ts";
 import type { RuleScope } from "./rules/path-rules.ts";
+import { leavesScope } from "./scope/leaves-scope.ts";
 import {
   type Access,
   type Actor,
@@ -126,7 +127,9 @@ export class Judge {
         inputCrossesFence(this.actor, access.inputs, this.context.userHome),
         this.#paths.write(location, isAllowed),
       ]);
-    return access.kind === "read" ? this.#paths.read(location) : this.#paths.write(location, isAllowed);
+    if (access.kind === "read") return this.#paths.read(location);
+    const scopeVerdict = access.path === "." ? null : leavesScope(this.actor, location.physical);
+    return strictest([this.#paths.write(location, isAllowed), scopeVerdict]);
   }
 
   #checkCommand({ command, unconfined }: Extract<Access, { kind: "command" }>, isAllowed: boolean): Verdict {

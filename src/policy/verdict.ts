@@ -1,5 +1,6 @@
 import type { PermissionMode } from "../contract/enums.ts";
 import { citeRule, type Rule } from "../settings/rule.ts";
+import type { FileScope } from "../store/agent-spec.ts";
 import type { Invocation } from "./shell/invocation.ts";
 
 /** What a tool call touches. Paths are as the model wrote them. */
@@ -31,6 +32,8 @@ export interface Actor {
   ownRules?: readonly Rule[];
   /** Set if the agent works in a worktree. */
   fence?: Fence;
+  /** Set if a task limits the files that the agent may change. `freeFolders` are its own, and not the project's. */
+  scope?: { files: readonly FileScope[]; freeFolders: readonly string[] };
   /** The command being judged would run in the sandbox. */
   isSandboxed?: boolean;
   /** Whether the sandbox has a private file in the place of this physical path, as it has for most of /tmp. */

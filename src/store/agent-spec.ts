@@ -36,6 +36,14 @@ export interface Authority {
   sourced: { wanted: readonly string[] | null; unwanted: readonly string[] };
   /** Folders outside the agent's directory that it may write to, such as its team's memory. */
   folders?: readonly string[];
+  /** The agent may change only the files that are in all of these: its tasks' `files`, and its ancestors'. */
+  files?: readonly FileScope[];
+}
+
+/** One task's `files`, as globs without braces, relative to the project's root. */
+export interface FileScope {
+  included: readonly string[];
+  excluded: readonly string[];
 }
 
 /** Chooses the driver that runs the agent's turns. Every kind has a `model`, which lists and reports show. */

@@ -118,6 +118,20 @@ export class CheckpointTable {
     return this.db.all<Row>(sql, number, place).map(this.#fromRow);
   }
 
+  /** The checkpoints of these agents that have not been taken back, oldest first. */
+  madeBy(session: string, agents: readonly string[]): Checkpoint[] {
+    const sql = `${SELECT} WHERE session = ? AND reverted_by IS NULL
+      AND body ->> 'agent' IN (SELECT value FROM json_each(?)) ORDER BY number`;
+    return this.db.all<Row>(sql, session, JSON.stringify(agents)).map(this.#fromRow);
+  }
+
+  /** Every session's merges in that range of numbers that have not been taken back, oldest first. */
+  mergesBetween(after: number, upTo: number): Checkpoint[] {
+    const sql = `${SELECT} WHERE number > ? AND number <= ? AND reverted_by IS NULL
+      AND body ->> 'kind' = 'merge' ORDER BY number`;
+    return this.db.all<Row>(sql, after, upTo).map(this.#fromRow);
+  }
+
   newestNumber(): number {
     return this.db.get<{ number: number | null }>("SELECT max(number) AS number FROM checkpoints")?.number ?? 0;
   }

@@ -19,6 +19,8 @@ export interface Report extends Outcome, Activity {
   worktree?: WorktreeSummary;
   /** Other kept worktrees: those of the child's descendants, and those that it made with `enter_worktree`. */
   alsoKept?: WorktreeSummary[];
+  /** The files outside its scope that a child without a worktree has changed. */
+  strays?: string[];
 }
 
 export type WorktreeSummary = Pick<
@@ -51,6 +53,7 @@ export type Letter =
       isForTask: boolean;
       hasNextPrompt: boolean;
       unmerged?: WorktreeSummary;
+      strays?: Report["strays"];
     }
   /** `key` identifies the tool call that asked, so that repeating the call after a crash does not ask twice. */
   | { kind: "question"; text: string; title: string; key: string }

@@ -11,6 +11,7 @@ import { Ledger } from "./ledger.ts";
 import { MIGRATIONS } from "./migrations.ts";
 import { ProjectTable } from "./projects.ts";
 import { Pruning } from "./pruning.ts";
+import { ReadFileTable } from "./read-files.ts";
 import { RecordTable } from "./records.ts";
 import { Relocation } from "./relocation.ts";
 import { Reservations } from "./reservations.ts";
@@ -33,6 +34,7 @@ export class Store {
   readonly branches: BranchTable;
   readonly landings: LandingTable;
   readonly checkpoints: CheckpointTable;
+  readonly readFiles: ReadFileTable;
   readonly runningCommands: RunningCommandTable;
   readonly pruning: Pruning;
   readonly projects: ProjectTable;
@@ -51,6 +53,7 @@ export class Store {
     this.branches = new BranchTable(db);
     this.landings = new LandingTable(db);
     this.checkpoints = new CheckpointTable(db);
+    this.readFiles = new ReadFileTable(db);
     this.runningCommands = new RunningCommandTable(db);
     this.pruning = new Pruning(db);
     this.projects = new ProjectTable(db);

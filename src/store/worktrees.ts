@@ -53,6 +53,8 @@ export interface WorktreeRecord {
   origin?: Origin;
   /** The commit at which Covey put the worktree's HEAD. */
   start: string;
+  /** The number of the newest checkpoint when the files in `start` were copied from the worktree's target. */
+  copiedAt?: number;
   /** A commit of `start` plus the changes made by the setup command. */
   prepared: string;
   /**
@@ -69,8 +71,8 @@ export interface WorktreeRecord {
   notes?: string[];
   /** The evidence from the latest try to merge the work. */
   proof?: StoredProof;
-  /** How many times the work was sent back to the agent after a failed check, and after a conflict. */
-  sentBack: { check: number; conflict: number };
+  /** How many times the work was sent back to the agent after a failed check, a conflict, and a stray change. */
+  sentBack: { check: number; conflict: number; scope?: number };
   /**
    * How to detect the conflicts that the agent was asked to resolve: the labels in the conflict markers, and the extra
    * files written beside conflicting ones.
@@ -85,7 +87,7 @@ export interface WorktreeRecord {
    * Set while the worktree is rebased onto newer files: the git tree that it will hold, and the new values of these
    * fields.
    */
-  move?: { tree: string } & Pick<WorktreeRecord, "origin" | "start" | "base" | "unresolved">;
+  move?: { tree: string } & Pick<WorktreeRecord, "origin" | "start" | "copiedAt" | "base" | "unresolved">;
   /** The last snapshot saved to the worktree's git ref, with the HEAD and `base` of that time. */
   saved: { commit: string; tree: string; head: string; base: string; unseen?: UnseenByPath } | null;
   /** The worktree's last changes, as they were before they were merged or withdrawn. */

@@ -5,6 +5,7 @@ import { isTask, type WorktreeSummary } from "../store/inbox.ts";
 import type { Activity } from "../store/ledger.ts";
 import type { Store } from "../store/store.ts";
 import type { WorktreeRecord } from "../store/worktrees.ts";
+import { straysOf } from "./unmerged-strays.ts";
 
 /** Ends the agent and queues its report in one transaction, so a crash leaves both or neither. */
 export function recordEnd(store: Store, agent: AgentRecord, outcome: Outcome, now: number, held = false): AgentRecord {
@@ -30,6 +31,7 @@ export function recordEnd(store: Store, agent: AgentRecord, outcome: Outcome, no
       elapsedMs: agent.earlierMs + now - (startedAt ?? now),
       delayedMessages: store.inbox.delayedMessages(id),
       ...worktreesUnder(store, agent),
+      strays: straysOf(store, agent),
     };
     if (parent) store.inbox.post(parent, id, { kind: "report", report }, { held });
   });
@@ -48,7 +50,8 @@ export function recordAnswer(store: Store, agent: AgentRecord, text: string): vo
     const unmerged = worktree?.outcome ? summaryOf(worktree) : undefined;
     if (unmerged) store.worktrees.update(unmerged.id, { isSetAside: true });
     const taskFlags = { isForTask: answered.some(isTask), hasNextPrompt: store.inbox.hasPending(id, "prompt") };
-    store.inbox.post(parent, id, { kind: "answer", text, title: spec.title, ...taskFlags, unmerged });
+    const strays = straysOf(store, agent);
+    store.inbox.post(parent, id, { kind: "answer", text, title: spec.title, ...taskFlags, unmerged, strays });
   });
 }
 

@@ -90,7 +90,7 @@ export class Workspace {
       pendingStart.then(({ start }) => start),
       source.checkout,
     );
-    const { start, origin } = await pendingStart;
+    const { start, origin, copiedAt } = await pendingStart;
     services.inBackground("sweep the kept worktrees", () => sweepIdleWorktrees(services, location.repository));
     void this.#expireRefsIn(location.repository);
     try {
@@ -107,6 +107,7 @@ export class Workspace {
         ...provisioning,
         start,
         origin,
+        copiedAt,
         parent: parent?.id ?? null,
       });
       return new Worktree(services, id, folder, ready);
@@ -265,7 +266,7 @@ export class Workspace {
   #register(
     { root: path }: WorktreeFolder,
     location: RepositoryLocation,
-    rest: Purpose & Omit<Provisioning, "ready"> & Pick<WorktreeRecord, "start" | "origin" | "parent">,
+    rest: Purpose & Omit<Provisioning, "ready"> & Pick<WorktreeRecord, "start" | "origin" | "copiedAt" | "parent">,
   ): string {
     const { store, clock, home, newId } = this.#services;
     const id = newId();

@@ -2,6 +2,7 @@
 import { resolve } from "node:path";
 import { expandGlob } from "../../base/glob.ts";
 import { expandTilde } from "../../base/paths.ts";
+import { wordSet } from "../../base/text.ts";
 import type { ToolCall } from "../../model/messages.ts";
 import { programOf } from "../../policy/shell/invocation.ts";
 import { parseScript } from "../../policy/shell/parse.ts";
@@ -14,6 +15,7 @@ const MAX_GLOB_MATCHES = 20;
 /** How many of the folders that a command has entered are tried for a relative path. */
 const MAX_FOLDERS = 4;
 const PATH_FIELD = /path|file|dir|folder/i;
+const SHOWS_FILES = wordSet("cat head tail sed awk grep rg nl less more bat diff jq cut tac");
 
 interface Place {
   cwd: string;
@@ -33,8 +35,12 @@ export function pathsWorkedAt(call: ToolCall, tools: readonly Tool[], place: Pla
     .filter(statsOf);
 }
 
+/** The files that a command line names to programs that show them. */
+export const filesReadByCommand = (command: string, place: Place): string[] =>
+  pathsInCommand(command, place, true).filter((path) => statsOf(path)?.isFile());
+
 /** Any program may take a path, as in `make -C web`, so every word counts that names something that exists. */
-function pathsInCommand(command: string, { cwd, userHome }: Place): string[] {
+function pathsInCommand(command: string, { cwd, userHome }: Place, onlyShown = false): string[] {
   const script = parseScript(command);
   if (!script) return [cwd];
   const folders = [cwd];
@@ -51,7 +57,7 @@ function pathsInCommand(command: string, { cwd, userHome }: Place): string[] {
     if (program === "echo" || program === "printf") return [];
     const paths = words.filter(({ text }, at) => at > 0 || text.includes("/")).flatMap(existing);
     if ((program === "cd" || program === "pushd") && paths[0]) folders.unshift(paths[0]);
-    return paths;
+    return onlyShown && !SHOWS_FILES.has(program ?? "") ? [] : paths;
   });
-  return [cwd, ...named, ...[...script.reads, ...script.writes].flatMap(existing)];
+  return [cwd, ...named, ...[...script.reads, ...(onlyShown ? [] : script.writes)].flatMap(existing)];
 }

@@ -12,6 +12,7 @@ import type { AgentEvent, SessionEvent } from "../../contract/events.ts";
 import type { AgentEnvironment } from "../../environment/agent-environment.ts";
 import type { Model } from "../../model/model.ts";
 import { splitRef } from "../../model/providers/providers.ts";
+import { scopeNotice } from "../../policy/scope/scope.ts";
 import type { ModelSpec } from "../../store/agent-spec.ts";
 import type { Outcome } from "../../store/agents.ts";
 import type { Store } from "../../store/store.ts";
@@ -78,6 +79,7 @@ export class ModelDriver implements Driver {
     const { id, parent, spec } = this.agent.record;
     const { environment, hooks, signal } = turn;
     if (store.conversations.newestIdOf(id) !== this.#conversation.id) this.#followRewind(environment);
+    this.#seen.onSeen = (file) => environment.mergeNotices.noteRead(file);
     const applicableBudgets = budgets.forAgent(id);
     const { limits } = applicableBudgets.find((budget) => budget.limits.costUsd !== null) ?? applicableBudgets[0];
     const model = await catalog.getModel(environment.overrides?.model ?? this.#spec.model, limits);
@@ -96,6 +98,7 @@ export class ModelDriver implements Driver {
       isPlanning: () => environment.actor.mode === "plan",
       untilResumed: () => this.agent.untilResumed().then(() => environment.worktree?.throwIfDeleted()),
       stopReason: () => hooks.stopReason,
+      postNotices: () => environment.mergeNotices.post(),
       announcements: () => this.#sourced.announcements(this.#conversation),
       instructions: placeInstructions(catalog.instructions, environment, {
         tools: () => [...this.#tools, ...this.#sourced.all()],
@@ -179,6 +182,7 @@ export class ModelDriver implements Driver {
     const reminders = [
       awaited.length > 0 && `You have not yet heard from these agents of yours:\n${listAgents(awaited)}`,
       place && description,
+      scopeNotice(this.agent.record.spec),
       enteredWorktree && `You have entered the worktree ${enteredWorktree.cwd} and not yet exited it.`,
     ].filter((reminder) => typeof reminder === "string");
     return { request: inbox.lastPrompt(id), reminders };

@@ -7,12 +7,15 @@ export class SeenFiles {
   readonly #seenDigests = new Map<string, string>();
   /** For each file that changed after the agent last saw it: how far the agent has read it again, without a gap. */
   readonly #rereadProgress = new Map<string, { digest: string; nextLine: number }>();
+  /** Called for each file that the agent is shown, or writes. */
+  onSeen: ((file: string) => void) | undefined;
 
   /**
    * Records that the agent was shown the lines from `first` up to `next`, which is `null` at the end of the file. `now`
    * is the digest of the whole file.
    */
   recordRead(file: string, now: string, first: number, next: number | null): void {
+    this.onSeen?.(file);
     if (!this.#seenDigests.has(file)) this.#seenDigests.set(file, now);
     if (this.#seenDigests.get(file) === now) return;
     // The change could be on any line, so the file counts as seen only once every line has been read again.
@@ -24,6 +27,7 @@ export class SeenFiles {
   }
 
   recordWrite(file: string, text: string): void {
+    this.onSeen?.(file);
     this.#seenDigests.set(file, digestOf(text));
   }
 

@@ -20,6 +20,8 @@ export interface SnapshotOptions {
 }
 
 export interface Snapshot {
+  /** The number of the newest checkpoint when it was taken, which tells the merges that it holds. */
+  lastCheckpoint?: number;
   tree: string;
   /** The commit at HEAD, and its tree. */
   head: string;

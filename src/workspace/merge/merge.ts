@@ -3,6 +3,7 @@
 import { explainWriteError } from "../../base/disk-errors.ts";
 import { listOf } from "../../base/text.ts";
 import type { Merge } from "../../contract/changes.ts";
+import type { FileScope } from "../../store/agent-spec.ts";
 import { fromRaw } from "../git/raw-path.ts";
 import type { Work } from "../worktree/work.ts";
 import { patchOf } from "../worktree/work-ref.ts";
@@ -13,6 +14,7 @@ import { statsOfMerge } from "./merged-files.ts";
 import { conflictingFiles } from "./plan.ts";
 import { rebaseOnto, stillInConflict } from "./rebase.ts";
 import { reviewReasonsFor } from "./review-reasons.ts";
+import { findStrays } from "./strays.ts";
 
 /** A busy target can cause a new conflict each time, through no fault of the agent's. */
 const MAX_CONFLICTS_SENT_BACK = 3;
@@ -36,6 +38,8 @@ export interface MergeOptions {
   signal: AbortSignal;
   /** The caller's additional reasons for a review. */
   concerns: readonly string[];
+  /** Limits the files that the work may change. */
+  scopes?: readonly FileScope[];
   review(review: MergeReview): Promise<ReviewAnswer>;
   /** Shows a progress message to the user. */
   tell(text: string): void;
@@ -81,7 +85,12 @@ export const describeUnresolved = (files: readonly string[]): string =>
 
 const keep = (reason: string): MergeVerdict => ({ kind: "keep", reason });
 
-const CAUSES = { check: "the check failed", conflict: "it conflicts", review: "the review asked" };
+const CAUSES = {
+  check: "the check failed",
+  conflict: "it conflicts",
+  review: "the review asked",
+  scope: "it changes files outside its task's",
+};
 const MERGE_AGAIN_NOTICE = "Your work is merged again when you finish.";
 
 class MergeDecision {
@@ -95,6 +104,11 @@ class MergeDecision {
   async decide(): Promise<MergeVerdict> {
     const { worktree, work, options, services } = this;
     const unresolved = await stillInConflict(worktree, work);
+    const strays = await findStrays(worktree, work, options.scopes);
+    if (strays) {
+      const isFinal = (worktree.record.sentBack.scope ?? 0) >= services.settings.merge.repairs;
+      return isFinal ? keep(strays.reason) : this.#sendBack("scope", strays.request);
+    }
     if (unresolved.length > 0) {
       const reason = describeUnresolved(unresolved);
       const answer = await this.#answerToConflict(reason, unresolved, []);
@@ -200,7 +214,7 @@ class MergeDecision {
 
   #sendBack(cause: keyof typeof CAUSES, text: string, answer?: ReviewAnswer): MergeVerdict {
     const { sentBack } = this.worktree.record;
-    if (cause !== "review") this.worktree.update({ sentBack: { ...sentBack, [cause]: sentBack[cause] + 1 } });
+    if (cause !== "review") this.worktree.update({ sentBack: { ...sentBack, [cause]: (sentBack[cause] ?? 0) + 1 } });
     this.options.tell(`sent back, as ${CAUSES[cause]}`);
     const note = answer?.note?.trim();
     return {

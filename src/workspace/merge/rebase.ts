@@ -25,7 +25,7 @@ export async function rebaseOnto(
   const { git } = worktree.folder;
   const before = worktree.record;
   await saveWork(services, worktree, work);
-  const { start, origin } = await worktree.target().startFrom(newer);
+  const { start, origin, copiedAt } = await worktree.target().startFrom(newer);
   const base = await reapplySetup(git, before, start, newer.tree);
   const merge = await mergeTrees(git, work.base, `${base}^{tree}`, work.tree);
   const { entries, sideFiles, lines } = await presentConflicts(git, merge, [...merge.conflicts, ...blocked], work.tree);
@@ -34,7 +34,7 @@ export async function rebaseOnto(
   const { labels = [], sideFiles: earlier = [] } = before.unresolved ?? {};
   const unresolved = { labels: [...labels, ...merge.labels], sideFiles: [...earlier, ...sideFiles] };
   worktree.update({
-    move: { tree, origin, start, base, unresolved: lines.length > 0 ? unresolved : before.unresolved },
+    move: { tree, origin, start, copiedAt, base, unresolved: lines.length > 0 ? unresolved : before.unresolved },
   });
   await worktree.finishRebase(work);
   await reapplyUnseen(worktree, work, tree);

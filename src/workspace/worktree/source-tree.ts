@@ -18,6 +18,7 @@ const FILE_CLOCK_LAG_MS = 10;
 export interface StartPoint {
   start: string;
   origin: Origin | undefined;
+  copiedAt?: number;
 }
 
 /** A working tree that worktrees branch from and merge into: the user's checkout, or a worktree of Covey's. */
@@ -53,10 +54,11 @@ export class SourceTree {
   }
 
   /** Commits a snapshot of this source. If it has no uncommitted changes, HEAD is used instead. */
-  async startFrom({ tree, head, headTree, branch }: Snapshot): Promise<StartPoint> {
+  async startFrom({ tree, head, headTree, branch, lastCheckpoint }: Snapshot): Promise<StartPoint> {
     const message = "Uncommitted changes, as Covey found them";
     const start = tree === headTree ? head : await createCommit(this.git, tree, [head], message);
-    return { start, origin: this.worktree ? this.worktree.origin : { branch, head, snapshot: start } };
+    const origin = this.worktree ? this.worktree.origin : { branch, head, snapshot: start };
+    return { start, origin, copiedAt: lastCheckpoint };
   }
 
   /**
@@ -79,9 +81,10 @@ export class SourceTree {
       .flatMap((file) => (isInside(this.root, file) ? toRaw(relative(this.root, file)) : []));
   }
 
-  #snapshot(forcedPaths: readonly RawPath[]): Promise<Snapshot> {
+  async #snapshot(forcedPaths: readonly RawPath[]): Promise<Snapshot> {
+    const lastCheckpoint = this.services.store.checkpoints.newestNumber();
     const options = { forcedPaths, includesUntracked: this.#untrackedFilter(), includesSubmodules: !this.worktree };
-    return takeSnapshot(this.checkout, this.services, options);
+    return { ...(await takeSnapshot(this.checkout, this.services, options)), lastCheckpoint };
   }
 
   #untrackedFilter(): SnapshotOptions["includesUntracked"] {

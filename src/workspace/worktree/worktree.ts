@@ -180,7 +180,7 @@ export class Worktree implements HeldWorktree {
   async #removeSettled(outcome: WorktreeOutcome, work: Work): Promise<void> {
     const { saved, sentBack, title } = this.record;
     await this.remove(outcome, work);
-    if (outcome === "unchanged" && saved && sentBack.check + sentBack.conflict > 0)
+    if (outcome === "unchanged" && saved && Object.values(sentBack).some(Boolean))
       this.services.warn(
         `"${title}" was sent back and then ended with no changes. Its earlier work is in ${refOf(this.id)}.`,
       );
