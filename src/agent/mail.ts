@@ -12,7 +12,7 @@ const MAX_COMMANDS = 8;
 /** Escapes the tags that wrap mail, so that an agent's text cannot close its own tag and forge another message. */
 export const escapeMailTags = (text: string): string => text.replace(/<(?=\/?(report|message|question)\b)/gi, "&lt;");
 
-const describeStrays = (files: readonly string[]) =>
+export const describeStrays = (files: readonly string[]): string =>
   `Changed outside its "files", and not held back, as it had no worktree: ${listOf(files, MAX_FILES)}`;
 
 function render(mail: Mail, reportLimit: number): string {

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { isInside, projectRoot } from "../base/paths.ts";
 import { fromSubfolder, isInScope, subfolderOf } from "../policy/scope/scope.ts";
+import { isGroup } from "../store/agent-spec.ts";
 import { type AgentRecord, isIsolated } from "../store/agents.ts";
 import type { FileChange } from "../store/checkpoints.ts";
 import type { Store } from "../store/store.ts";
@@ -9,11 +10,17 @@ import { isSameVersion } from "../workspace/versions/file-version.ts";
 
 /**
  * The files outside its scope that an agent without a worktree has changed, as its checkpoints show. No merge could
- * hold those changes back. They include those of the descendants that share its directory.
+ * hold those changes back. They include those of the descendants that share its directory. A group has its members'.
  */
 export function straysOf(store: Store, agent: AgentRecord): string[] | undefined {
+  const owners = isGroup(agent.spec) ? store.agents.childrenOf(agent.id) : [agent];
+  const strays = new Set(owners.flatMap((owner) => straysOfOne(store, owner)));
+  return strays.size > 0 ? [...strays] : undefined;
+}
+
+function straysOfOne(store: Store, agent: AgentRecord): string[] {
   const { files: scopes, folders = [] } = agent.spec.authority;
-  if (!scopes || isIsolated(agent)) return undefined;
+  if (!scopes || isIsolated(agent)) return [];
   const sharing = (id: string): string[] => [
     id,
     ...store.agents.childrenOf(id).flatMap((child) => (isIsolated(child) ? [] : sharing(child.id))),
@@ -27,8 +34,7 @@ export function straysOf(store: Store, agent: AgentRecord): string[] | undefined
   const [root, subfolder] = [projectRoot(agent.spec.cwd), subfolderOf(agent.spec.cwd)];
   const isAllowed = (path: string) =>
     isInScope(scopes, path) || folders.some((folder) => isInside(folder, join(root, path)));
-  const strays = [...changes.values()]
+  return [...changes.values()]
     .filter(({ path, before, after }) => !isSameVersion(before, after) && !isAllowed(fromRaw(path)))
     .map(({ path, isCertain }) => fromSubfolder(subfolder, fromRaw(path)) + (isCertain ? "" : " (perhaps by another)"));
-  return strays.length > 0 ? strays : undefined;
 }

@@ -11,7 +11,7 @@ const refusals = ({ results }) => results.map((text) => REFUSED.test(text));
 
 test("a child is told its files, and file tools refuse others, also through links", async () => {
   const edit = ["edit", { path: "src/a", old_string: "old", new_string: "new" }];
-  const notebook = ["notebook_edit", { path: "n.ipynb", cell: "1", source: "" }];
+  const notebook = ["notebook_edit", { path: "n.ipynb", action: "delete", cell: 1 }];
   const strays = [write("b"), edit, notebook, write("docs/../c"), write("docs/link/d")];
   const w = await createRepositoryWorld({
     files: { "src/a": "old\n", "docs/keep": "" },
@@ -125,4 +125,14 @@ test("overlapping files are pointed out to the parent, in a bounded text", async
   expect(result).not.toMatch(/"apart".*overlap/);
   expect(result.match(/overlap with those/g)).toHaveLength(10);
   expect(result).toContain("Further overlaps are not listed.");
+});
+
+test("the lead hears what a teammate without a worktree changed outside its files", async () => {
+  const mate = task("mate", { team: "t", name: "m", files: ["a"], isolation: "none" });
+  const w = await createWorld({
+    settings: { subagents: { background: false } },
+    script: { main: [call("team_create", { name: "t" }), delegate(mate)], mate: [bash("touch a stray")] },
+  });
+  await w.run();
+  expect(w.model.of("main").at(-1).heard).toMatch(/Changed outside its "files".*: stray/);
 });

@@ -1,3 +1,4 @@
+import { describeStrays } from "../../agent/mail.ts";
 import { describeWorktree } from "../../agent/worktree-messages.ts";
 import { checkLimit, LIMITS } from "../../base/limits.ts";
 import type { Member, Members, News } from "../../contract/members.ts";
@@ -83,7 +84,8 @@ export function newsIn(mail: Mail): News[] {
   const unmerged = (worktree?: WorktreeSummary) =>
     worktree?.outcome === "kept" || worktree?.outcome === "discarded" ? describeWorktree(worktree) : null;
   if (mail.kind === "answer") {
-    const { kind, text, isForTask, hasNextPrompt } = mail;
+    const { kind, isForTask, hasNextPrompt, strays } = mail;
+    const text = strays ? `[${describeStrays(strays)}]\n${mail.text}` : mail.text;
     return [{ kind, member, text, isForTask, hasNextPrompt, unmerged: unmerged(mail.unmerged) }];
   }
   if (mail.kind !== "report") return [];

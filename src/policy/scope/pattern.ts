@@ -80,7 +80,7 @@ function intersect<Item>(a: Sequence<Item>, b: Sequence<Item>, fits: (a: Item, b
       if (one === ANY || other === ANY) {
         if (one !== undefined) next[j] = true;
         if (other !== undefined) reached[j + 1] = true;
-      } else if (one !== undefined && other !== undefined && fits(one, other)) next[j + 1] = true;
+      } else if (one !== undefined && other !== undefined && fits(one as Item, other as Item)) next[j + 1] = true;
     }
     if (i === a.length) return reached[b.length] === true;
     if (next.length === 0) return false;
