@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { scratch } from "../support/folders.js";
 import { createRepositoryWorld } from "../support/repository.js";
 import { bash, call, delegate, isolated, say, task } from "../support/script.js";
 import { createWorld } from "../support/world.js";
@@ -17,16 +18,12 @@ test("a child is told its files, and file tools refuse others, also through link
     files: { "src/a": "old\n", "docs/keep": "" },
     script: {
       main: [delegate(task("child", { files: ["docs"] }))],
-      child: [
-        calls(write("docs/a"), ...strays),
-        bash("touch /dev/null; echo $TMPDIR"),
-        ({ results }) => calls(write(join(results[0].split("\n")[0], "scratch"))),
-      ],
+      child: [calls(write("docs/a"), ...strays), calls(write(join(scratch().cwd, "notes")))],
     },
   });
   w.sh("ln -s ../src docs/link; git add -A; git commit -qm Link");
   const { agents, refused } = await w.run();
-  const [first, second, , last] = w.model.of("child");
+  const [first, second, last] = w.model.of("child");
   expect(first.heard).toContain("You may change only these files, by tool or by command: docs.");
   expect(refusals(second)).toEqual([false, true, true, true, true, true]);
   expect(last.results[0]).toMatch(/^Created/);
