@@ -6,14 +6,20 @@ import child from "./prompts/child.md";
 import fork from "./prompts/fork.md";
 import { roleSection } from "./system-prompt.ts";
 
+const TASK_HEADING = "# Your task\n";
+
 /**
  * A fork's first message. It carries the fork's role as well as its task, since a fork keeps its parent's system
  * prompt.
  */
 export const forkBrief = (roleInstructions: string, task: string): string =>
-  [fork, child, roleSection(roleInstructions), `# Your task\n${task}`]
+  [fork, child, roleSection(roleInstructions), TASK_HEADING + task]
     .flatMap((section) => section.trim() || [])
     .join("\n\n");
+
+/** The task in a fork's first message. Any other text is returned as it is. */
+export const taskInBrief = (text: string): string =>
+  text.startsWith(fork.trim()) ? text.slice(text.indexOf(TASK_HEADING) + TASK_HEADING.length) : text;
 
 /**
  * Reads the parent's conversation, and throws if it cannot. Returns a function that forks that conversation for a

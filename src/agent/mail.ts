@@ -46,6 +46,7 @@ function renderReport(report: Report, limit: number): string {
     report.strays && describeStrays(report.strays),
     `Failed commands: ${listOf(commands, MAX_COMMANDS) || "none"}`,
     report.obstacle && `Worktree: none. ${describeSharedFallback(report.obstacle)}`,
+    report.isUnverified && "Its work was NOT verified, as that needs a worktree.",
     report.worktree && `Worktree: ${describeWorktree(report.worktree)}`,
     ...(report.alsoKept ?? []).map((kept) => `Worktree of "${kept.title}": ${describeWorktree(kept)}`),
     `Used: ${count(toolCalls, "tool call")}${refusedCalls ? ` (${refusedCalls} refused)` : ""}, ${describeUsage(report.usage)}, ${duration(report.elapsedMs)}`,

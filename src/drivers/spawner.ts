@@ -18,6 +18,7 @@ import type { Workspace } from "../workspace/workspace.ts";
 import { modelForRole, modelNamesOf, type SessionCatalog } from "./catalog.ts";
 import { childSpec, modelForTask, resumedSpec } from "./specs.ts";
 import { withTaskScope } from "./task-scope.ts";
+import { verifierModel } from "./verifier/spec.ts";
 
 export interface SpawnerServices {
   store: Store;
@@ -64,6 +65,8 @@ export class Spawner {
       resumes && isRunning(store.agents.get(resumes)) ? [] : spec,
     );
     for (const model of new Set(starting.map(({ driver }) => driver.model))) await getModel(model);
+    if (starting.some(({ isVerified, isolation }) => isVerified && isolation === "worktree"))
+      await getModel(await verifierModel(this.services.catalog, parent.spec.driver.model));
     await this.#checkWorktreesAvailable(starting);
     signal?.throwIfAborted();
     const fork = tasks.some(({ context }) => context === "fork")

@@ -39,6 +39,8 @@ export function childSpec(parent: AgentSpec, task: Task, role: Role, catalog: Se
   const isNeverMerged = task.merge === false || undefined;
   const driver = driverSpecFor(parent, task, role, catalog);
   if (isNeverMerged && task.persistent) throw new Error("A persistent agent's work is always merged.");
+  if (task.verify && task.isolation === "none")
+    throw new Error('Only work in a worktree can be verified. Leave out "verify" or "isolation".');
   return {
     title: oneLine(task.title, 80),
     name: task.name?.trim() || null,
@@ -46,8 +48,9 @@ export function childSpec(parent: AgentSpec, task: Task, role: Role, catalog: Se
     cwd: parent.cwd,
     isPersistent: task.persistent,
     authority: narrowAuthority(roleAuthority(parent.authority, task, role, catalog), parent.authority, task),
-    isolation: isNeverMerged || isolationFor(task, role) === "worktree" ? "worktree" : "none",
+    isolation: isNeverMerged || task.verify || isolationFor(task, role) === "worktree" ? "worktree" : "none",
     isNeverMerged,
+    isVerified: task.verify ?? (catalog.settings.merge.verify || undefined),
     driver,
   };
 }
@@ -71,8 +74,12 @@ function driverSpecFor(parent: AgentSpec, task: Task, role: Role, catalog: Sessi
 export function resumedSpec(parent: AgentSpec, task: Task, before: AgentSpec, catalog: SessionCatalog): AgentSpec {
   const model = modelForTask(task, catalog, parent.driver.model) ?? catalog.resolveModel(before.driver.model);
   const maxTurns = maxTurnsFor(task, roleNamed(catalog.roles, before.role), catalog);
+  if (task.verify && before.isolation === "none")
+    throw new Error('Only work in a worktree can be verified, and the resumed agent has none. Leave out "verify".');
   return {
     ...before,
+    isVerified: task.verify ?? before.isVerified,
+    verifies: undefined,
     title: oneLine(task.title, 80),
     name: task.name?.trim() || before.name,
     authority: narrowAuthority(before.authority, parent.authority, task),

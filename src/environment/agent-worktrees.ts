@@ -6,7 +6,14 @@ import type { Merge } from "../contract/changes.ts";
 import { type AgentRecord, isIsolated, type Outcome } from "../store/agents.ts";
 import type { Store } from "../store/store.ts";
 import type { WorktreeRecord } from "../store/worktrees.ts";
-import type { MergeOptions, MergeReview, MergeVerdict, ReviewAnswer } from "../workspace/merge/merge.ts";
+import type {
+  MergeOptions,
+  MergeReview,
+  MergeVerdict,
+  ReviewAnswer,
+  Verification,
+  WorkToVerify,
+} from "../workspace/merge/merge.ts";
 import type { OpenWorktreeOptions, Workspace } from "../workspace/workspace.ts";
 import { describeDeletion } from "../workspace/worktree/salvage.ts";
 import type { Worktree } from "../workspace/worktree/worktree.ts";
@@ -20,6 +27,9 @@ export interface AgentWorktreeServices {
   now(): number;
   /** Asks the user about work that needs a review before it is merged. */
   review(review: MergeReview & { agent: { id: string; title: string } }, signal: AbortSignal): Promise<ReviewAnswer>;
+  /** The setting `merge.verify`. */
+  verifiesByDefault: boolean;
+  verify(agent: AgentRecord, subject: WorkToVerify, signal: AbortSignal): Promise<Verification>;
   tell(agent: string, text: string): void;
   onMerge(agent: string, merge: Merge): void;
 }
@@ -34,6 +44,8 @@ interface AssignedWorktree {
 /** The worktrees of a session's live agents, from an agent's first turn to its end. */
 export class AgentWorktrees {
   readonly #assigned = new Map<string, AssignedWorktree>();
+  /** By id. A verifier works in the worktree that it assesses, even in one made with `enter_worktree`. */
+  readonly #beingVerified = new Map<string, Worktree>();
 
   constructor(private readonly services: AgentWorktreeServices) {}
 
@@ -42,7 +54,7 @@ export class AgentWorktrees {
    * agent shares its parent's.
    */
   async worktreeOf(agent: AgentRecord): Promise<Worktree | null> {
-    if (!isIsolated(agent)) return this.#parentWorktree(agent);
+    if (!isIsolated(agent)) return this.#beingVerified.get(agent.spec.verifies ?? "") ?? this.#parentWorktree(agent);
     let assigned = this.#assigned.get(agent.id);
     if (!assigned) {
       const opening = new AbortController();
@@ -91,7 +103,15 @@ export class AgentWorktrees {
       tell: (text) => tell(id, text),
       onMerge: (merge) => onMerge(id, merge),
     };
+    if (spec.isVerified ?? this.services.verifiesByDefault)
+      options.verify = (subject) => waiting(this.#verify(agent, subject, signal));
     return workspace.merge(worktree, options);
+  }
+
+  #verify(agent: AgentRecord, subject: WorkToVerify, signal: AbortSignal): Promise<Verification> {
+    const { worktree } = subject;
+    this.#beingVerified.set(worktree.id, worktree);
+    return this.services.verify(agent, subject, signal).finally(() => this.#beingVerified.delete(worktree.id));
   }
 
   /**

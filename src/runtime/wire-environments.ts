@@ -3,7 +3,7 @@ import { ChangeHistory } from "../checkpoints/change-history.ts";
 import { IrreversibleRecorder } from "../checkpoints/irreversible/irreversible-recorder.ts";
 import { CheckpointRecorder } from "../checkpoints/record/recorder.ts";
 import type { PermissionMode } from "../contract/enums.ts";
-import { AgentWorktrees } from "../environment/agent-worktrees.ts";
+import { type AgentWorktreeServices, AgentWorktrees } from "../environment/agent-worktrees.ts";
 import { ManualWorktrees } from "../environment/manual-worktrees.ts";
 import { SessionEnvironments } from "../environment/session-environments.ts";
 import type { UserDialogs } from "../session/user-dialogs.ts";
@@ -24,8 +24,15 @@ export type SessionWiring = CommandWiring & {
 
 /** Builds the parts through which a session's agents reach the machine: their environments, worktrees and checkpoints. */
 export function wireEnvironments(
-  { session, project, main, authority, executor }: Setup,
-  { workspace, dialogs, policy, guards, tree }: SessionWiring & { tree(): Tree },
+  { session, project, main, authority, executor, catalog }: Setup,
+  {
+    workspace,
+    dialogs,
+    policy,
+    guards,
+    tree,
+    verify,
+  }: SessionWiring & { tree(): Tree } & Pick<AgentWorktreeServices, "verify">,
   services: SetupServices,
 ) {
   const { store, clock, newId, home, userHome, http, secrets, secretFiles, scope, warn, emit } = services;
@@ -38,6 +45,8 @@ export function wireEnvironments(
     workspace,
     now: clock.now,
     review: dialogs.review,
+    verifiesByDefault: catalog.settings.merge.verify,
+    verify,
     tell: (agent, text) => emit({ type: "notice", agent, text }),
     onMerge: (agent, merge) => emit({ type: "merge", agent, ...merge }),
   });

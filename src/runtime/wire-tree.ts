@@ -6,6 +6,7 @@ import { GroupDriver } from "../drivers/group/group-driver.ts";
 import { ModelDriver } from "../drivers/model/model-driver.ts";
 import { PlanReview } from "../drivers/plan-review.ts";
 import { Spawner } from "../drivers/spawner.ts";
+import { Verifiers } from "../drivers/verifier/verifiers.ts";
 import { leaseSession } from "../session/session-lease.ts";
 import type { SessionOptions } from "../session/session-options.ts";
 import { statusOf } from "../tree/agent-info.ts";
@@ -25,7 +26,8 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
   const getTree = () => tree;
 
   const { workspace, dialogs, refusals } = wiring;
-  const { environments, ...worktreeParts } = wireEnvironments(setup, { ...wiring, tree: getTree }, services);
+  const verify: Verifiers["verify"] = (...request) => verifiers.verify(...request);
+  const { environments, ...worktreeParts } = wireEnvironments(setup, { ...wiring, tree: getTree, verify }, services);
   const budget = new Budget(settings.budget, {
     session,
     account: session,
@@ -78,6 +80,7 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
   });
 
   const getModel = (ref: string, limits: BudgetLimits = budget.limits) => catalog.getModel(ref, limits);
+  const verifiers: Verifiers = new Verifiers({ store, tree, catalog, environments, getModel });
   const resolver = new AgentResolver(store, scope.sessions);
   const spawner: Spawner = new Spawner({
     store,

@@ -12,7 +12,7 @@ export function onlyTightening(layer: SettingsLayer, current: Settings): { layer
   const { $schema: _, tools, permissions = {}, subagents = {}, budget = {}, ...rest } = layer;
   const { sandbox: askedSandbox = current.sandbox, worktree = {}, merge = {}, ...others } = rest;
   const { fallback, ...otherWorktree } = worktree;
-  const { reviewThreshold = {}, ...otherMerge } = merge;
+  const { reviewThreshold = {}, verify, ...otherMerge } = merge;
   const ignored = [
     ...Object.keys(others),
     ...Object.keys(otherWorktree).map((key) => `worktree.${key}`),
@@ -41,6 +41,7 @@ export function onlyTightening(layer: SettingsLayer, current: Settings): { layer
   const isLooser = SANDBOX_MODES.indexOf(askedSandbox) < SANDBOX_MODES.indexOf(current.sandbox);
   if (isLooser) ignored.push("sandbox");
   if (fallback === "shared" && current.worktree.fallback === "fail") ignored.push("worktree.fallback");
+  if (verify === false && current.merge.verify) ignored.push("merge.verify");
 
   /** Applies the `asked` limits that do not exceed the `present` ones, and ignores the rest. `null` means no limit. */
   function lowered<Key extends string>(name: string, present: Limits<Key>, asked: Partial<Limits<Key>>): Limits<Key> {
@@ -60,7 +61,10 @@ export function onlyTightening(layer: SettingsLayer, current: Settings): { layer
     budget: lowered("budget", current.budget, budget),
     sandbox: isLooser ? undefined : askedSandbox,
     worktree: { fallback: fallback === "fail" ? fallback : undefined },
-    merge: { reviewThreshold: lowered("merge.reviewThreshold", current.merge.reviewThreshold, reviewThreshold) },
+    merge: {
+      verify: verify || undefined,
+      reviewThreshold: lowered("merge.reviewThreshold", current.merge.reviewThreshold, reviewThreshold),
+    },
   };
   return { layer: kept, ignored };
 }

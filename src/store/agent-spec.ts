@@ -19,8 +19,13 @@ export interface AgentSpec {
   isNeverMerged?: boolean;
   /** The ids of the agents that must succeed before this one starts. */
   after?: readonly string[];
-  /** The agent's work is verified before it is merged. */
+  /** Whether the agent's work is verified before it is merged. If unset, `merge.verify` decides. */
   isVerified?: boolean;
+  /**
+   * For a verifier that Covey started: the id of its parent's worktree, whose work it assesses. It sends no report, and
+   * counts against no limit on the number or depth of agents.
+   */
+  verifies?: string;
   driver: DriverSpec;
 }
 
@@ -65,6 +70,9 @@ interface GroupSpec {
   model: string;
   limits: GroupLimits;
 }
+
+/** Begins the spawn key of a verifier, so that a query can tell one without reading its spec. */
+export const VERIFIER_KEY_PREFIX = "verifier:";
 
 export const isGroup = ({ driver }: AgentSpec): boolean => driver.kind === "group";
 

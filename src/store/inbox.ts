@@ -1,5 +1,6 @@
 import type { Usage } from "../base/usage.ts";
 import type { ShellEntry } from "../contract/entries.ts";
+import { VERIFIER_KEY_PREFIX } from "./agent-spec.ts";
 import type { Outcome } from "./agents.ts";
 import type { Database } from "./database.ts";
 import type { Activity } from "./ledger.ts";
@@ -16,6 +17,8 @@ export interface Report extends Outcome, Activity {
   delayedMessages: number;
   /** Why the child worked in its parent's directory, although it should have had a worktree. */
   obstacle?: string;
+  /** The child's work was to be verified, which the `obstacle` prevented. */
+  isUnverified?: boolean;
   worktree?: WorktreeSummary;
   /** Other kept worktrees: those of the child's descendants, and those that it made with `enter_worktree`. */
   alsoKept?: WorktreeSummary[];
@@ -209,6 +212,13 @@ export class Inbox {
     return this.db.decode<{ text?: string }>(this.db.get<{ body: string }>(sql, recipient)?.body ?? "{}").text ?? "";
   }
 
+  /** Oldest first. */
+  readPromptsAndMessages(recipient: string): Mail[] {
+    const sql = `SELECT id, sender, kind, body FROM mail
+      WHERE recipient = ? AND delivered > 0 AND kind IN ('prompt', 'message') ORDER BY id`;
+    return this.db.all<Row>(sql, recipient).map(this.#fromRow);
+  }
+
   /** The id of the mail that the agent was started with. */
   firstPromptId(recipient: string): number {
     const sql = "SELECT min(id) AS id FROM mail WHERE recipient = ? AND kind = 'prompt'";
@@ -224,7 +234,8 @@ export class Inbox {
 
   /** How many tasks agents have delegated in the session since the user's last prompt. */
   tasksSinceUserWrote(session: string): number {
-    const prompts = "FROM mail WHERE kind = 'prompt' AND recipient IN (SELECT id FROM agents WHERE session = ?)";
+    const prompts = `FROM mail WHERE kind = 'prompt' AND recipient IN
+      (SELECT id FROM agents WHERE session = ? AND ifnull(spawn_key, '') NOT GLOB '${VERIFIER_KEY_PREFIX}*')`;
     return this.db.count(
       `${prompts} AND id > (SELECT ifnull(max(id), 0) ${prompts} AND sender IS NULL)`,
       session,

@@ -71,8 +71,8 @@ export interface WorktreeRecord {
   notes?: string[];
   /** The evidence from the latest try to merge the work. */
   proof?: StoredProof;
-  /** How many times the work was sent back to the agent after a failed check, a conflict, and a stray change. */
-  sentBack: { check: number; conflict: number; scope?: number };
+  /** How many times the work was sent back to the agent after a failed check, a conflict, a stray change and a rejection. */
+  sentBack: { check: number; conflict: number; scope?: number; verifier?: number };
   /**
    * How to detect the conflicts that the agent was asked to resolve: the labels in the conflict markers, and the extra
    * files written beside conflicting ones.

@@ -4,6 +4,7 @@ import type { Lifecycle, LifecycleServices } from "./lifecycle.ts";
 import { checkLimits, type TreeLimits } from "./limits.ts";
 import { Node } from "./node.ts";
 import { Slots } from "./slots.ts";
+import { recordEnd, stoppedOutcome } from "./stored-agents.ts";
 
 export interface LauncherServices extends LifecycleServices {
   session: string;
@@ -84,11 +85,14 @@ export class Launcher {
 
   /**
    * Restarts the interrupted children of `parent`. For a group, restarts only the persistent members: the group's code
-   * asks for the others that it still needs.
+   * asks for the others that it still needs. A verifier is ended, and restarted only if a merge asks for it again.
    */
   reviveChildrenOf(parent: Node): void {
-    for (const child of this.services.store.agents.childrenOf(parent.id).filter(isInterrupted))
-      if (!parent.group || child.spec.isPersistent) this.#restore(child, parent);
+    const { store, clock, onChange } = this.services;
+    for (const child of store.agents.childrenOf(parent.id).filter(isInterrupted))
+      if (child.spec.verifies)
+        onChange(recordEnd(store, child, stoppedOutcome(child, "Its merge was interrupted."), clock.now()));
+      else if (!parent.group || child.spec.isPersistent) this.#restore(child, parent);
   }
 
   #storeLaunch(parent: Node, { spec, prompt, spawnKey, resumes, onCreate }: Launch): AgentRecord {
@@ -133,7 +137,7 @@ export class Launcher {
 
   #start(record: AgentRecord, parent: Node): Node {
     const node = new Node(record, parent, this.#slots);
-    for (const { group } of parent.lineage) if (group) group.size++;
+    for (const { group } of parent.lineage) if (group && !record.spec.verifies) group.size++;
     this.lifecycle.start(node);
     return node;
   }
@@ -142,6 +146,7 @@ export class Launcher {
     const { store, session, limits } = this.services;
     const suspension = this.lifecycle.suspension ?? this.lifecycle.standstill;
     if (suspension) throw new Error(`No agent can start. ${suspension.message}`);
+    if (launches.every(({ spec }) => spec.verifies)) return;
     const isByUser = launches.every(({ spawnKey }) => spawnKey === null);
     checkLimits(limits, parent, launches.length, isByUser ? 0 : store.inbox.tasksSinceUserWrote(session));
   }

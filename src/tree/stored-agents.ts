@@ -33,7 +33,7 @@ export function recordEnd(store: Store, agent: AgentRecord, outcome: Outcome, no
       ...worktreesUnder(store, agent),
       strays: straysOf(store, agent),
     };
-    if (parent) store.inbox.post(parent, id, { kind: "report", report }, { held });
+    if (parent && !spec.verifies) store.inbox.post(parent, id, { kind: "report", report }, { held });
   });
   return ended;
 }
@@ -64,7 +64,8 @@ export const stoppedOutcome = ({ outcome }: AgentRecord, note: string): Outcome 
 /** The agent's activity, including the changed files and failed commands of all its descendants. */
 function activityUnder({ ledger, agents }: Store, agent: string): Activity {
   const own = ledger.activityOf(agent);
-  const all = [own, ...agents.descendantsOf(agent).map(({ id }) => ledger.activityOf(id))];
+  const workers = agents.descendantsOf(agent).filter(({ spec }) => !spec.verifies);
+  const all = [own, ...workers.map(({ id }) => ledger.activityOf(id))];
   return {
     ...own,
     filesChanged: [...new Set(all.flatMap((activity) => activity.filesChanged))],
@@ -82,7 +83,8 @@ function worktreesUnder({ worktrees, agents }: Store, agent: AgentRecord) {
   const own = isIsolated(agent) ? worktrees.latestOf(id) : undefined;
   const all = [agent, ...agents.descendantsOf(id)].flatMap((owner) => worktrees.madeFor(owner.id));
   const alsoKept = all.filter((worktree) => worktree.state === "kept" && worktree.id !== own?.id);
-  return { obstacle, worktree: own && summaryOf(own), alsoKept: alsoKept.map(summaryOf) };
+  const isUnverified = (obstacle !== undefined && spec.isVerified) || undefined;
+  return { obstacle, isUnverified, worktree: own && summaryOf(own), alsoKept: alsoKept.map(summaryOf) };
 }
 
 function summaryOf(worktree: WorktreeRecord): WorktreeSummary {

@@ -83,7 +83,7 @@ export class Tree {
     return this.#launcher.spawn(this.#liveNode(parent), launches);
   }
 
-  /** Restarts a group's member from its last stored step, unless the member is live or has succeeded. */
+  /** Restarts a group's member or a verifier from its last stored step, unless it is live or has succeeded. */
   restartMember(group: string, member: AgentRecord): void {
     this.#launcher.restartMember(this.#liveNode(group), member);
   }

@@ -3,7 +3,7 @@ import { fromRaw } from "../git/raw-path.ts";
 import { changesBetween } from "../git/trees.ts";
 import type { Work } from "../worktree/work.ts";
 
-const isTestFile = (path: string): boolean => /(^|\/)tests?\/|[._](test|spec)\./i.test(path);
+export const isTestFile = (path: string): boolean => /(^|\/)tests?\/|[._](test|spec)\./i.test(path);
 
 /** Lists the existing test files that the work edits or deletes. */
 export async function testsChangedBy(git: Git, { base, tree }: Work): Promise<string[]> {

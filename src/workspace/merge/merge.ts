@@ -1,7 +1,7 @@
 // Decides what happens to a finished task's work: it lands, goes back to the agent, or waits for a person.
 
 import { explainWriteError } from "../../base/disk-errors.ts";
-import { listOf } from "../../base/text.ts";
+import { clipMiddle, listOf } from "../../base/text.ts";
 import type { Merge } from "../../contract/changes.ts";
 import type { FileScope } from "../../store/agent-spec.ts";
 import { fromRaw } from "../git/raw-path.ts";
@@ -15,10 +15,12 @@ import { conflictingFiles } from "./plan.ts";
 import { rebaseOnto, stillInConflict } from "./rebase.ts";
 import { reviewReasonsFor } from "./review-reasons.ts";
 import { findStrays } from "./strays.ts";
+import { gatherTestEvidence, type TestEvidence } from "./test-evidence.ts";
 
 /** A busy target can cause a new conflict each time, through no fault of the agent's. */
 const MAX_CONFLICTS_SENT_BACK = 3;
 const MAX_NAMED = 10;
+const MAX_REASONS_LENGTH = 8000;
 
 type ReviewChoice = "merge" | "partial" | "send back" | "keep" | "discard";
 
@@ -34,6 +36,18 @@ export interface MergeReview {
 /** With "send back", the note is passed to the agent. `null` cancels the review, which keeps the worktree. */
 export type ReviewAnswer = { choice: ReviewChoice; note?: string } | null;
 
+export interface WorkToVerify {
+  worktree: Worktree;
+  work: Work;
+  evidence: TestEvidence;
+}
+
+/** Without a verdict, `reasons` says why there is none. */
+export interface Verification {
+  verdict: "accepted" | "rejected" | null;
+  reasons: string;
+}
+
 export interface MergeOptions {
   signal: AbortSignal;
   /** The caller's additional reasons for a review. */
@@ -41,6 +55,8 @@ export interface MergeOptions {
   /** Limits the files that the work may change. */
   scopes?: readonly FileScope[];
   review(review: MergeReview): Promise<ReviewAnswer>;
+  /** If set, the work lands only once this has accepted it. */
+  verify?(subject: WorkToVerify): Promise<Verification>;
   /** Shows a progress message to the user. */
   tell(text: string): void;
   /** Called once work has landed. */
@@ -90,6 +106,7 @@ const CAUSES = {
   conflict: "it conflicts",
   review: "the review asked",
   scope: "it changes files outside its task's",
+  verifier: "the verifier rejected it",
 };
 const MERGE_AGAIN_NOTICE = "Your work is merged again when you finish.";
 
@@ -103,6 +120,7 @@ class MergeDecision {
 
   async decide(): Promise<MergeVerdict> {
     const { worktree, work, options, services } = this;
+    if (worktree.record.proof) worktree.addToProof({ oldTests: null, newTestsFailedBefore: null, verifier: null });
     const unresolved = await stillInConflict(worktree, work);
     const strays = await findStrays(worktree, work, options.scopes);
     if (strays) {
@@ -117,7 +135,7 @@ class MergeDecision {
       );
     }
     const concerns = [...options.concerns, ...(await reviewReasonsFor(worktree, work, services))];
-    return this.#attempt(concerns.length > 0 ? "trial" : "whole", concerns);
+    return this.#attempt(concerns.length > 0 || options.verify ? "trial" : "whole", concerns);
   }
 
   async #attempt(mode: MergeMode, concerns: readonly string[]): Promise<MergeVerdict> {
@@ -134,6 +152,9 @@ class MergeDecision {
       case "conflict":
         return this.#afterConflict(attempt, concerns);
       case "clean": {
+        const objection = await this.#verify(attempt);
+        if (objection) return objection;
+        if (concerns.length === 0) return this.#attempt("whole", []);
         const reason = concerns.join(" ");
         const answer = await this.#review(reason, [], ["merge"]);
         if (answer?.choice === "merge") return this.#attempt("whole", []);
@@ -143,6 +164,24 @@ class MergeDecision {
         );
       }
     }
+  }
+
+  /** Returns `null` if the work may land. */
+  async #verify(trial: Extract<MergeAttempt, { plan: unknown }>): Promise<MergeVerdict | null> {
+    const { worktree, work, services, options } = this;
+    if (!options.verify) return null;
+    options.tell("verifying its work");
+    const evidence = await gatherTestEvidence(services, worktree, trial, options.signal);
+    worktree.addToProof({ oldTests: evidence.oldTests, newTestsFailedBefore: evidence.newTestsFailedBefore });
+    const { verdict, reasons } = await options.verify({ worktree, work, evidence });
+    worktree.addToProof({ verifier: verdict });
+    if (verdict === "accepted") return null;
+    const text = clipMiddle(reasons.trim(), MAX_REASONS_LENGTH);
+    if (!verdict) return keep(`It was not verified. ${text}`);
+    if ((worktree.record.sentBack.verifier ?? 0) >= services.settings.merge.repairs)
+      return keep(`The verifier rejected it:\n${text}`);
+    const advice = "Mend that in the files. The verifier does not see your answer.";
+    return this.#sendBack("verifier", `Your work was not merged. A verifier rejected it:\n${text}\n\n${advice}`);
   }
 
   async #afterLanding({ rejects, landed }: Extract<MergeAttempt, { kind: "landed" }>): Promise<MergeVerdict> {
