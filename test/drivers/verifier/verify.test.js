@@ -119,7 +119,7 @@ describe("the verifier", () => {
     const main = [delegate(task("a", { name: "ann", verify: true })), again];
     const w = await setUp({ main, verifier: [REJECT, ACCEPT], settings: { merge: { repairs: 0 } } });
     await w.run();
-    expect(w.verifying[1].heard).toMatch(/Do your part[^]*LATER-WORDS/);
+    expect(w.verifying[1].heard).toMatch(/Do your part.*LATER-WORDS/s);
     expect(w.read("b")).toBe("new\n");
   });
 
