@@ -18,7 +18,7 @@ import type { Workspace } from "../workspace/workspace.ts";
 import { modelForRole, modelNamesOf, type SessionCatalog } from "./catalog.ts";
 import { childSpec, modelForTask, resumedSpec } from "./specs.ts";
 import { withTaskScope } from "./task-scope.ts";
-import { verifierModel } from "./verifier/spec.ts";
+import { verifierModel } from "./verifier-spec.ts";
 
 export interface SpawnerServices {
   store: Store;

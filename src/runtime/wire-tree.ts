@@ -6,7 +6,7 @@ import { GroupDriver } from "../drivers/group/group-driver.ts";
 import { ModelDriver } from "../drivers/model/model-driver.ts";
 import { PlanReview } from "../drivers/plan-review.ts";
 import { Spawner } from "../drivers/spawner.ts";
-import { Verifiers } from "../drivers/verifier/verifiers.ts";
+import { Verifiers } from "../drivers/verifiers.ts";
 import { leaseSession } from "../session/session-lease.ts";
 import type { SessionOptions } from "../session/session-options.ts";
 import { statusOf } from "../tree/agent-info.ts";

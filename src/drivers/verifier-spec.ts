@@ -1,8 +1,8 @@
-import { messageOf, UsageError } from "../../base/errors.ts";
-import { BUILT_IN_ROLES, findRole } from "../../roles/roles.ts";
-import type { AgentSpec } from "../../store/agent-spec.ts";
-import { modelForRole, modelNamesOf, type SessionCatalog } from "../catalog.ts";
-import { childSpec } from "../specs.ts";
+import { messageOf, UsageError } from "../base/errors.ts";
+import { BUILT_IN_ROLES, findRole } from "../roles/roles.ts";
+import type { AgentSpec } from "../store/agent-spec.ts";
+import { modelForRole, modelNamesOf, type SessionCatalog } from "./catalog.ts";
+import { childSpec } from "./specs.ts";
 
 /** Always the built-in role: a role file of that name may be meant for something else, or come with the work. */
 const verifierRole = () => findRole(BUILT_IN_ROLES, "verifier");

@@ -1,14 +1,14 @@
 // What a verifier is told: the task, Covey's evidence and the diff. Nothing that the verified agent said is among them.
 import { join } from "node:path";
-import { taskInBrief } from "../../agent/fork.ts";
-import { clipMiddle, listOf } from "../../base/text.ts";
-import { isGroup } from "../../store/agent-spec.ts";
-import type { AgentRecord } from "../../store/agents.ts";
-import { isTask } from "../../store/inbox.ts";
-import type { Store } from "../../store/store.ts";
-import { fromRaw } from "../../workspace/git/raw-path.ts";
-import { changesBetween, editTree, patchBetween } from "../../workspace/git/trees.ts";
-import type { WorkToVerify } from "../../workspace/merge/merge.ts";
+import { taskInBrief } from "../agent/fork.ts";
+import { clipMiddle, listOf } from "../base/text.ts";
+import { isGroup } from "../store/agent-spec.ts";
+import type { AgentRecord } from "../store/agents.ts";
+import { isTask } from "../store/inbox.ts";
+import type { Store } from "../store/store.ts";
+import { fromRaw } from "../workspace/git/raw-path.ts";
+import { changesBetween, editTree, patchBetween } from "../workspace/git/trees.ts";
+import type { WorkToVerify } from "../workspace/merge/merge.ts";
 
 const MAX_NAMED = 100;
 const MAX_OUTPUT_LENGTH = 4000;

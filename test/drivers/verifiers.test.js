@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { deferred } from "../../../src/base/async.ts";
-import { createRepositoryWorld } from "../../support/repository.js";
-import { after, bash, call, delegate, GO, hang, isolated, say, task } from "../../support/script.js";
-import { createWorld, KEY } from "../../support/world.js";
+import { deferred } from "../../src/base/async.ts";
+import { createRepositoryWorld } from "../support/repository.js";
+import { after, bash, call, delegate, GO, hang, isolated, say, task } from "../support/script.js";
+import { createWorld, KEY } from "../support/world.js";
 
 const [ACCEPT, REJECT] = [say("ACCEPT\nVERIFIER-WORDS"), say("REJECT\nIt lacks a newline.")];
 const write = (path, content = "new\n") => call("write", { path, content });

@@ -1,20 +1,20 @@
 import { createHash } from "node:crypto";
-import { maxMailChars } from "../../agent/context-window.ts";
-import { untilAborted } from "../../base/async.ts";
-import { messageOf } from "../../base/errors.ts";
-import { oneLine } from "../../base/text.ts";
-import type { SessionEnvironments } from "../../environment/session-environments.ts";
-import type { Model } from "../../model/model.ts";
-import { isEnvFile } from "../../secrets/env-file.ts";
-import { isGroup, VERIFIER_KEY_PREFIX } from "../../store/agent-spec.ts";
-import type { AgentRecord } from "../../store/agents.ts";
-import type { Store } from "../../store/store.ts";
-import type { Tree } from "../../tree/tree.ts";
-import type { Verification, WorkToVerify } from "../../workspace/merge/merge.ts";
-import type { SessionCatalog } from "../catalog.ts";
-import { ASK_FOR_VERDICT, briefFor, taskOf } from "./brief.ts";
-import { verifierSpec } from "./spec.ts";
-import { verdictIn } from "./verdict.ts";
+import { maxMailChars } from "../agent/context-window.ts";
+import { untilAborted } from "../base/async.ts";
+import { messageOf } from "../base/errors.ts";
+import { oneLine } from "../base/text.ts";
+import type { SessionEnvironments } from "../environment/session-environments.ts";
+import type { Model } from "../model/model.ts";
+import { isEnvFile } from "../secrets/env-file.ts";
+import { isGroup, VERIFIER_KEY_PREFIX } from "../store/agent-spec.ts";
+import type { AgentRecord } from "../store/agents.ts";
+import type { Store } from "../store/store.ts";
+import type { Tree } from "../tree/tree.ts";
+import type { Verification, WorkToVerify } from "../workspace/merge/merge.ts";
+import type { SessionCatalog } from "./catalog.ts";
+import { ASK_FOR_VERDICT, briefFor, taskOf } from "./verifier-brief.ts";
+import { verifierSpec } from "./verifier-spec.ts";
+import { verdictIn } from "./verifier-verdict.ts";
 
 /** For each part of a brief. */
 const MAX_PART_LENGTH = 60_000;
