@@ -16,8 +16,8 @@ export interface Assessment {
   failure?: string;
 }
 
-/** Runs the check. Only if it does not pass is it also run on `baseTree`, the files without the work. */
-export async function assess(runs: CheckRuns, job: CheckJob, baseTree: string): Promise<Assessment> {
+/** Runs the check. Only if it does not pass is it also run without the work. */
+export async function assess(runs: CheckRuns, job: CheckJob): Promise<Assessment> {
   const run = await runs.resultOf(job);
   const facts = { command: job.check.command, flaky: run.isFlaky };
   if (run.kind === "passed") return { evidence: { ...facts, check: "passed" } };
@@ -28,8 +28,7 @@ export async function assess(runs: CheckRuns, job: CheckJob, baseTree: string): 
   });
   if (!run.hasResult) return failed();
 
-  const candidate = { ...job.candidate, tree: baseTree, worktrees: [] };
-  const base = await runs.resultOf({ ...job, candidate, onRun: undefined });
+  const base = await runs.resultOnBase(job);
   if (base.kind !== "failed" || !base.hasResult) return failed();
   const news = describeNewFailure(run, base);
   if (news) return failed(news);
@@ -39,12 +38,12 @@ export async function assess(runs: CheckRuns, job: CheckJob, baseTree: string): 
 }
 
 /** Like `assess`, but runs the check a second time before the work is blamed, to find out whether it is flaky. */
-export async function assessTwice(runs: CheckRuns, job: CheckJob, baseTree: string): Promise<Assessment> {
-  const first = await assess(runs, job, baseTree);
+export async function assessTwice(runs: CheckRuns, job: CheckJob): Promise<Assessment> {
+  const first = await assess(runs, job);
   if (!first.failure) return first;
   const run = await runs.resultOf(job);
   if (run.kind === "failed" && run.hasResult) await runs.repeat(job, run);
-  const final = await assess(runs, job, baseTree);
+  const final = await assess(runs, job);
   // A failure is not remembered beyond this: the same files may pass once a missing package has been installed.
   if (final.failure) runs.forget(job);
   return final;

@@ -2,7 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import { untilAborted } from "../../base/async.ts";
 import { WaitQueue } from "../../base/wait-queue.ts";
 import type { PooledServices } from "../pool/pool.ts";
-import type { Check } from "./find-check.ts";
+import { fingerprintIncludedFiles } from "../worktree/provision.ts";
+import { type Check, findCheck } from "./find-check.ts";
 import { type Candidate, type CheckRun, type FailedRun, runCheck } from "./run-check.ts";
 
 /** Each run takes a worktree and usually several cores. The pool keeps as many spare worktrees. */
@@ -13,6 +14,8 @@ const MAX_REMEMBERED = 200;
 export interface CheckJob {
   check: Check;
   candidate: Candidate;
+  /** The git tree of the target's files without the work. */
+  baseTree: string;
   /** The fingerprint of the ignored files that the check is given. A git tree does not hold them. */
   includedFiles: string;
   signal: AbortSignal;
@@ -34,6 +37,22 @@ export class CheckRuns {
   #free = MAX_AT_ONCE;
 
   constructor(private readonly services: PooledServices) {}
+
+  /** Returns `null` if the project has no check. */
+  async prepare(candidate: Candidate, baseTree: string, signal: AbortSignal): Promise<CheckJob | null> {
+    const { source, tree } = candidate;
+    const check = await findCheck(this.services, source, { before: baseTree, after: tree });
+    if (!check) return null;
+    return { check, candidate, baseTree, includedFiles: await fingerprintIncludedFiles(this.services, source), signal };
+  }
+
+  resultOnBase(job: CheckJob): Promise<CheckResult> {
+    return this.resultOf({
+      ...job,
+      candidate: { ...job.candidate, tree: job.baseTree, worktrees: [] },
+      onRun: undefined,
+    });
+  }
 
   async resultOf(job: CheckJob): Promise<CheckResult> {
     const key = keyOf(job);

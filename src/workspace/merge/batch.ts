@@ -1,7 +1,6 @@
 import { listOf } from "../../base/text.ts";
 import { type Assessment, assess, assessTwice } from "../check/assess.ts";
 import type { CheckRuns } from "../check/check-runs.ts";
-import { findCheck } from "../check/find-check.ts";
 import { fromRaw, type RawPath } from "../git/raw-path.ts";
 import type { Snapshot } from "../git/snapshot.ts";
 import { changesBetween, type TreeChange } from "../git/trees.ts";
@@ -100,24 +99,22 @@ export class Batch {
 
   /** Runs the check on the combined result. Returns `null` if there is no check, or nothing to check. */
   async check(runs: CheckRuns, signal: AbortSignal): Promise<Assessment | null> {
-    const { services, target, snapshot, tree, requests } = this;
-    const check = tree !== snapshot.tree && (await findCheck(services, target, { before: snapshot.tree, after: tree }));
-    if (!check) return null;
-    const includedFiles = await fingerprintIncludedFiles(services, target);
+    const { target, snapshot, tree, requests } = this;
     const candidate = {
       source: target,
       head: snapshot.head,
       tree,
       worktrees: requests.map(({ worktree }) => worktree),
     };
+    const job = tree !== snapshot.tree && (await runs.prepare(candidate, snapshot.tree, signal));
+    if (!job) return null;
     const onRun = () => {
       for (const { options, isSuspect } of requests)
-        if (!isSuspect) options.tell(`checking the merged result: ${check.command}`);
+        if (!isSuspect) options.tell(`checking the merged result: ${job.check.command}`);
     };
-    const job = { check, candidate, includedFiles, signal, onRun };
     // A batch that fails is split, so only a single change is ever blamed.
-    const assessment = await (requests.length === 1 ? assessTwice : assess)(runs, job, snapshot.tree);
-    if (assessment.evidence.check !== "none") this.#checkedWith = includedFiles;
+    const assessment = await (requests.length === 1 ? assessTwice : assess)(runs, { ...job, onRun });
+    if (assessment.evidence.check !== "none") this.#checkedWith = job.includedFiles;
     return assessment;
   }
 

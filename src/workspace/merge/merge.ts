@@ -171,7 +171,7 @@ class MergeDecision {
     const { worktree, work, services, options } = this;
     if (!options.verify) return null;
     options.tell("verifying its work");
-    const evidence = await gatherTestEvidence(services, worktree, trial, options.signal);
+    const evidence = await gatherTestEvidence(services.checks, worktree, trial, options.signal);
     worktree.addToProof({ oldTests: evidence.oldTests, newTestsFailedBefore: evidence.newTestsFailedBefore });
     const { verdict, reasons } = await options.verify({ worktree, work, evidence });
     worktree.addToProof({ verifier: verdict });

@@ -1,12 +1,10 @@
 // Tests the tests of a merge: the earlier tests against the new code, and the new tests against the earlier code.
 import type { Proof } from "../../contract/proof.ts";
-import type { StoredProof } from "../../store/proof.ts";
-import { findCheck } from "../check/find-check.ts";
-import { type CheckRun, type FailedRun, runCheck } from "../check/run-check.ts";
+import type { CheckRuns } from "../check/check-runs.ts";
+import type { CheckRun, FailedRun } from "../check/run-check.ts";
 import { isTestFile } from "../check/test-files.ts";
 import { fromRaw } from "../git/raw-path.ts";
 import { editTree, type TreeChange } from "../git/trees.ts";
-import type { PooledServices } from "../pool/pool.ts";
 import type { Worktree } from "../worktree/worktree.ts";
 import type { MergePlan } from "./plan.ts";
 
@@ -21,30 +19,28 @@ interface Trial {
   snapshot: { head: string };
 }
 
-type RunOn = (tree: string) => Promise<CheckRun>;
-
 export async function gatherTestEvidence(
-  services: PooledServices,
+  checks: CheckRuns,
   worktree: Worktree,
-  trial: Trial,
+  { plan, snapshot }: Trial,
   signal: AbortSignal,
 ): Promise<TestEvidence> {
-  const { proof } = worktree.record;
-  if (!proof || proof.check === "none") return { oldTests: null, newTestsFailedBefore: null };
-  const { ours, tree, changes } = trial.plan;
+  const { ours, tree, changes } = plan;
+  const candidate = { source: worktree.target(), head: snapshot.head, tree, worktrees: [worktree] };
+  const job = worktree.record.proof?.check !== "none" && (await checks.prepare(candidate, ours, signal));
+  if (!job) return { oldTests: null, newTestsFailedBefore: null };
   const tests = changes.filter(({ path }) => isTestFile(fromRaw(path)));
   // The check has then run the earlier tests, and found no new failure.
   if (tests.length === 0) return { oldTests: "passed", newTestsFailedBefore: null };
 
-  const runOn = await checkRunner(services, worktree, trial, signal);
+  const runOn = (mixed: string) => checks.resultOf({ ...job, candidate: { ...candidate, tree: mixed } });
   const withTests = (code: string, side: "before" | "after") =>
     editTree(
-      worktree.target().git,
+      candidate.source.git,
       code,
       tests.map((test) => [test.path, test[side]] as const),
     );
-  let base: Promise<CheckRun> | undefined;
-  const context = { proof, tests, runOnBase: () => (base ??= runOn(ours)) };
+  const context = { merged: await checks.resultOf(job), tests, runOnBase: () => checks.resultOnBase(job) };
   const oldRun = await runOn(await withTests(tree, "before"));
   const oldTests = await outcomeOfOldTests(oldRun, context);
   const newRun = tests.some(({ after }) => after) && (await runOn(await withTests(ours, "after")));
@@ -55,23 +51,9 @@ export async function gatherTestEvidence(
   };
 }
 
-/** Every run of the check for verification goes through the function that this returns. */
-async function checkRunner(
-  services: PooledServices,
-  worktree: Worktree,
-  { plan, snapshot }: Trial,
-  signal: AbortSignal,
-): Promise<RunOn> {
-  const source = worktree.target();
-  const check = await findCheck(services, source, { before: plan.ours, after: plan.tree });
-  return async (tree) =>
-    check
-      ? runCheck(services, check, { source, head: snapshot.head, tree, worktrees: [worktree] }, signal)
-      : { kind: "skipped", reason: "there is no check" };
-}
-
 interface Context {
-  proof: StoredProof;
+  /** The result of the trial's own check. If it is a failure, that was there before the work. */
+  merged: CheckRun;
   tests: readonly TreeChange[];
   /** Runs the check without any of the work. */
   runOnBase(): Promise<CheckRun>;
@@ -88,12 +70,12 @@ function failsBeyond({ failingTests }: FailedRun, known: readonly string[]): boo
  * A test that was failing already is excused only if the check still shows it failing. Otherwise emptying a failing
  * test would pass for mending the code.
  */
-async function outcomeOfOldTests(run: CheckRun, { proof, tests, runOnBase }: Context): Promise<Proof["oldTests"]> {
+async function outcomeOfOldTests(run: CheckRun, { merged, tests, runOnBase }: Context): Promise<Proof["oldTests"]> {
   if (run.kind === "passed") return "passed";
   if (run.kind === "skipped" || !run.hasResult) return null;
-  if (proof.check === "already failing") {
+  if (merged.kind === "failed") {
     if (run.failingTests.length === 0) return null;
-    return failsBeyond(run, proof.stillFailing ?? []) ? "failed" : "passed";
+    return failsBeyond(run, merged.failingTests) ? "failed" : "passed";
   }
   // Some runners fail if there is no test at all, as before a project's first one.
   const mayHaveNoTests = areAllNew(tests) && run.failingTests.length === 0;
@@ -101,11 +83,11 @@ async function outcomeOfOldTests(run: CheckRun, { proof, tests, runOnBase }: Con
 }
 
 /** The run includes the earlier tests, so its failure may be theirs. */
-async function haveNewTestsFailed(run: CheckRun, { proof, tests, runOnBase }: Context): Promise<boolean | null> {
+async function haveNewTestsFailed(run: CheckRun, { merged, tests, runOnBase }: Context): Promise<boolean | null> {
   if (run.kind === "passed") return false;
   if (run.kind === "skipped" || !run.hasResult) return null;
   const base = await runOnBase();
   if (base.kind !== "failed" || failsBeyond(run, base.failingTests)) return true;
   if (run.failingTests.length > 0 && areAllNew(tests)) return false;
-  return proof.check === "passed" ? true : null;
+  return merged.kind === "passed" ? true : null;
 }
