@@ -56,7 +56,8 @@ function fromMail(mail: Mail): Entry[] {
     case "report": {
       const { title, note, answer, worktree } = mail.report;
       const remark = [note, worktree?.reason && describeWorktree(worktree)].filter(Boolean).join("\n");
-      return [{ kind: "report", title, state: agentStatusState(mail.report), remark, text: answer }];
+      const blocked = mail.report.isBlocked && { isBlocked: mail.report.isBlocked };
+      return [{ kind: "report", title, state: agentStatusState(mail.report), ...blocked, remark, text: answer }];
     }
     default:
       return [];

@@ -1,7 +1,7 @@
 // Renders the mail in an agent's inbox (prompts, messages, questions and reports) as text for the model.
-import { count, duration, head, listOf, oneLine } from "../base/text.ts";
+import { clipMiddle, count, duration, head, listOf, oneLine } from "../base/text.ts";
 import { describeUsage } from "../base/usage.ts";
-import { agentStatusState } from "../contract/states.ts";
+import { agentStatusState, reasonForBlock, stateLabel } from "../contract/states.ts";
 import { attachmentsOf, type Mail, type Report } from "../store/inbox.ts";
 import { describeSharedFallback, describeWorktree } from "./worktree-messages.ts";
 
@@ -37,11 +37,13 @@ function render(mail: Mail, reportLimit: number): string {
  */
 function renderReport(report: Report, limit: number): string {
   const { id, title, role, note, answer, toolCalls, refusedCalls, filesChanged, failedCommands } = report;
-  const state = agentStatusState(report);
+  const [state, { isBlocked }] = [agentStatusState(report), report];
+  const remark = isBlocked ? reasonForBlock(note) : note;
   const commands = failedCommands.map(({ command, how }) => `\`${oneLine(command, 120)}\` (${how})`);
   const lines = [
     `Task: ${title} (${role})`,
-    `Outcome: ${state}${note ? `. ${note}` : ""}`,
+    report.isOfLeader && "Your task comes after this one, and starts from its work.",
+    `Outcome: ${stateLabel({ state, isBlocked })}${remark ? `. ${remark}` : ""}`,
     `Files changed: ${listOf(filesChanged, MAX_FILES) || "none recorded"}`,
     report.strays && describeStrays(report.strays),
     `Failed commands: ${listOf(commands, MAX_COMMANDS) || "none"}`,
@@ -53,10 +55,14 @@ function renderReport(report: Report, limit: number): string {
     report.delayedMessages > 0 &&
       `Delayed: ${count(report.delayedMessages, "message")}, which it will get if you resume it`,
     answer &&
-      `${state === "done" ? "Answer" : "Its last words, not a finished answer"}:\n${pageOfAnswer(id, answer, 0, limit)}`,
+      `${state === "done" ? "Answer" : "Its last words, not a finished answer"}:\n${shownAnswer(report, limit)}`,
   ];
   return `<report id="${id}">\n${escapeMailTags(lines.filter(Boolean).join("\n"))}\n</report>`;
 }
+
+/** Only a parent can read on with `agent_result`, so a follower gets the start and the end of a long answer. */
+const shownAnswer = ({ id, answer, isOfLeader }: Report, limit: number): string =>
+  isOfLeader ? clipMiddle(answer, Math.min(limit, MAX_ANSWER_LENGTH)) : pageOfAnswer(id, answer, 0, limit);
 
 export function pageOfAnswer(id: string, answer: string, offset: number, limit: number): string {
   const page = head(answer.slice(offset), Math.min(limit, MAX_ANSWER_LENGTH));

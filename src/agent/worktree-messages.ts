@@ -27,6 +27,14 @@ export function describeWorktree(worktree: WorktreeSummary): string {
   return lines.filter(Boolean).join("\n");
 }
 
+/** `conflicts` is `null` if the worktree could not be updated. */
+export function describeCatchUp(conflicts: readonly string[] | null): string {
+  if (!conflicts) return "[Your worktree lacks the work that your task comes after, as a git operation is unfinished.]";
+  const update = "Your worktree now holds the work that your task comes after, with yours as uncommitted changes.";
+  const lines = conflicts.map((line) => `\n- ${line}.`).join("");
+  return `[${update}${lines && ` Resolve these conflicts first:${lines}`}]`;
+}
+
 export interface Placement {
   cwd: string;
   /** The user's checkout, if `cwd` is in a worktree. */

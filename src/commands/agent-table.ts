@@ -1,5 +1,6 @@
 import { duration, table } from "../base/text.ts";
 import { dollars, totalTokens, type Usage } from "../base/usage.ts";
+import { stateLabel } from "../contract/states.ts";
 import { type AgentRecord, isInterrupted } from "../store/agents.ts";
 import { statusOf } from "../tree/agent-info.ts";
 import type { CommandContext } from "./command.ts";
@@ -18,7 +19,7 @@ export const usageCells = (usage: Usage): string[] => [
 ];
 
 export function stateOf(agent: AgentRecord): string {
-  const { state } = statusOf(agent);
+  const state = stateLabel(statusOf(agent));
   return isInterrupted(agent) && state === "stopped" ? "stopped (interrupted)" : state;
 }
 

@@ -2,7 +2,7 @@ import { transcriptOf } from "../agent/transcript.ts";
 import { isTypoOf } from "../base/edit-distance.ts";
 import { count, duration, firstWord, table } from "../base/text.ts";
 import { sumUsage } from "../base/usage.ts";
-import { isLive } from "../contract/states.ts";
+import { isLive, stateLabel } from "../contract/states.ts";
 import type { Message } from "../model/messages.ts";
 import { type AgentRecord, isInterrupted } from "../store/agents.ts";
 import { statusOf } from "../tree/agent-info.ts";
@@ -80,7 +80,7 @@ function transcript(agent: AgentRecord, { store }: CommandContext): string {
 function summary(all: AgentRecord[], context: CommandContext): string {
   const { ledger } = context.store;
   const rowOf = (name: string, members: AgentRecord[]) => {
-    const states = members.map((agent) => statusOf(agent).state);
+    const states = members.map((agent) => stateLabel(statusOf(agent)));
     const tally = [...new Set(states)]
       .map((state) => `${states.filter((other) => other === state).length} ${state}`)
       .join(", ");

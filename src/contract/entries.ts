@@ -7,7 +7,7 @@ export type Entry =
   | { kind: "call"; id: string; tool: string; input: unknown }
   | { kind: "result"; id: string; isError: boolean; text: string }
   /** `remark` says why the agent ended early, or that its work was not merged. */
-  | { kind: "report"; title: string; state: AgentState; remark: string; text: string }
+  | { kind: "report"; title: string; state: AgentState; isBlocked?: true; remark: string; text: string }
   | { kind: "message"; from: string; text: string }
   | ShellEntry
   | { kind: "compacted" };

@@ -24,6 +24,8 @@ export type News = {
       isForTask: boolean;
       /** The member has not yet read the prompt of a task that resumes it. */
       hasNextPrompt: boolean;
+      /** The member says that it cannot do its task. The work of this turn is kept, and not merged. */
+      isBlocked?: true;
     }
   /** `wasStopped` is true if the member was stopped, and false if it failed or reached its turn limit. */
   | { kind: "end"; note: string | null; wasStopped: boolean }

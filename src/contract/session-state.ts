@@ -12,6 +12,8 @@ export interface AgentRow extends AgentStatus {
   hasEnded: boolean;
   /** The agent has ended, and its worktree was kept instead of merged. */
   isUnmerged: boolean;
+  /** The ids of the agents that must succeed before this queued one starts. */
+  waitsFor?: readonly string[];
 }
 
 export interface AgentFigures {

@@ -20,4 +20,13 @@ export interface AgentStatus {
   state: AgentState;
   /** Why the agent ended early or failed. */
   note: string | null;
+  /** The agent answered that it cannot do its task, and `note` says why. It is `stopped`, or `idle` if persistent. */
+  isBlocked?: true;
 }
+
+/** The word for an agent's state that people and parents read. */
+export const stateLabel = ({ state, isBlocked }: Pick<AgentStatus, "state" | "isBlocked">): AgentState | "blocked" =>
+  isBlocked ? "blocked" : state;
+
+/** A blocked agent's note, for use after the word "blocked". */
+export const reasonForBlock = (note: string | null): string => note?.replace(/^Blocked: /, "") ?? "";

@@ -8,6 +8,7 @@ import { isGroup } from "../store/agent-spec.ts";
 import type { Outcome } from "../store/agents.ts";
 import type { LiveAgent, Runner } from "../tree/lifecycle.ts";
 import type { Tree } from "../tree/tree.ts";
+import { blockedOutcome } from "./blocked.ts";
 import type { Driver, Turn } from "./driver.ts";
 import type { PlanReview } from "./plan-review.ts";
 
@@ -63,6 +64,10 @@ export class AgentRunner implements Runner {
     return this.services.environments.merge(this.agent.record, signal);
   }
 
+  setWorkAside(outcome: Outcome): Promise<void> {
+    return this.services.environments.setWorkAside(this.agent.record, outcome);
+  }
+
   async close(outcome: Outcome, isInterrupted: boolean): Promise<void> {
     try {
       this.driver.close?.();
@@ -79,6 +84,10 @@ export class AgentRunner implements Runner {
     for (let { isRecovering } = turn; ; isRecovering = false) {
       const outcome = await this.driver.turn({ ...turn, isRecovering });
       const hasSucceeded = outcome.state === "done" && outcome.note === null;
+      const blocked = hasSucceeded && this.#asBlocked(outcome);
+      // No hook or schema judges this answer: sending it back would take away the child's way to give up.
+      if (blocked && !spec.isPersistent) await hooks.onFailure(blocked);
+      if (blocked) return blocked;
       // A child that waits for reports or has unread mail has not given its final answer.
       // A persistent agent answers each task, so for it only reports count.
       const expectsMore =
@@ -91,5 +100,13 @@ export class AgentRunner implements Runner {
       const mayBePlan = !parent && accepted.note === null;
       if (!mayBePlan || !(await this.services.plans?.review(this.agent, accepted.answer, turn.signal))) return accepted;
     }
+  }
+
+  /** A child that has yet to hear from its own children is not blocked yet: its next answer decides. */
+  #asBlocked({ answer }: Outcome): Outcome | null {
+    const { store, tree } = this.services;
+    const { id, parent } = this.agent.record;
+    const blocked = parent === null ? null : blockedOutcome(answer);
+    return blocked && !tree().hasBusyChild(id) && !store.inbox.hasPending(id, "report") ? blocked : null;
   }
 }

@@ -19,6 +19,7 @@ import { modelForRole, modelNamesOf, type SessionCatalog } from "./catalog.ts";
 import { childSpec, modelForTask, resumedSpec } from "./specs.ts";
 import { withTaskScope } from "./task-scope.ts";
 import { verifierModel } from "./verifier-spec.ts";
+import { resolveOrder } from "./task-order.ts";
 
 export interface SpawnerServices {
   store: Store;
@@ -72,7 +73,9 @@ export class Spawner {
     const fork = tasks.some(({ context }) => context === "fork")
       ? forkFrom(store, this.#inheritsFrom(parent).id)
       : null;
+    const leaders = resolveOrder(store, parent, tasks, launches);
     for (const [index, launch] of launches.entries()) {
+      launch.after = leaders[index];
       const task = tasks[index];
       const steps = [task?.context === "fork" && fork, task?.onCreate].filter((step) => typeof step === "function");
       if (steps.length > 0)

@@ -80,6 +80,8 @@ export function resumedSpec(parent: AgentSpec, task: Task, before: AgentSpec, ca
     ...before,
     isVerified: task.verify ?? before.isVerified,
     verifies: undefined,
+    after: undefined,
+    isWaiting: undefined,
     title: oneLine(task.title, 80),
     name: task.name?.trim() || before.name,
     authority: narrowAuthority(before.authority, parent.authority, task),

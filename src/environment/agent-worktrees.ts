@@ -1,5 +1,5 @@
 import { relative } from "node:path";
-import { describeWorktree } from "../agent/worktree-messages.ts";
+import { describeCatchUp, describeWorktree } from "../agent/worktree-messages.ts";
 import { untilAborted } from "../base/async.ts";
 import { explainWriteError } from "../base/disk-errors.ts";
 import type { Merge } from "../contract/changes.ts";
@@ -79,16 +79,37 @@ export class AgentWorktrees {
     if (!agent.spec.isPersistent || verdict.kind === "send back" || verdict.kind === "done") return true;
 
     // Unmerged work would block the merge of every later turn, so the persistent agent moves to a new worktree.
-    await this.settle(agent, { state: "done", answer: "", note: null }, false);
-    const text = `[Your last turn's work was ${describeWorktree(worktree.record)}\nYou go on in a new worktree, without it.]`;
-    inbox.post(agent.id, null, { kind: "notice", text });
+    await this.#leave(worktree, agent, { state: "done", answer: "", note: null });
     return false;
+  }
+
+  /** Keeps a persistent agent's unmerged work, if it has any. Returns whether the agent has left its worktree. */
+  async setWorkAside(agent: AgentRecord, outcome: Outcome): Promise<boolean> {
+    const worktree = await this.#assigned.get(agent.id)?.worktree;
+    if (!worktree || (await worktree.work()).paths.length === 0) return false;
+    await this.#leave(worktree, agent, outcome);
+    return true;
+  }
+
+  async #leave(worktree: Worktree, agent: AgentRecord, outcome: Outcome): Promise<void> {
+    await this.settle(agent, outcome, false);
+    const text = `[Your last turn's work was ${describeWorktree(worktree.record)}\nYou go on in a new worktree, without it.]`;
+    this.services.store.inbox.post(agent.id, null, { kind: "notice", text });
   }
 
   /** Updates a persistent agent's worktree to its parent's current files, between two turns. */
   async updateToParent(agent: string): Promise<void> {
     const worktree = await this.#assigned.get(agent)?.worktree;
     if (worktree) await this.services.workspace.updateToTarget(worktree);
+  }
+
+  /** A resumed agent's kept worktree is older than the work of the agents that its new task comes after. */
+  async catchUpWithLeaders(agent: string): Promise<void> {
+    const { store, workspace } = this.services;
+    const worktree = await this.#assigned.get(agent)?.worktree;
+    // Only a worktree that was kept has been saved before its agent's first model call.
+    if (!worktree?.record.saved) return;
+    store.inbox.post(agent, null, { kind: "notice", text: describeCatchUp(await workspace.catchUp(worktree)) });
   }
 
   tryMerge(worktree: Worktree, agent: AgentRecord, signal: AbortSignal, waiting = <T>(answer: Promise<T>) => answer) {
@@ -128,6 +149,7 @@ export class AgentWorktrees {
     const hasSucceeded = outcome.state === "done" && outcome.note === null;
     if (isInterrupted) await worktree.keep("Its agent was interrupted.");
     else if (hasSucceeded) await applyVerdict(worktree, assigned?.verdict);
+    else if (outcome.isBlocked) await worktree.settle("Its agent said that it is blocked.");
     else
       await worktree.settle(`Its agent ${outcome.state === "failed" ? "failed" : "was stopped before it finished"}.`);
     this.#recordChangedFiles(agent, worktree);

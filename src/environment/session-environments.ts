@@ -54,15 +54,23 @@ export class SessionEnvironments {
 
   /**
    * Updates a persistent agent's worktree to its parent's current files, unless the agent is in the middle of a task.
+   * Does the same for an agent that is about to read a task which comes after others.
    */
   async updateToParent({ id, spec }: AgentRecord): Promise<void> {
     if (spec.isPersistent && !this.services.store.inbox.owesAnswer(id)) await this.worktrees.updateToParent(id);
+    if (spec.after && this.services.store.inbox.hasPending(id, "prompt")) await this.worktrees.catchUpWithLeaders(id);
   }
 
   async merge(agent: AgentRecord, signal: AbortSignal): Promise<void> {
     await this.#endJobs(agent.id);
     const hasWorktreeStill = await this.worktrees.merge(agent, signal);
     if (!hasWorktreeStill) await this.#forget(agent);
+  }
+
+  async setWorkAside(agent: AgentRecord, outcome: Outcome): Promise<void> {
+    if (!isIsolated(agent)) return;
+    await this.#endJobs(agent.id);
+    if (await this.worktrees.setWorkAside(agent, outcome)) await this.#forget(agent);
   }
 
   async close(agent: AgentRecord, outcome: Outcome, isInterrupted: boolean): Promise<void> {

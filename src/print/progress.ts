@@ -5,7 +5,7 @@ import { summarizeArguments } from "../base/tool-call.ts";
 import { describeUsage } from "../base/usage.ts";
 import type { SessionEvent } from "../contract/events.ts";
 import type { RefusedCall, RunResult } from "../contract/sessions.ts";
-import type { AgentStatus } from "../contract/states.ts";
+import { type AgentStatus, reasonForBlock } from "../contract/states.ts";
 import { describeBranch } from "./branch-summary.ts";
 import { logLine } from "./output.ts";
 
@@ -74,10 +74,11 @@ export class Progress {
     logLine(`covey: ${status}. ${agentCounts}${describeUsage(usage)}. Session ${session}.${refusals}`);
   }
 
-  #describeState({ id, role, state, note }: AgentStatus): string | null {
+  #describeState({ id, role, state, note, isBlocked }: AgentStatus): string | null {
     const wasIdle = this.#idle.delete(id);
     if (state === "idle") this.#idle.add(id);
     if (id === this.#main || (wasIdle && state === "idle")) return null;
+    if (isBlocked) return `blocked: ${reasonForBlock(note)}`;
     if (state === "queued") return `queued (${role})`;
     // A teammate that is stopped while idle has no unfinished work, so "stopped" would mislead.
     if (state === "stopped" && wasIdle) return "shut down";

@@ -32,6 +32,7 @@ const status = {
   role: text,
   state,
   note: text.nullable(),
+  isBlocked: z.literal(true).optional(),
 };
 
 const proof = z
@@ -129,7 +130,7 @@ const entry = z.union([
   z.object({ kind: z.enum(["prompt", "reply"]), text, attached: z.array(text).optional() }),
   z.object({ kind: z.literal("call"), id: text, tool: text, input: z.unknown() }),
   z.object({ kind: z.literal("result"), id: text, isError: z.boolean(), text }),
-  z.object({ kind: z.literal("report"), title: text, state, remark: text, text }),
+  z.object({ kind: z.literal("report"), title: text, state, isBlocked: status.isBlocked, remark: text, text }),
   z.object({ kind: z.literal("message"), from: text, text }),
   z.object({ kind: z.literal("shell"), id: text, command: text, output: text, ending: text }),
   z.object({ kind: z.literal("compacted") }),

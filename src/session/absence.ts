@@ -70,7 +70,8 @@ function describeEnded(store: Store, agents: readonly AgentRecord[]): string[] {
   const groups = {
     Done: infos.filter(({ state }) => state === "done"),
     Failed: infos.filter(({ state }) => state === "failed"),
-    Stopped: infos.filter(({ state }) => state === "stopped"),
+    Blocked: infos.filter(({ isBlocked }) => isBlocked),
+    Stopped: infos.filter(({ state, isBlocked }) => state === "stopped" && !isBlocked),
     "Not merged, and kept in /agents": infos.filter(({ worktree }) => worktree?.outcome === "kept"),
   };
   return Object.entries(groups).flatMap(([heading, group]) => {

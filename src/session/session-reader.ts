@@ -16,7 +16,8 @@ function rowOf({ worktrees }: Store, agent: AgentRecord): AgentRow {
   const batch = agent.spawnKey?.replace(/:\d+$/, "") ?? agent.id;
   const [hasWorked, hasEnded] = [agent.startedAt !== null, agent.endedAt !== null];
   const isUnmerged = hasEnded && isIsolated(agent) && worktrees.latestOf(agent.id)?.outcome === "kept";
-  return { ...statusOf(agent), isUnmerged, batch, isLive: isLive(agent.state), hasWorked, hasEnded };
+  const order = agent.state === "queued" && agent.spec.isWaiting && { waitsFor: agent.spec.after };
+  return { ...statusOf(agent), ...order, isUnmerged, batch, isLive: isLive(agent.state), hasWorked, hasEnded };
 }
 
 /** Reads an open session's state from the store, in the form in which fronts show it. */

@@ -19,6 +19,8 @@ export interface AgentSpec {
   isNeverMerged?: boolean;
   /** The ids of the agents that must succeed before this one starts. */
   after?: readonly string[];
+  /** Set until the agents in `after` have succeeded, and their reports have been posted to this one. */
+  isWaiting?: true;
   /** Whether the agent's work is verified before it is merged. If unset, `merge.verify` decides. */
   isVerified?: boolean;
   /**

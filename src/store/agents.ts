@@ -7,6 +7,8 @@ export interface Outcome {
   state: "done" | "failed" | "stopped";
   answer: string;
   note: string | null;
+  /** The agent ended early by its own word: its answer says that it cannot do its task. */
+  isBlocked?: true;
 }
 
 export interface AgentRecord {

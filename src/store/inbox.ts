@@ -24,6 +24,8 @@ export interface Report extends Outcome, Activity {
   alsoKept?: WorktreeSummary[];
   /** The files outside its scope that a child without a worktree has changed. */
   strays?: string[];
+  /** Set on the copy for an agent that comes after the child. That mail is from Covey, and has no sender. */
+  isOfLeader?: true;
 }
 
 export type WorktreeSummary = Pick<
@@ -55,6 +57,7 @@ export type Letter =
       title: string;
       isForTask: boolean;
       hasNextPrompt: boolean;
+      isBlocked?: true;
       unmerged?: WorktreeSummary;
       strays?: Report["strays"];
     }

@@ -4,6 +4,7 @@ import { count, duration, oneLine } from "../base/text.ts";
 import { formatArguments, summarizeArguments } from "../base/tool-call.ts";
 import { describeUsage, dollars, TOKEN_HEADINGS, tokenCells, totalTokens, type Usage } from "../base/usage.ts";
 import type { Entry } from "../contract/entries.ts";
+import { stateLabel } from "../contract/states.ts";
 import type { Trace, TracedAgent } from "../contract/trace.ts";
 import { changesOf } from "./changes.ts";
 import { Html, html } from "./html.ts";
@@ -48,7 +49,7 @@ function agentRow(agent: TracedAgent, scale: TimeScale): Html {
   });
   const gaps = scale.gaps.map(({ percent, ms }) => html`<b style="left:${percent}%" title="${duration(ms)} idle"></b>`);
   return html`<details class="agent" id="${id}">
-<summary><span class="name" style="padding-left:${depth}em" title="${title}">${title} <small class="muted">${role}</small></span><span class="${state}">${state}</span><span class="track">${bars}${gaps}</span></summary>
+<summary><span class="name" style="padding-left:${depth}em" title="${title}">${title} <small class="muted">${role}</small></span><span class="${state}">${stateLabel(agent)}</span><span class="track">${bars}${gaps}</span></summary>
 <div class="transcript">${note && html`<p class="stopped">${note}</p>`}${changesOf(agent)}${transcript(entries)}</div>
 </details>
 `;
@@ -72,7 +73,7 @@ function transcript(entries: readonly Entry[]): Html[] {
       case "message":
         return passage(`From ${entry.from}`, entry.text);
       case "report":
-        return passage(`Report of ${entry.title}: ${entry.state}`, `${entry.remark}\n${entry.text}`.trim());
+        return passage(`Report of ${entry.title}: ${stateLabel(entry)}`, `${entry.remark}\n${entry.text}`.trim());
       case "shell":
         return passage(`The user ran a command: ${entry.ending}`, `$ ${entry.command}\n${entry.output}`);
       case "compacted":

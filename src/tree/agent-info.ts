@@ -10,7 +10,8 @@ import type { Store } from "../store/store.ts";
 export function statusOf({ id, parent, spec, state, outcome, isPaused }: AgentRecord): AgentStatus {
   const note = state === "working" ? null : (outcome?.note ?? null);
   const { name, title, role } = spec;
-  return { id, parent, name, title, role, state: agentStatusState({ state, note, isPaused }), note };
+  const blocked = note !== null && outcome?.isBlocked && { isBlocked: outcome.isBlocked };
+  return { id, parent, name, title, role, state: agentStatusState({ state, note, isPaused }), note, ...blocked };
 }
 
 export function infoOf({ ledger, inbox, worktrees }: Store, agent: AgentRecord): AgentInfo {

@@ -12,6 +12,9 @@ export interface LauncherServices extends LifecycleServices {
   newId(): string;
 }
 
+/** An agent that another comes after: its id, or the index of its launch in the same call. */
+export type Leader = string | number;
+
 /** A request to start or resume one agent. */
 export interface Launch {
   spec: AgentSpec;
@@ -23,6 +26,7 @@ export interface Launch {
    * agent becomes a child of the spawning parent.
    */
   resumes?: string;
+  after?: readonly Leader[];
   /** Runs in the transaction that stores the agent. */
   onCreate?(id: string): void;
 }
@@ -58,7 +62,10 @@ export class Launcher {
   spawn(parent: Node, launches: readonly Launch[]): AgentRecord[] {
     const { store, onChange } = this.services;
     this.#checkLimits(parent, launches);
-    const records = store.transaction(() => launches.map((launch) => this.#storeLaunch(parent, launch)));
+    const records = store.transaction(() => {
+      const stored = launches.map((launch) => this.#storeLaunch(parent, launch));
+      return stored.map((record, index) => this.#storeOrder(record, launches[index]?.after ?? [], stored));
+    });
     for (const [index, record] of records.entries()) {
       const live = this.lifecycle.live.get(record.id);
       if (live) Object.assign(live, { record }).notifyMail();
@@ -105,6 +112,15 @@ export class Launcher {
     inbox.post(record.id, spawnKey === null ? null : parent.id, { kind: "prompt", text: prompt });
     // Read the record again, because `onCreate` may have changed it.
     return onCreate ? agents.get(record.id) : record;
+  }
+
+  /** A second step, since an agent may come after one that is later in the same call, and had no id before. */
+  #storeOrder(agent: AgentRecord, leaders: readonly Leader[], inCall: readonly AgentRecord[]): AgentRecord {
+    if (leaders.length === 0) return agent;
+    const after = leaders.flatMap((leader) => (typeof leader === "string" ? leader : (inCall[leader]?.id ?? [])));
+    const record: AgentRecord = { ...agent, spec: { ...agent.spec, after, isWaiting: true } };
+    this.services.store.agents.save(record);
+    return record;
   }
 
   #fieldsKeptOnResume(id: string): Partial<AgentRecord> {

@@ -3,6 +3,7 @@ import type { Clock } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { type AgentRecord, isIsolated, type Outcome } from "../store/agents.ts";
 import type { Store } from "../store/store.ts";
+import { awaitLeaders } from "./leaders.ts";
 import { allEnded, Halt, type Node } from "./node.ts";
 import { recordAnswer, recordEnd, stoppedOutcome } from "./stored-agents.ts";
 
@@ -17,6 +18,8 @@ export interface Runner {
   turn(signal: AbortSignal, isRecovering: boolean): Promise<Outcome>;
   /** Merges the work of an agent that has a worktree of its own. Work that is sent back reaches the agent as mail. */
   merge(signal: AbortSignal): Promise<void>;
+  /** Keeps the work of a persistent agent's blocked turn out of its later merges. */
+  setWorkAside(outcome: Outcome): Promise<void>;
   /** Stops whatever the agent left running, and keeps or removes its worktree. An interrupted agent will go on later. */
   close(outcome: Outcome, isInterrupted: boolean): Promise<void>;
 }
@@ -135,6 +138,7 @@ export class Lifecycle {
     const queuedAt = clock.now();
     // Yield once, because the code that started the node may still be setting it up.
     await Promise.resolve();
+    if (node.record.spec.isWaiting) await awaitLeaders(node, this.live, store);
     for (;;) {
       if (!this.#hasWork(node)) await this.#awaitWork(node);
       await node.takeSlot();
@@ -155,13 +159,13 @@ export class Lifecycle {
         : { ...turn, answer: `${firstAnswer}\n\n${turn.answer}` };
       // An answer that finished just as the node was stopped is not final, because the node's children were stopped
       // too.
-      if (node.halt) return { ...outcome, state: "stopped", note: node.halt.message };
+      if (node.halt) return { state: "stopped", answer: outcome.answer, note: node.halt.message };
       if (node.group) return outcome;
       const isClean = outcome.state === "done" && outcome.note === null;
       // Mail that did not fit into this turn's model calls is still unread.
-      node.mayHaveMail ||= isClean;
-      if (node.record.spec.isPersistent && isClean) {
-        const failure = await this.#answerAndIdle(node, runner, outcome.answer);
+      node.mayHaveMail ||= isClean || outcome.isBlocked === true;
+      if (node.record.spec.isPersistent && (isClean || outcome.isBlocked)) {
+        const failure = await this.#answerAndIdle(node, runner, outcome);
         if (failure) return failure;
         continue;
       }
@@ -199,15 +203,18 @@ export class Lifecycle {
    * Merges a persistent agent's work, posts its answer to its parent, and marks it idle. The agent answers after each
    * turn, even if more mail is waiting. Returns its final outcome if the merge throws, otherwise `null`.
    */
-  async #answerAndIdle(node: Node, runner: Runner, answer: string): Promise<Outcome | null> {
+  async #answerAndIdle(node: Node, runner: Runner, outcome: Outcome): Promise<Outcome | null> {
     const { store } = this.services;
-    if (!this.hasBusyChild(node) && !store.inbox.hasPending(node.id, "report")) {
-      const failure = isIsolated(node.record) && (await this.#merge(node, runner, answer));
+    if (outcome.isBlocked) {
+      await runner.setWorkAside(outcome);
+      recordAnswer(store, node.record, outcome);
+    } else if (!this.hasBusyChild(node) && !store.inbox.hasPending(node.id, "report")) {
+      const failure = isIsolated(node.record) && (await this.#merge(node, runner, outcome.answer));
       if (failure) return failure;
-      if (!store.inbox.hasPending(node.id, "rework")) recordAnswer(store, node.record, answer);
+      if (!store.inbox.hasPending(node.id, "rework")) recordAnswer(store, node.record, outcome);
     }
-    // Clear the outcome: the parent gets the answer as mail, so the agent's final report must not repeat it.
-    this.update(node, { state: "idle", outcome: null });
+    // Clear the answer: the parent gets it as mail, so the agent's final report must not repeat it.
+    this.update(node, { state: "idle", outcome: outcome.isBlocked ? { ...outcome, answer: "" } : null });
     node.parent?.notifyMail();
     node.wakeAncestors();
     return null;
@@ -269,6 +276,7 @@ export class Lifecycle {
   }
 
   #outcomeOf({ signal, record, halt }: Node, error: unknown): Outcome {
+    if (halt?.how.isDismissal && record.outcome?.isBlocked) return record.outcome;
     if (halt?.how.isDismissal) return { state: "done", answer: "", note: null };
     if (signal.aborted) return stoppedOutcome(record, messageOf(signal.reason));
     return { ...stoppedOutcome(record, messageOf(error)), state: "failed" };

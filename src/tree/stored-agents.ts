@@ -1,7 +1,7 @@
 // Changes to stored agents, such as ending one and posting its report. They work whether or not the agent is live.
 import { isGroup } from "../store/agent-spec.ts";
 import { type AgentRecord, isInterrupted, isIsolated, isRunning, type Outcome } from "../store/agents.ts";
-import { isTask, type WorktreeSummary } from "../store/inbox.ts";
+import { isTask, type Report, type WorktreeSummary } from "../store/inbox.ts";
 import type { Activity } from "../store/ledger.ts";
 import type { Store } from "../store/store.ts";
 import type { WorktreeRecord } from "../store/worktrees.ts";
@@ -9,7 +9,7 @@ import { straysOf } from "./unmerged-strays.ts";
 
 /** Ends the agent and queues its report in one transaction, so a crash leaves both or neither. */
 export function recordEnd(store: Store, agent: AgentRecord, outcome: Outcome, now: number, held = false): AgentRecord {
-  const { id, parent, spec, startedAt } = agent;
+  const { id, parent, spec } = agent;
   const ended = { ...agent, state: outcome.state, outcome, endedAt: now };
   store.transaction(() => {
     // End its interrupted children too, because no parent would be left to recover them.
@@ -21,27 +21,32 @@ export function recordEnd(store: Store, agent: AgentRecord, outcome: Outcome, no
     // Withdraw the unread messages from the agent's group, which will give that work to another member.
     if (parent && spec.isPersistent && isGroup(store.agents.get(parent).spec))
       store.inbox.withdraw(id, parent, "message");
-    const report = {
-      id,
-      title: spec.title,
-      role: spec.role,
-      ...outcome,
-      ...activityUnder(store, id),
-      usage: isGroup(spec) ? store.ledger.usageUnder(id) : store.ledger.usageOfAgent(id),
-      elapsedMs: agent.earlierMs + now - (startedAt ?? now),
-      delayedMessages: store.inbox.delayedMessages(id),
-      ...worktreesUnder(store, agent),
-      strays: straysOf(store, agent),
-    };
+    const report = reportOf(store, agent, outcome, now);
     if (parent && !spec.verifies) store.inbox.post(parent, id, { kind: "report", report }, { held });
   });
   return ended;
 }
 
+export function reportOf(store: Store, agent: AgentRecord, outcome: Outcome, now: number): Report {
+  const { id, spec, startedAt } = agent;
+  return {
+    id,
+    title: spec.title,
+    role: spec.role,
+    ...outcome,
+    ...activityUnder(store, id),
+    usage: isGroup(spec) ? store.ledger.usageUnder(id) : store.ledger.usageOfAgent(id),
+    elapsedMs: agent.earlierMs + now - (startedAt ?? now),
+    delayedMessages: store.inbox.delayedMessages(id),
+    ...worktreesUnder(store, agent),
+    strays: straysOf(store, agent),
+  };
+}
+
 /**
  * Posts a persistent agent's answer to all the mail that it has read. Repeating the call after a crash posts nothing.
  */
-export function recordAnswer(store: Store, agent: AgentRecord, text: string): void {
+export function recordAnswer(store: Store, agent: AgentRecord, { answer: text, isBlocked }: Outcome): void {
   const { id, parent, spec } = agent;
   store.transaction(() => {
     const answered = store.inbox.markAnswered(id);
@@ -51,7 +56,7 @@ export function recordAnswer(store: Store, agent: AgentRecord, text: string): vo
     if (unmerged) store.worktrees.update(unmerged.id, { isSetAside: true });
     const taskFlags = { isForTask: answered.some(isTask), hasNextPrompt: store.inbox.hasPending(id, "prompt") };
     const strays = straysOf(store, agent);
-    store.inbox.post(parent, id, { kind: "answer", text, title: spec.title, ...taskFlags, unmerged, strays });
+    store.inbox.post(parent, id, { kind: "answer", text, title: spec.title, ...taskFlags, isBlocked, unmerged, strays });
   });
 }
 

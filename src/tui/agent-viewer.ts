@@ -1,5 +1,5 @@
 import type { AgentRow } from "../contract/session-state.ts";
-import { statusBadge } from "./badge.ts";
+import { agentBadge } from "./badge.ts";
 import { TextField } from "./dialogs/text-field.ts";
 import { formatFigures } from "./panels/agent-line.ts";
 import type { FullScreenView, RenderContext } from "./render-context.ts";
@@ -95,7 +95,7 @@ export class AgentViewer implements FullScreenView {
     const agent = this.#agent;
     const position = theme.paint("muted", `${this.#number}/${roster.children.length}`);
     const roleAndModel = theme.paint("dim", safeLine(`${agent.role} · ${roster.figuresOf(agent.id).model}`));
-    const title = `${position} ${statusBadge(renderContext, agent.state)} ${theme.bold(safeLine(agent.title))}  ${roleAndModel}`;
+    const title = `${position} ${agentBadge(renderContext, agent)} ${theme.bold(safeLine(agent.title))}  ${roleAndModel}`;
     const heading = [
       alignLeftRight(title, formatFigures(renderContext, roster, agent), width),
       theme.paint("dim", "─".repeat(width)),

@@ -1,5 +1,5 @@
 // Badges, which show an agent's state as a coloured glyph and word.
-import type { AgentState } from "../contract/states.ts";
+import { type AgentState, type AgentStatus, stateLabel } from "../contract/states.ts";
 import type { RenderContext } from "./render-context.ts";
 import type { Tone } from "./theme.ts";
 
@@ -30,18 +30,23 @@ export function stateGlyph(renderContext: RenderContext, state: AgentState, labe
 export const statusBadge = (renderContext: RenderContext, state: AgentState): string =>
   stateGlyph(renderContext, state, state);
 
+/** As `statusBadge`, but it says "blocked" for an agent that is. */
+export const agentBadge = (renderContext: RenderContext, agent: Pick<AgentStatus, "state" | "isBlocked">): string =>
+  stateGlyph(renderContext, agent.isBlocked ? "stopped" : agent.state, stateLabel(agent));
+
 /** The number of agents in each state, such as "2 working  1 done". `hasGlyphs: false` gives the shortest form. */
 export function stateCounts(
   renderContext: RenderContext,
-  agents: readonly { state: AgentState }[],
+  agents: readonly Pick<AgentStatus, "state" | "isBlocked">[],
   { hasGlyphs = true } = {},
 ): string {
-  const counts = (Object.keys(TONES) as AgentState[]).flatMap((state) => {
-    const amount = agents.filter((agent) => agent.state === state).length;
+  const counts = [...(Object.keys(TONES) as AgentState[]), "blocked" as const].flatMap((label) => {
+    const amount = agents.filter((agent) => stateLabel(agent) === label).length;
     if (amount === 0) return [];
+    const state = label === "blocked" ? "stopped" : label;
     return hasGlyphs
-      ? stateGlyph(renderContext, state, `${amount} ${state}`)
-      : renderContext.theme.paint(TONES[state], `${amount} ${state}`);
+      ? stateGlyph(renderContext, state, `${amount} ${label}`)
+      : renderContext.theme.paint(TONES[state], `${amount} ${label}`);
   });
   return counts.join(hasGlyphs ? "  " : " ");
 }

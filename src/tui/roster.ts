@@ -1,6 +1,9 @@
+import { listOf } from "../base/text.ts";
 import { type Activity, noActivity, updateActivity } from "../client/activity.ts";
 import type { ClientEvent, Snapshot } from "../client/session-client.ts";
 import type { AgentFigures, AgentRow } from "../contract/session-state.ts";
+
+const MAX_NAMED = 5;
 
 /** The terminal's copy of a session's agents. It starts from a snapshot, and events keep it current. */
 export class Roster {
@@ -61,6 +64,14 @@ export class Roster {
   /** A few words on what the agent is doing. For an agent that has ended, why it ended early. */
   describeActivity({ id, isLive, isUnmerged, note, state }: AgentRow): string {
     if (!isLive) return [isUnmerged && "Not merged.", note].filter(Boolean).join(" ");
+    const row = this.child(id);
+    if (row?.isBlocked) return note ?? "";
+    const leaders = row?.waitsFor?.flatMap((leader) => this.child(leader) ?? []).filter((leader) => leader.isLive);
+    if (leaders?.length)
+      return `waiting for ${listOf(
+        leaders.map(({ name, title }) => name ?? title),
+        MAX_NAMED,
+      )}`;
     if (this.waitsForUser(id)) return "waiting for you";
     const { reply, calls, notice } = this.activityOf(id);
     const isThinking = state === "working" && !this.children.some((child) => child.parent === id && child.isLive);

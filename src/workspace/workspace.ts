@@ -16,6 +16,7 @@ import { locateRepository, type RepositoryLocation, WorktreesUnavailableError } 
 import { gitTrustOf, RepositoryGuard } from "./git/repository-guard.ts";
 import { KeptWorktrees } from "./kept-worktrees.ts";
 import { Locks } from "./locks.ts";
+import { catchUp } from "./merge/catch-up.ts";
 import { describeForeignLanding, Landing, withFilesLock, withStagingFolder } from "./merge/landing.ts";
 import { type MergeOptions, type MergeVerdict, mergeWork } from "./merge/merge.ts";
 import { MergeQueues, type MergeServices } from "./merge/merge-queue.ts";
@@ -193,6 +194,10 @@ export class Workspace {
     const isOnOtherBranch = !target.worktree && newer.branch !== worktree.record.origin?.branch;
     if (newer.tree !== work.tree || isOnOtherBranch) await rebaseOnto(this.#services, worktree, work, newer);
     else await worktree.renewRefs();
+  }
+
+  catchUp(worktree: Worktree): Promise<string[] | null> {
+    return catchUp(this.#services, worktree);
   }
 
   /** Cleans up after Covey processes that died. A failure becomes a warning, and is retried at the next start. */

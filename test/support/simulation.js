@@ -48,10 +48,17 @@ function delegators(random) {
   }
 
   const someone = () => random.pick(tags) ?? "nobody";
-  const spawn = (tag) => [
-    "agent",
-    { tasks: Array.from({ length: 1 + random.below(3) }, () => newTask(tag)), background: random.next() < 0.5 },
-  ];
+  /** Some tasks come after a sibling, of this call or an earlier one. An older tag never closes a cycle. */
+  function newOrderedTask(parent) {
+    const siblings = tags.filter((tag) => tag.slice(0, tag.lastIndexOf("-")) === parent);
+    const isFollower = siblings.length > 0 && random.next() < 0.3;
+    return { ...newTask(parent), ...(isFollower && { after: [random.pick(siblings), random.pick(siblings)] }) };
+  }
+
+  function spawn(tag) {
+    const tasks = Array.from({ length: 1 + random.below(3) }, () => newOrderedTask(tag));
+    return ["agent", { tasks: random.pick([tasks, tasks.toReversed()]), background: random.next() < 0.5 }];
+  }
   const resume = (title) => ["agent", { tasks: [{ title, prompt: `<<${title}>> Again.`, resume: title }] }];
   const effect = () => ["effect", { name: String(effects++) }];
   const moves = [

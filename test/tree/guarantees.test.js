@@ -22,7 +22,7 @@ test.each(seeds)("seed %i keeps the guarantees", async (seed) => {
   const titles = agents.map(({ spec }) => JSON.parse(spec).title);
   expect(titles, "no task starts twice").toEqual([...new Set(titles)]);
 
-  for (const { id, parent, depth, ended_at, outcome } of agents) {
+  for (const { id, parent, depth, ended_at, started_at, outcome, spec } of agents) {
     const own = mail.filter(({ recipient }) => recipient === id);
     const [reports, tasks] = [
       mail.filter(({ kind, sender }) => kind === "report" && sender === id),
@@ -33,9 +33,21 @@ test.each(seeds)("seed %i keeps the guarantees", async (seed) => {
       expect(reports.length, `${id} reports once for each task`).toBe(tasks.length);
     }
     const heard = heardBy(place, id);
-    const received = own.filter(({ kind }) => kind === "report");
-    for (const { sender } of received) {
-      const delivered = received.filter((report) => report.sender === sender && report.delivered).length;
+    const received = own
+      .filter(({ kind }) => kind === "report")
+      .map(({ body, delivered }) => ({ ...JSON.parse(body).report, delivered }));
+    const { after = [], isWaiting } = JSON.parse(spec);
+    const ofLeaders = received.filter(({ isOfLeader }) => isOfLeader);
+    for (const { state, note } of ofLeaders)
+      expect([state, note], `${id} follows only success`).toEqual(["done", null]);
+    if (isWaiting) expect(started_at, `${id} has not started before its leaders ended`).toBe(null);
+    else if (tasks.length === 1)
+      expect(
+        ofLeaders.map((report) => report.id),
+        `${id} has each leader's report once`,
+      ).toEqual(after);
+    for (const { id: sender } of received) {
+      const delivered = received.filter((report) => report.id === sender && report.delivered).length;
       expect(occurrences(heard, `<report id="${sender}">`), `${id} hears ${sender} exactly once`).toBe(delivered);
     }
     const endedWell = JSON.parse(outcome).note === null;

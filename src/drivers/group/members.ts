@@ -84,9 +84,9 @@ export function newsIn(mail: Mail): News[] {
   const unmerged = (worktree?: WorktreeSummary) =>
     worktree?.outcome === "kept" || worktree?.outcome === "discarded" ? describeWorktree(worktree) : null;
   if (mail.kind === "answer") {
-    const { kind, isForTask, hasNextPrompt, strays } = mail;
+    const { kind, isForTask, hasNextPrompt, isBlocked, strays } = mail;
     const text = strays ? `[${describeStrays(strays)}]\n${mail.text}` : mail.text;
-    return [{ kind, member, text, isForTask, hasNextPrompt, unmerged: unmerged(mail.unmerged) }];
+    return [{ kind, member, text, isForTask, hasNextPrompt, isBlocked, unmerged: unmerged(mail.unmerged) }];
   }
   if (mail.kind !== "report") return [];
   const { answer, note, state, worktree } = mail.report;

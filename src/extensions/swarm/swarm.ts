@@ -139,6 +139,8 @@ export class Swarm extends Crew<SwarmState, MemberData> {
     if (unfinished.length === 0) return { why: "All its members finished.", isEarly: false };
     if (unfinished.length === members.length && members.every(({ hasEnded }) => hasEnded))
       return { why: "All its members failed or were stopped.", isEarly: true };
+    const blocked = unfinished.filter(({ isBlocked }) => isBlocked).map(({ name }) => name);
+    if (blocked.length > 0) return { why: `Nobody was at work. Blocked: ${blocked.join(", ")}.`, isEarly: true };
     const names = unfinished.map(({ name }) => name).join(", ");
     return { why: `Nobody was at work, and no message was on its way. Not finished: ${names}.`, isEarly: false };
   }

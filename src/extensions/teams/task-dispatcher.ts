@@ -112,11 +112,23 @@ export class TaskDispatcher {
     return hasMerged ? [] : merging;
   }
 
-  /** Puts the unfinished tasks of a member that has ended back on the list, and returns them. */
-  release(member: string): ListedTask[] {
-    const held = this.list
+  /** Fails the tasks of a member that says that it is blocked, and returns them. */
+  failBlocked(member: string): ListedTask[] {
+    const held = this.#heldBy(member);
+    for (const task of held)
+      this.#saveWithHistory({ ...task, state: "failed" }, member, `failed ${labelOf(task)}, as it is blocked`);
+    return held;
+  }
+
+  #heldBy(member: string): ListedTask[] {
+    return this.list
       .all()
       .filter(({ state, owner }) => owner === member && (state === "claimed" || state === "merging"));
+  }
+
+  /** Puts the unfinished tasks of a member that has ended back on the list, and returns them. */
+  release(member: string): ListedTask[] {
+    const held = this.#heldBy(member);
     for (const task of held)
       this.#saveWithHistory({ ...task, state: "pending", owner: null }, member, `released ${labelOf(task)}`);
     return held;

@@ -89,8 +89,18 @@ export class Team extends Roster {
 
   #onMemberAnswer(
     { id, name, plan }: Teammate,
-    { text, isForTask, hasNextPrompt, unmerged }: News & { kind: "answer" },
+    { text, isForTask, hasNextPrompt, isBlocked, unmerged }: News & { kind: "answer" },
   ): void {
+    if (isBlocked) {
+      const givenUp = this.tasks.failBlocked(id).map(labelOf);
+      const lines = [
+        `${name} is blocked, and stays in the team.`,
+        givenUp.length > 0 && `So these failed: ${givenUp.join("; ")}.`,
+        // The answer to a task reaches the lead below.
+        !isForTask && text,
+      ];
+      this.tellLead(lines.filter(Boolean).join("\n"));
+    }
     const failed = this.tasks.afterMerge(id, unmerged === null).map(labelOf);
     if (unmerged) {
       this.history.add(name, `ended a turn whose work was ${unmerged}`);

@@ -21,6 +21,10 @@ export function wrapDelegation(teams: Teams): void {
     const teamOfTask = input.tasks.map((task) => teamFor(task, caller));
     const others = input.tasks.filter((_, index) => !teamOfTask[index]);
     if (others.length === teamOfTask.length) return next(input);
+    if (input.tasks.some(({ after }) => after?.length))
+      throw new Error(
+        'A call with tasks for a team cannot use "after", so no task was started. Order a team\'s work with team_task and "blocked_by", and start other tasks in a call of their own.',
+      );
 
     const started = new Map<Team, { id: string; remark: string | null }[]>();
     const statusLines = () =>

@@ -1,7 +1,7 @@
 import { visibleWidth } from "@earendil-works/pi-tui";
 import { totalTokens } from "../../base/usage.ts";
 import type { AgentRow } from "../../contract/session-state.ts";
-import { BADGE_WIDTH, statusBadge } from "../badge.ts";
+import { agentBadge, BADGE_WIDTH } from "../badge.ts";
 import type { RenderContext } from "../render-context.ts";
 import type { Roster } from "../roster.ts";
 import { alignLeftRight, pad, safeLine, shortCost, shortNumber, shortTime } from "../text.ts";
@@ -48,7 +48,7 @@ export function agentLine(
   const { theme } = renderContext;
   const branch = depth > 0 ? theme.paint("dim", `${"  ".repeat(depth - 1)}└ `) : "";
   const cells = [
-    pad(statusBadge(renderContext, agent.state), BADGE_WIDTH),
+    pad(agentBadge(renderContext, agent), BADGE_WIDTH),
     pad(branch + safeLine(headingOf(agent)), columns.title),
     pad(theme.paint("dim", safeLine(agent.role)), columns.role),
     activityText ?? theme.paint("muted", safeLine(roster.describeActivity(agent))),

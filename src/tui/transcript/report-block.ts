@@ -1,5 +1,5 @@
 import type { Entry } from "../../contract/entries.ts";
-import { statusBadge } from "../badge.ts";
+import { agentBadge } from "../badge.ts";
 import type { RenderContext } from "../render-context.ts";
 import { fit, safe, safeLine, wrap } from "../text.ts";
 import { type Block, cached } from "./block.ts";
@@ -13,14 +13,14 @@ const INDENT = "    ";
  */
 export function reportBlock(
   renderContext: RenderContext,
-  { title, state, remark, text }: Extract<Entry, { kind: "report" }>,
+  { title, state, isBlocked, remark, text }: Extract<Entry, { kind: "report" }>,
 ): Block {
   const { theme } = renderContext;
   const renderer = (answer: (width: number) => string[]) =>
     cached(renderContext, (width) => {
       const inner = width - INDENT.length;
       const remarks = remark ? wrap(theme.paint("warning", safe(remark)), inner) : [];
-      const heading = fit(`${statusBadge(renderContext, state)} ${theme.bold(safeLine(title))}`, width);
+      const heading = fit(`${agentBadge(renderContext, { state, isBlocked })} ${theme.bold(safeLine(title))}`, width);
       return [heading, ...[...remarks, ...(text ? answer(inner) : [])].map((line) => INDENT + line)];
     });
   const folded = renderer((width) => [fit(theme.paint("muted", safeLine(text)), width)]);
