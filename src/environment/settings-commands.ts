@@ -6,6 +6,7 @@ import { asProcessGroupLeader } from "../process/processes.ts";
 import type { Store } from "../store/store.ts";
 import type { ExecInWorktree } from "../workspace/user-command.ts";
 import type { CommandExecutor } from "./exec.ts";
+import { FoundCheckApprovals } from "./found-check-approvals.ts";
 import type { Refusals } from "./refusals.ts";
 import type { CommandGuards } from "./sandbox/command-guards.ts";
 import { fenceOf } from "./sandbox/fence-of.ts";
@@ -25,11 +26,11 @@ interface SettingsCommandServices {
 /**
  * Runs `worktree.setup` and `merge.check`. The user wrote them, so they are not judged. But they run code that a model
  * wrote, so they are confined as an agent in that worktree would be, each in a sandbox of its own. Where no sandbox
- * works, they ask as that agent's commands would.
+ * works, they ask as that agent's commands would. A check that Covey found is judged too.
  */
-export const settingsCommands =
-  (services: SettingsCommandServices): ExecInWorktree =>
-  async (command, { setting, folder, checkout, ...options }) => {
+export function settingsCommands(services: SettingsCommandServices): ExecInWorktree {
+  const approvals = new FoundCheckApprovals(services);
+  return async (command, { setting, folder, checkout, foundCheck, ...options }) => {
     const { store, executor, guards, policy, mode } = services;
     const actor: Actor = {
       id: setting,
@@ -43,7 +44,8 @@ export const settingsCommands =
     };
     const sandbox = guards.newSandbox();
     async function confine() {
-      if (!services.isSubcommand && (await guards.lacksSandbox(actor, command)))
+      if (foundCheck) await approvals.authorize(foundCheck, actor, options.signal);
+      else if (!services.isSubcommand && (await guards.lacksSandbox(actor, command)))
         await authorize(command, { actor, signal: options.signal, whileWaiting: (answer) => answer }, services);
       const confined = await guards.confine(
         command,
@@ -58,6 +60,7 @@ export const settingsCommands =
       throw error;
     });
   };
+}
 
 /** Throws if the command is refused. */
 async function authorize(command: string, asker: Asker, { policy, refusals, newId }: SettingsCommandServices) {

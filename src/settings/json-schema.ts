@@ -21,7 +21,7 @@ const DESCRIPTIONS = {
   "worktree.share": "Folders to clone or copy in",
   "worktree.setup": "A command that runs first in each",
   merge: "How their work is merged",
-  "merge.check": "A command that must pass on the merged result",
+  "merge.check": "A command that must pass on the merged result. Unset: the project's own tests. null: none",
   hooks: "Your commands, by the event at which they run",
   disableAllHooks: "Whether no hook runs",
   mcpServers: "MCP servers, by name",

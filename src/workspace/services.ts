@@ -6,6 +6,7 @@ import type { Environment, Processes } from "../process/processes.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import type { Settings } from "../settings/schema.ts";
 import type { Store } from "../store/store.ts";
+import type { SkippedChecks } from "./check/skipped-checks.ts";
 import type { GitGuard } from "./git/git.ts";
 import type { Locks } from "./locks.ts";
 import type { ExecInWorktree } from "./user-command.ts";
@@ -22,6 +23,8 @@ export interface WorkspaceOptions {
   /** Runs the commands in the settings. */
   exec: ExecInWorktree;
   settings: Pick<Settings, "worktree" | "merge">;
+  /** How long a check that Covey found may take, if not ten minutes. */
+  foundCheckLimitMs?: number;
   /** The root of the project that the workspace serves. */
   projectRoot: string;
   /** Trust and mode are functions, because they can change while the workspace is open. */
@@ -40,6 +43,7 @@ export interface WorkspaceOptions {
 export interface WorkspaceServices extends WorkspaceOptions {
   locks: Locks;
   gitGuard: GitGuard;
+  skippedChecks: SkippedChecks;
   /** Starts maintenance work that is awaited only when the workspace closes. A failure becomes a warning. */
   inBackground(what: string, work: () => Promise<unknown>): void;
 }

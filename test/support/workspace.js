@@ -19,6 +19,7 @@ export async function createWorkspace({
   files,
   worktree,
   merge: mergeSettings,
+  foundCheckLimitMs,
   authority = { isTrusted: false, mode: "auto" },
 } = {}) {
   const place = asRepository(scratch(files));
@@ -35,7 +36,7 @@ export async function createWorkspace({
   const opened = [];
   let daysPassed = 0;
   const workspace = new Workspace({
-    ...{ home, userHome, env, store, settings, newId },
+    ...{ home, userHome, env, store, settings, newId, foundCheckLimitMs },
     projectRoot: cwd,
     isTrusted: () => authority.isTrusted,
     mode: () => authority.mode,

@@ -18,6 +18,7 @@ import {
 } from "../../workspace/git/repository.ts";
 import { gitTrustOf, RepositoryGuard } from "../../workspace/git/repository-guard.ts";
 import type { Finding } from "./finding.ts";
+import { describeMergeCheck } from "./merge-check.ts";
 import { checkSandbox } from "./sandbox-check.ts";
 
 /**
@@ -31,6 +32,10 @@ export async function diagnose(services: Services, project: ProjectOptions & { m
   const providers = guardSecrets(services, settings, processes);
   const asyncFindings = await Promise.all([
     checkGit(services, settings, { ...project, cwd }),
+    describeMergeCheck(settings.merge, cwd, {
+      env: services.env,
+      gitGuard: new RepositoryGuard(new GitInspector(services.env), () => gitTrustOf(false, "edits")),
+    }),
     checkSandbox({ ...services, processes }, settings, cwd),
   ]);
   const syncFindings = [
@@ -41,7 +46,7 @@ export async function diagnose(services: Services, project: ProjectOptions & { m
   return [
     finding,
     await checkModel({ ...settings, model: project.model ?? settings.model }, providers, services),
-    ...asyncFindings,
+    ...asyncFindings.flat(),
     ...syncFindings.flat(),
     checkDatabase(services),
   ];

@@ -1,11 +1,17 @@
+import type { Git } from "../git/git.ts";
 import type { WorkspaceServices } from "../services.ts";
 import type { SourceTree } from "../worktree/source-tree.ts";
+import { ProjectFiles } from "./project-files.ts";
+import type { Machine } from "./python-command.ts";
+import { testCommandsFor } from "./test-commands.ts";
 
 export interface Check {
   /** A shell command, run at the worktree's root. */
   command: string;
   /** True if Covey found the command in the project, and false if the user set it. */
   isFound: boolean;
+  /** The parts of `command`, if the project has several kinds of tests. Each runs even if an earlier one fails. */
+  steps?: readonly string[];
 }
 
 /**
@@ -13,9 +19,21 @@ export interface Check {
  * there is none.
  */
 export async function findCheck(
-  { settings }: WorkspaceServices,
-  _target: SourceTree,
-  _trees: { before: string; after: string },
+  { settings, env }: WorkspaceServices,
+  { git, location, root }: SourceTree,
+  { before, after }: { before: string; after: string },
 ): Promise<Check | null> {
-  return settings.merge.check ? { command: settings.merge.check, isFound: false } : null;
+  const { check } = settings.merge;
+  if (check !== undefined) return check ? { command: check, isFound: false } : null;
+  const findIn = (tree: string) => projectCheck(git, tree, location.subfolder, { root, env });
+  // `before` decides, so that no work can remove its own check.
+  return (await findIn(before)) ?? (after === before ? null : findIn(after));
+}
+
+/** The check that the files of a git tree give a session in `subfolder`. */
+export async function projectCheck(git: Git, tree: string, subfolder: string, machine: Machine): Promise<Check | null> {
+  const steps = await testCommandsFor(await ProjectFiles.of(git, tree), subfolder, machine);
+  if (steps.length <= 1) return steps[0] ? { command: steps[0], isFound: true } : null;
+  const command = steps.map((step) => (step.startsWith("cd ") ? `(${step})` : step)).join(" && ");
+  return { command, isFound: true, steps };
 }

@@ -1,11 +1,19 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import type { Environment } from "../../process/processes.ts";
 import { createCommit } from "../git/trees.ts";
 import { installsToCheck } from "../merge/dependencies.ts";
+import { pythonFolderOf } from "../pool/dependencies/share-places.ts";
 import type { PooledServices } from "../pool/pool.ts";
-import { describeFailure, runUserCommand } from "../user-command.ts";
 import { provision } from "../worktree/provision.ts";
 import type { SourceTree } from "../worktree/source-tree.ts";
 import type { Worktree } from "../worktree/worktree.ts";
 import type { Check } from "./find-check.ts";
+import { type CheckRun, type FailedRun, runStep } from "./run-step.ts";
+
+export type { CheckRun, FailedRun };
+
+const FOUND_CHECK_LIMIT_MS = 10 * 60_000;
 
 /** The files that a check runs on. */
 export interface Candidate {
@@ -17,27 +25,16 @@ export interface Candidate {
   worktrees: readonly Worktree[];
 }
 
-export interface FailedRun {
-  kind: "failed";
-  /** The command, how it ended and its output, as in "`npm test` failed (exit code 1): …". */
-  description: string;
-  /** The tests that the output names as failing. A name is the same in every worktree. */
-  failingTests: string[];
-  /** False if the command did not get as far as a result: it was refused, not found, killed or out of time. */
-  hasResult: boolean;
-}
-
-/** Only a check that Covey found is skipped. `reason` completes "It was not checked, as …". */
-export type CheckRun = { kind: "passed" } | FailedRun | { kind: "skipped"; reason: string };
-
 /** Runs the check in a scratch worktree, which is provisioned like any other. */
 export async function runCheck(
   services: PooledServices,
-  { command }: Check,
+  { command, isFound, steps = [command] }: Check,
   { source, worktrees, tree, head }: Candidate,
   signal: AbortSignal,
 ): Promise<CheckRun> {
-  const { pool, exec } = services;
+  const { pool, exec, skippedChecks, foundCheckLimitMs = FOUND_CHECK_LIMIT_MS } = services;
+  const skippedBefore = isFound && skippedChecks.lasting(command);
+  if (skippedBefore) return skippedBefore;
   const pendingCommit = createCommit(source.git, tree, [head], "A merge to be checked");
   const folder = await pool.take(source.location, pendingCommit, source.checkout);
   const start = await pendingCommit;
@@ -46,19 +43,51 @@ export async function runCheck(
     const committed = source.worktree?.origin?.head ?? head;
     const { ready, setupFailure } = await provision(services, folder, { source, start, committed, installs, signal });
     const copyFailure = await ready;
-    const failure = await runUserCommand(exec, folder.remapVirtualEnvPaths(command), {
+    const place = {
       setting: "merge.check",
       folder: folder.record,
       checkout: source.location.checkout.root,
       cwd: folder.root,
-      env: folder.env,
+      env: { ...folder.env, ...(isFound && foundCheckEnv(command, folder.root)) },
+      foundCheck: isFound ? command : undefined,
       signal,
-    });
-    if (!failure) return { kind: "passed" };
+    } as const;
+    const time = isFound ? { limitMs: foundCheckLimitMs, usedMs: 0 } : undefined;
+    const runs: CheckRun[] = [];
+    for (const step of steps) {
+      const run = await runStep(exec, { command: step, script: folder.remapVirtualEnvPaths(step), time }, place);
+      // Otherwise the names from another step would seem to be all that fails.
+      if (run.kind === "failed" && steps.length > 1 && run.failingTests.length === 0) run.failingTests.push(step);
+      runs.push(run);
+      if (run.kind === "skipped" && run.cause !== "cannot run") break;
+    }
+    const run = combine(runs);
+    if (run.kind === "skipped") skippedChecks.add(command, run);
+    if (run.kind === "passed" || !run.description) return run;
     const causes = [setupFailure && `Before it, the setup ${setupFailure}`, copyFailure];
-    const description = [describeFailure(command, failure), ...causes].filter(Boolean).join("\n");
-    return { kind: "failed", description, failingTests: [], hasResult: /^exit code (?!12[67]$)/.test(failure.how) };
+    return { ...run, description: [run.description, ...causes].filter(Boolean).join("\n") };
   } finally {
     pool.giveBack(folder, start, folder.endProcesses());
   }
+}
+
+/** A step that fails outweighs one that was skipped, and the check passes only if every step does. */
+function combine(runs: readonly CheckRun[]): CheckRun {
+  const failed = runs.filter((run) => run.kind === "failed");
+  if (failed.length === 0) return runs.findLast((run) => run.kind === "skipped") ?? { kind: "passed" };
+  return {
+    kind: "failed",
+    description: failed.map((run) => run.description).join("\n"),
+    failingTests: failed.flatMap((run) => run.failingTests),
+    hasResult: failed.every((run) => run.hasResult),
+  };
+}
+
+function foundCheckEnv(command: string, root: string): Environment {
+  // With CI set, test runners neither watch for changes nor write new snapshots.
+  if (!command.includes("cargo test")) return { CI: "true" };
+  // The pool cleans the worktree, but keeps this folder beside it, so a later check builds only what has changed.
+  const target = join(pythonFolderOf(root), "cargo-target");
+  mkdirSync(target, { recursive: true });
+  return { CI: "true", CARGO_TARGET_DIR: target };
 }

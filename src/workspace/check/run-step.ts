@@ -1,0 +1,77 @@
+// Runs one command of a check, and tells a failure of the tests from a failure to run them.
+import { SandboxStartError } from "../../sandbox/sandbox.ts";
+import {
+  describeFailure,
+  type ExecInWorktree,
+  type Failure,
+  inMinutes,
+  runUserCommand,
+  type WorktreeCommandOptions,
+} from "../user-command.ts";
+import type { SkippedRun } from "./skipped-checks.ts";
+import { TestOutput } from "./test-output.ts";
+
+export interface FailedRun {
+  kind: "failed";
+  /** The command, how it ended and its output, as in "`npm test` failed (exit code 1): …". */
+  description: string;
+  /** The tests that the output names as failing. A name is the same in every worktree. */
+  failingTests: string[];
+  /** False if the command did not get as far as a result: it was refused, not found, killed or out of time. */
+  hasResult: boolean;
+}
+
+/** Only a check that Covey found is skipped. */
+export type CheckRun = { kind: "passed" } | FailedRun | SkippedRun;
+
+/** A shell's exit codes for a program that it could not start, and for one that SIGINT, SIGKILL or SIGTERM ended. */
+const NOT_STARTED = [126, 127];
+const KILLED = [130, 137, 143];
+
+interface Step {
+  command: string;
+  /** The command as it is run, with the worktree's own paths. */
+  script: string;
+  /** The time that all steps have together, and how much of it they have used. */
+  time?: { limitMs: number; usedMs: number };
+}
+
+export async function runStep(
+  exec: ExecInWorktree,
+  { command, script, time }: Step,
+  place: WorktreeCommandOptions,
+): Promise<CheckRun> {
+  const output = new TestOutput(place.folder.root);
+  const failure = await runUserCommand(exec, script, place, {
+    time,
+    onOutput: (text, stream) => output.write(text, stream),
+  }).catch((error): Failure => {
+    if (!place.foundCheck || !(error instanceof SandboxStartError)) throw error;
+    return { ending: "no sandbox", how: "it did not run", output: error.message };
+  });
+  const { failingTests, obstacle } = output.end();
+  const skipped = (cause: SkippedRun["cause"], why: string): SkippedRun => ({
+    kind: "skipped",
+    cause,
+    reason: `\`${command}\` ${why}`,
+    ...(cause !== "refused" && { description: failure ? describeFailure(command, failure) : `\`${command}\` ${why}.` }),
+  });
+  if (!failure) {
+    // Before Python 3.12, unittest succeeds when it finds no tests.
+    const isEmpty = place.foundCheck && command.includes(" -m unittest ") && obstacle === "it found no tests";
+    return isEmpty ? skipped("cannot run", `cannot run: ${obstacle}`) : { kind: "passed" };
+  }
+
+  const { ending } = failure;
+  const wasStarted = typeof ending === "number" && !NOT_STARTED.includes(ending);
+  if (place.foundCheck) {
+    if (ending === "refused") return skipped("refused", `was not allowed to run: ${failure.output}`);
+    if (ending === "timeout") return skipped("too slow", `takes over ${inMinutes(time?.limitMs ?? 0)}`);
+    if (ending === "no sandbox") return skipped("cannot run", "cannot run: its sandbox did not start");
+    if (typeof ending === "number" && !wasStarted && failingTests.length === 0)
+      return skipped("cannot run", "cannot run: a program that it needs is not installed");
+    if (wasStarted && obstacle) return skipped("cannot run", `cannot run: ${obstacle}`);
+  }
+  const hasResult = wasStarted && !KILLED.includes(ending);
+  return { kind: "failed", description: describeFailure(command, failure), failingTests, hasResult };
+}

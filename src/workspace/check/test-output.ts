@@ -1,0 +1,83 @@
+// Reads a check's output as it streams, and keeps only the names of failing tests and signs that it could not run.
+import { stripVTControlCharacters } from "node:util";
+import { type LineReader, runnerReaders } from "./runner-formats.ts";
+
+const MAX_LINE_LENGTH = 1000;
+const MAX_NAMES = 10_000;
+
+/** What pnpm and Turborepo put before each line of a package's output. */
+const PACKAGE_PREFIX = /^[\w@./-]+[ :]test: /;
+const SOME_PASSED = /\b[1-9]\d* pass(ed|ing)\b|^[#ℹ] pass [1-9]|^ok\s|^Tests run: [1-9]|^\[\w+\] Tests run: [1-9]/;
+
+/** Each sign comes with a clause that says what it means. */
+const OBSTACLES: [sign: RegExp, meaning: string][] = [
+  [
+    /^\S*sh: .*not found$|^make\S*: .*(Error 127|: (No such file or directory|Command not found))$|^Command not found: /,
+    "a program that it needs is not installed",
+  ],
+  [
+    /No module named pytest|JAVA_HOME.* (not set|not defined|invalid)|rustup could not choose|^pyenv: .*not (found|installed)/,
+    "a program that it needs is not installed",
+  ],
+  [
+    /Cannot find (module|package) '[^./]|ModuleNotFoundError: |node_modules missing|find the node_modules state file/,
+    "its dependencies are not installed",
+  ],
+  [
+    /^error: (failed to (download|get `|load source)|no matching package)|Could not (resolve (all |dependenc)|transfer artifact)|could not be resolved|Failed to (download|fetch)|: (Get|reading) "?https?:|module lookup disabled|^go: .*(requires go >=|toolchain not available)/,
+    "its dependencies could not be fetched",
+  ],
+  [/\bno tests ran in |^Ran 0 tests|^No test(s| files) found|^no packages to test/, "it found no tests"],
+];
+
+export class TestOutput {
+  readonly #names = new Set<string>();
+  readonly #repeats = new Map<string, number>();
+  readonly #unfinishedLines = new Map<string, string>();
+  readonly #readers: LineReader[];
+  #namesLeftOut = 0;
+  #obstacle: string | undefined;
+  #hasPassedSome = false;
+
+  /** `root` is the worktree's, and is taken out of the names. */
+  constructor(private readonly root: string) {
+    this.#readers = runnerReaders({ once: (name) => this.#add(name), each: (name) => this.#addNumbered(name) });
+  }
+
+  write(text: string, stream: string): void {
+    const lines = ((this.#unfinishedLines.get(stream) ?? "") + text).split("\n");
+    this.#unfinishedLines.set(stream, (lines.pop() ?? "").slice(0, MAX_LINE_LENGTH));
+    for (const line of lines) this.#read(line);
+  }
+
+  /** `obstacle` is a clause that says why the tests seem not to have run. It is set only if no test passed. */
+  end(): { failingTests: string[]; obstacle: string | undefined } {
+    for (const line of this.#unfinishedLines.values()) this.#read(line);
+    const more = this.#namesLeftOut > 0 ? [`${this.#namesLeftOut} more`] : [];
+    return { failingTests: [...this.#names, ...more], obstacle: this.#hasPassedSome ? undefined : this.#obstacle };
+  }
+
+  #read(raw: string): void {
+    const line = stripVTControlCharacters(raw.slice(0, MAX_LINE_LENGTH))
+      .trimEnd()
+      .replaceAll(`${this.root}/`, "")
+      .replaceAll(this.root, ".")
+      .replace(PACKAGE_PREFIX, "");
+    if (!line) return;
+    for (const read of this.#readers) read(line);
+    this.#hasPassedSome ||= SOME_PASSED.test(line);
+    if (!this.#hasPassedSome) this.#obstacle ??= OBSTACLES.find(([sign]) => sign.test(line))?.[1];
+  }
+
+  #add(name: string): void {
+    if (this.#names.size < MAX_NAMES) this.#names.add(name);
+    else this.#namesLeftOut++;
+  }
+
+  /** Two tests may have one name, and the second to fail is still a new failure. */
+  #addNumbered(name: string): void {
+    const times = (this.#repeats.get(name) ?? 0) + 1;
+    if (this.#names.size < MAX_NAMES) this.#repeats.set(name, times);
+    this.#add(times > 1 ? `${name} (${times})` : name);
+  }
+}
