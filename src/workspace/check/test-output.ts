@@ -7,7 +7,9 @@ const MAX_NAMES = 10_000;
 
 /** What pnpm and Turborepo put before each line of a package's output. */
 const PACKAGE_PREFIX = /^[\w@./-]+[ :]test: /;
-const SOME_PASSED = /\b[1-9]\d* pass(ed|ing)\b|^[#ℹ] pass [1-9]|^ok\s|^Tests run: [1-9]|^\[\w+\] Tests run: [1-9]/;
+/** A test has passed, or failed on an assertion. A missing module is then one test's failure, and the others count. */
+const TESTS_RAN =
+  /\b[1-9]\d* pass(ed|ing)\b|^[#ℹ] pass [1-9]|^ok\s|^(\[\w+\] )?Tests run: [1-9]|\bAssertionError\b|^[FEsx]*\.[.FEsx]*$|^--- FAIL: /;
 
 /** Each sign comes with a clause that says what it means. */
 const OBSTACLES: [sign: RegExp, meaning: string][] = [
@@ -37,7 +39,7 @@ export class TestOutput {
   readonly #readers: LineReader[];
   #namesLeftOut = 0;
   #obstacle: string | undefined;
-  #hasPassedSome = false;
+  #haveTestsRun = false;
 
   /** `root` is the worktree's, and is taken out of the names. */
   constructor(private readonly root: string) {
@@ -50,11 +52,11 @@ export class TestOutput {
     for (const line of lines) this.#read(line);
   }
 
-  /** `obstacle` is a clause that says why the tests seem not to have run. It is set only if no test passed. */
+  /** `obstacle` is a clause that says why the tests seem not to have run. It is unset if any did. */
   end(): { failingTests: string[]; obstacle: string | undefined } {
     for (const line of this.#unfinishedLines.values()) this.#read(line);
     const more = this.#namesLeftOut > 0 ? [`${this.#namesLeftOut} more`] : [];
-    return { failingTests: [...this.#names, ...more], obstacle: this.#hasPassedSome ? undefined : this.#obstacle };
+    return { failingTests: [...this.#names, ...more], obstacle: this.#haveTestsRun ? undefined : this.#obstacle };
   }
 
   #read(raw: string): void {
@@ -65,8 +67,8 @@ export class TestOutput {
       .replace(PACKAGE_PREFIX, "");
     if (!line) return;
     for (const read of this.#readers) read(line);
-    this.#hasPassedSome ||= SOME_PASSED.test(line);
-    if (!this.#hasPassedSome) this.#obstacle ??= OBSTACLES.find(([sign]) => sign.test(line))?.[1];
+    this.#haveTestsRun ||= TESTS_RAN.test(line);
+    if (!this.#haveTestsRun) this.#obstacle ??= OBSTACLES.find(([sign]) => sign.test(line))?.[1];
   }
 
   #add(name: string): void {
