@@ -6,7 +6,6 @@ import type { Environment, Processes } from "../process/processes.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import type { Settings } from "../settings/schema.ts";
 import type { Store } from "../store/store.ts";
-import type { SkippedChecks } from "./check/skipped-checks.ts";
 import type { GitGuard } from "./git/git.ts";
 import type { Locks } from "./locks.ts";
 import type { ExecInWorktree } from "./user-command.ts";
@@ -43,7 +42,6 @@ export interface WorkspaceOptions {
 export interface WorkspaceServices extends WorkspaceOptions {
   locks: Locks;
   gitGuard: GitGuard;
-  skippedChecks: SkippedChecks;
   /** Starts maintenance work that is awaited only when the workspace closes. A failure becomes a warning. */
   inBackground(what: string, work: () => Promise<unknown>): void;
 }

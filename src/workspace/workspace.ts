@@ -8,7 +8,6 @@ import type { UndoLanding } from "../store/landings.ts";
 import type { WorktreeRecord } from "../store/worktrees.ts";
 import { SessionBranch } from "./branch/session-branch.ts";
 import { CheckRuns } from "./check/check-runs.ts";
-import { SkippedChecks } from "./check/skipped-checks.ts";
 import { recoverFromCrashes } from "./crash-recovery.ts";
 import { GitInspector } from "./git/inspector.ts";
 import { unfinishedOperationIn } from "./git/operations.ts";

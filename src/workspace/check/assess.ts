@@ -2,7 +2,8 @@
 import { listOf } from "../../base/text.ts";
 import type { StoredProof } from "../../store/proof.ts";
 import type { CheckJob, CheckRuns } from "./check-runs.ts";
-import type { FailedRun } from "./run-check.ts";
+import type { FailedRun } from "./run-step.ts";
+import type { SkippedRun } from "./skipped-checks.ts";
 
 const MAX_NAMED = 10;
 const MAX_STORED_NAMES = 50;
@@ -21,11 +22,16 @@ export async function assess(runs: CheckRuns, job: CheckJob): Promise<Assessment
   const run = await runs.resultOf(job);
   const facts = { command: job.check.command, flaky: run.isFlaky };
   if (run.kind === "passed") return { evidence: { ...facts, check: "passed" } };
-  if (run.kind === "skipped") return { evidence: { ...facts, check: "none", whySkipped: run.reason } };
   const failed = (remark?: string): Assessment => ({
     evidence: { ...facts, check: "failed" },
     failure: [run.description, remark, run.isFlaky && FLAKY_FAILURE].filter(Boolean).join("\n"),
   });
+  if (run.kind === "skipped") {
+    if (await isCausedByWork(runs, job, run)) return failed("Without this work it runs to its end.");
+    runs.forget(job);
+    runs.skipped.add(job.check.command, run);
+    return { evidence: { ...facts, check: "none", whySkipped: run.reason } };
+  }
   if (!run.hasResult) return failed();
 
   const base = await runs.resultOnBase(job);
@@ -47,6 +53,15 @@ export async function assessTwice(runs: CheckRuns, job: CheckJob): Promise<Asses
   // A failure is not remembered beyond this: the same files may pass once a missing package has been installed.
   if (final.failure) runs.forget(job);
   return final;
+}
+
+/** Work that makes the tests hang, or keeps them from starting, must not get past them by that. */
+async function isCausedByWork(runs: CheckRuns, job: CheckJob, { cause }: SkippedRun): Promise<boolean> {
+  if (cause === "refused") return false;
+  const mustBeQuick = cause === "too slow";
+  const base = await runs.resultOnBase({ ...job, mustBeQuick });
+  const hasResult = base.kind === "passed" || (base.kind === "failed" && base.hasResult);
+  return hasResult && (!mustBeQuick || base.wasQuick === true);
 }
 
 /** Returns how a failure differs from that of the same check without the work, or `null` if nothing new fails. */

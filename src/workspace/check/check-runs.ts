@@ -4,11 +4,14 @@ import { WaitQueue } from "../../base/wait-queue.ts";
 import type { PooledServices } from "../pool/pool.ts";
 import { fingerprintIncludedFiles } from "../worktree/provision.ts";
 import { type Check, findCheck } from "./find-check.ts";
-import { type Candidate, type CheckRun, type FailedRun, runCheck } from "./run-check.ts";
+import { type Candidate, runCheck } from "./run-check.ts";
+import type { CheckRun, FailedRun } from "./run-step.ts";
+import { SkippedChecks } from "./skipped-checks.ts";
 
 /** Each run takes a worktree and usually several cores. The pool keeps as many spare worktrees. */
 const MAX_AT_ONCE = 4;
 const MAX_REMEMBERED = 200;
+const FOUND_CHECK_LIMIT_MS = 10 * 60_000;
 
 /** What is needed to run a check on some files, and to recognise those files again. */
 export interface CheckJob {
@@ -21,10 +24,16 @@ export interface CheckJob {
   signal: AbortSignal;
   /** Called just before the command runs, and so not if its result is remembered. */
   onRun?(): void;
+  /** Allows a found check only half of its time. */
+  mustBeQuick?: boolean;
 }
 
-/** `isFlaky` means that the run before it, on the same files, had another result. */
-export type CheckResult = CheckRun & { isFlaky?: true };
+export type CheckResult = CheckRun & {
+  /** The run before it, on the same files, had another result. */
+  isFlaky?: true;
+  /** A found check took at most half of its time. */
+  wasQuick?: boolean;
+};
 
 const keyOf = ({ check, candidate, includedFiles }: CheckJob): string =>
   [check.command, candidate.source.key, candidate.tree, includedFiles].join("\0");
@@ -35,8 +44,11 @@ export class CheckRuns {
   readonly #running = new Map<string, Promise<CheckRun>>();
   readonly #waiting = new WaitQueue<null, true>();
   #free = MAX_AT_ONCE;
+  readonly skipped: SkippedChecks;
 
-  constructor(private readonly services: PooledServices) {}
+  constructor(private readonly services: PooledServices) {
+    this.skipped = new SkippedChecks(services.warn);
+  }
 
   /** Returns `null` if the project has no check. */
   async prepare(candidate: Candidate, baseTree: string, signal: AbortSignal): Promise<CheckJob | null> {
@@ -46,19 +58,19 @@ export class CheckRuns {
     return { check, candidate, baseTree, includedFiles: await fingerprintIncludedFiles(this.services, source), signal };
   }
 
-  resultOnBase(job: CheckJob): Promise<CheckResult> {
-    return this.resultOf({
-      ...job,
-      candidate: { ...job.candidate, tree: job.baseTree, worktrees: [] },
-      onRun: undefined,
-    });
+  async resultOnBase(job: CheckJob): Promise<CheckResult> {
+    const onBase = { ...job, candidate: { ...job.candidate, tree: job.baseTree, worktrees: [] }, onRun: undefined };
+    const result = await this.resultOf(onBase);
+    // What kept it from running may have been installed by the next merge.
+    if (result.kind === "skipped") this.forget(onBase);
+    return result;
   }
 
   async resultOf(job: CheckJob): Promise<CheckResult> {
     const key = keyOf(job);
     // Another caller's run may be aborted, and this one then makes its own.
     while (this.#running.has(key)) await untilAborted(Promise.allSettled([this.#running.get(key)]), job.signal);
-    const known = this.#results.get(key);
+    const known = this.#results.get(key) ?? this.skipped.lasting(job.check.command);
     if (known) return known;
     const running = this.#run(job, key).finally(() => this.#running.delete(key));
     this.#running.set(key, running);
@@ -79,13 +91,16 @@ export class CheckRuns {
     this.#results.delete(keyOf(job));
   }
 
-  async #run({ check, candidate, signal, onRun }: CheckJob, key: string): Promise<CheckRun> {
+  async #run({ check, candidate, signal, onRun, mustBeQuick }: CheckJob, key: string): Promise<CheckResult> {
     const admitted = this.#waiting.join(null, signal);
     this.#admit();
     await admitted;
     try {
       onRun?.();
-      const result = await runCheck(this.services, check, candidate, signal);
+      const { foundCheckLimitMs: limitMs = FOUND_CHECK_LIMIT_MS } = this.services;
+      const time = check.isFound ? { limitMs: mustBeQuick ? limitMs / 2 : limitMs, usedMs: 0 } : undefined;
+      const run = await runCheck(this.services, check, candidate, { signal, time });
+      const result = { ...run, wasQuick: time && time.usedMs <= limitMs / 2 };
       this.#remember(key, result);
       return result;
     } finally {

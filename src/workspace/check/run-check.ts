@@ -9,11 +9,7 @@ import { provision } from "../worktree/provision.ts";
 import type { SourceTree } from "../worktree/source-tree.ts";
 import type { Worktree } from "../worktree/worktree.ts";
 import type { Check } from "./find-check.ts";
-import { type CheckRun, type FailedRun, runStep } from "./run-step.ts";
-
-export type { CheckRun, FailedRun };
-
-const FOUND_CHECK_LIMIT_MS = 10 * 60_000;
+import { type CheckRun, runStep, type TimeAllowed } from "./run-step.ts";
 
 /** The files that a check runs on. */
 export interface Candidate {
@@ -30,11 +26,9 @@ export async function runCheck(
   services: PooledServices,
   { command, isFound, steps = [command] }: Check,
   { source, worktrees, tree, head }: Candidate,
-  signal: AbortSignal,
+  { signal, time }: { signal: AbortSignal; time: TimeAllowed | undefined },
 ): Promise<CheckRun> {
-  const { pool, exec, skippedChecks, foundCheckLimitMs = FOUND_CHECK_LIMIT_MS } = services;
-  const skippedBefore = isFound && skippedChecks.lasting(command);
-  if (skippedBefore) return skippedBefore;
+  const { pool, exec } = services;
   const pendingCommit = createCommit(source.git, tree, [head], "A merge to be checked");
   const folder = await pool.take(source.location, pendingCommit, source.checkout);
   const start = await pendingCommit;
@@ -52,7 +46,6 @@ export async function runCheck(
       foundCheck: isFound ? command : undefined,
       signal,
     } as const;
-    const time = isFound ? { limitMs: foundCheckLimitMs, usedMs: 0 } : undefined;
     const runs: CheckRun[] = [];
     for (const step of steps) {
       const run = await runStep(exec, { command: step, script: folder.remapVirtualEnvPaths(step), time }, place);
@@ -62,7 +55,6 @@ export async function runCheck(
       if (run.kind === "skipped" && run.cause !== "cannot run") break;
     }
     const run = combine(runs);
-    if (run.kind === "skipped") skippedChecks.add(command, run);
     if (run.kind === "passed" || !run.description) return run;
     const causes = [setupFailure && `Before it, the setup ${setupFailure}`, copyFailure];
     return { ...run, description: [run.description, ...causes].filter(Boolean).join("\n") };

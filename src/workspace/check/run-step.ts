@@ -28,12 +28,17 @@ export type CheckRun = { kind: "passed" } | FailedRun | SkippedRun;
 const NOT_STARTED = [126, 127];
 const KILLED = [130, 137, 143];
 
+/** The time that all steps of a found check have together, and how much of it they have used. */
+export interface TimeAllowed {
+  limitMs: number;
+  usedMs: number;
+}
+
 interface Step {
   command: string;
   /** The command as it is run, with the worktree's own paths. */
   script: string;
-  /** The time that all steps have together, and how much of it they have used. */
-  time?: { limitMs: number; usedMs: number };
+  time?: TimeAllowed;
 }
 
 export async function runStep(

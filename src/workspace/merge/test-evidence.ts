@@ -1,7 +1,7 @@
 // Tests the tests of a merge: the earlier tests against the new code, and the new tests against the earlier code.
 import type { Proof } from "../../contract/proof.ts";
 import type { CheckRuns } from "../check/check-runs.ts";
-import type { CheckRun, FailedRun } from "../check/run-check.ts";
+import type { CheckRun, FailedRun } from "../check/run-step.ts";
 import { isTestFile } from "../check/test-files.ts";
 import { fromRaw } from "../git/raw-path.ts";
 import { editTree, type TreeChange } from "../git/trees.ts";

@@ -1,4 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { assess } from "../../../src/workspace/check/assess.ts";
+import { SkippedChecks } from "../../../src/workspace/check/skipped-checks.ts";
 import { createWorkspace } from "../../support/workspace.js";
 
 /** Prints each line of the file `failing` as a failed test, as Go does. */
@@ -94,4 +96,19 @@ test("a changed test stays in the proof when the same worktree merges again", as
   w.run(worktree, "touch b");
   await w.merge(worktree);
   expect([w.read("b"), worktree.record.proof.testsChanged]).toEqual(["", ["a.test.js"]]);
+});
+
+test.each([
+  [{ kind: "passed", wasQuick: true }, "failed"],
+  [{ kind: "passed", wasQuick: false }, "none"],
+  [{ kind: "skipped", cause: "too slow" }, "none"],
+])("when a found check runs out of time, and without the work gives %j, the proof is %j", async (base, check) => {
+  const runs = {
+    resultOf: async () => ({ kind: "skipped", cause: "too slow", reason: "slow", description: "timed out" }),
+    resultOnBase: async () => base,
+    forget() {},
+    skipped: new SkippedChecks(() => {}),
+  };
+  expect((await assess(runs, { check: { command: "make test" } })).evidence.check).toBe(check);
+  expect(Boolean(runs.skipped.lasting("make test"))).toBe(check === "none");
 });

@@ -59,6 +59,11 @@ test("a found check that cannot run is skipped, which is said once, until it can
   expect(w.warnings).toEqual([expect.stringContaining("a program that it needs is not installed")]);
 });
 
+test("work that keeps a found check from running goes back", async () => {
+  const w = await createWorkspace({ files: makefile("test ! -e bad || ./tool") });
+  expect([await outcomeOf(w, "touch bad"), w.warnings]).toEqual([["send back", "failed"], []]);
+});
+
 test("one project's tests guard the merge although another's cannot run", async () => {
   const w = await createWorkspace({ files: { "a/Makefile": "test:\n\t./tool\n", "b/Makefile": GUARDED.Makefile } });
   expect(await outcomeOf(w, "touch b/bad")).toEqual(["send back", "failed"]);
