@@ -8,6 +8,12 @@ interface StepOptions {
   model?: string;
   /** With a worktree its changes are merged when it succeeds, and it fails if they cannot be. */
   isolation?: "none" | "worktree";
+  /** Globs for the files that it may change. */
+  files?: string[];
+  /** Runs it this many times, from 2 to 8, each in a worktree. Only the best attempt is merged. */
+  attempts?: number;
+  /** Tests its tests, and has a verifier read its change before the merge. */
+  verify?: boolean;
   /** A JSON Schema. The answer is then a value that is valid under it, after up to two corrections. */
   schema?: object;
 }

@@ -6,7 +6,7 @@ import { agentStatusState } from "../contract/states.ts";
 import type { Message } from "../model/messages.ts";
 import type { Mail } from "../store/inbox.ts";
 import type { Store } from "../store/store.ts";
-import { describeWorktree } from "./worktree-messages.ts";
+import { describeProofsIn, describeWorktree } from "./worktree-messages.ts";
 
 /** A cursor is a message's id, plus this for each rewind or return so far, so that an outdated one can be recognised. */
 const CURSOR_STEP = 1e10;
@@ -56,8 +56,9 @@ function fromMail(mail: Mail): Entry[] {
     case "report": {
       const { title, note, answer, worktree } = mail.report;
       const remark = [note, worktree?.reason && describeWorktree(worktree)].filter(Boolean).join("\n");
+      const [state, proof] = [agentStatusState(mail.report), describeProofsIn(mail.report)];
       const blocked = mail.report.isBlocked && { isBlocked: mail.report.isBlocked };
-      return [{ kind: "report", title, state: agentStatusState(mail.report), ...blocked, remark, text: answer }];
+      return [{ kind: "report", title, state, ...blocked, remark, ...(proof && { proof }), text: answer }];
     }
     default:
       return [];

@@ -1,9 +1,16 @@
 // Renders the mail in an agent's inbox (prompts, messages, questions and reports) as text for the model.
+import { pathOnOneLine } from "../base/file-stats.ts";
 import { clipMiddle, count, duration, head, listOf, oneLine } from "../base/text.ts";
 import { describeUsage } from "../base/usage.ts";
+import { describeProof, markClaimedProof } from "../contract/describe-proof.ts";
 import { agentStatusState, reasonForBlock, stateLabel } from "../contract/states.ts";
 import { attachmentsOf, type Mail, type Report } from "../store/inbox.ts";
-import { describeSharedFallback, describeWorktree } from "./worktree-messages.ts";
+import {
+  describeProofsIn,
+  describeSharedFallback,
+  describeWorktree,
+  describeWorktreeWithProof,
+} from "./worktree-messages.ts";
 
 const MAX_ANSWER_LENGTH = 16_000;
 const MAX_FILES = 40;
@@ -26,10 +33,13 @@ function render(mail: Mail, reportLimit: number): string {
   const quoted = JSON.stringify(escapeMailTags(title));
   const attributes = mail.kind === "message" && mail.inGroup ? `from=${quoted}` : `from="${sender}" title=${quoted}`;
   if (mail.kind === "question")
-    return `<question ${attributes}>\n${escapeMailTags(text)}\n</question>\nIt waits for you. Answer with send_message, or pass the question on with ask first.`;
-  const unmerged = mail.kind === "answer" && mail.unmerged ? `Worktree: ${describeWorktree(mail.unmerged)}\n` : "";
+    return `<question ${attributes}>\n${escapeMailTags(markClaimedProof(text))}\n</question>\nIt waits for you. Answer with send_message, or pass the question on with ask first.`;
+  const unmerged =
+    mail.kind === "answer" && mail.unmerged ? `Worktree: ${describeWorktreeWithProof(mail.unmerged)}\n` : "";
+  const proof = mail.kind === "answer" && mail.proof ? `${describeProof(mail.proof)}\n` : "";
   const strays = mail.kind === "answer" && mail.strays ? `${describeStrays(mail.strays)}\n` : "";
-  return `<message ${attributes}>\n${escapeMailTags(unmerged + strays + text)}\n</message>`;
+  const body = unmerged + proof + strays + markClaimedProof(text);
+  return `<message ${attributes}>\n${escapeMailTags(body)}\n</message>`;
 }
 
 /**
@@ -43,14 +53,15 @@ function renderReport(report: Report, limit: number): string {
   const lines = [
     `Task: ${title} (${role})`,
     report.isOfLeader && "Your task comes after this one, and starts from its work.",
-    `Outcome: ${stateLabel({ state, isBlocked })}${remark ? `. ${remark}` : ""}`,
-    `Files changed: ${listOf(filesChanged, MAX_FILES) || "none recorded"}`,
+    `Outcome: ${stateLabel({ state, isBlocked })}${remark ? `. ${markClaimedProof(remark)}` : ""}`,
+    `Files changed: ${listOf(filesChanged.map(pathOnOneLine), MAX_FILES) || "none recorded"}`,
     report.strays && describeStrays(report.strays),
     `Failed commands: ${listOf(commands, MAX_COMMANDS) || "none"}`,
     report.obstacle && `Worktree: none. ${describeSharedFallback(report.obstacle)}`,
     report.isUnverified && "Its work was NOT verified, as that needs a worktree.",
     report.worktree && `Worktree: ${describeWorktree(report.worktree)}`,
-    ...(report.alsoKept ?? []).map((kept) => `Worktree of "${kept.title}": ${describeWorktree(kept)}`),
+    describeProofsIn(report),
+    ...(report.alsoKept ?? []).map((kept) => `Worktree of "${kept.title}": ${describeWorktreeWithProof(kept)}`),
     `Used: ${count(toolCalls, "tool call")}${refusedCalls ? ` (${refusedCalls} refused)` : ""}, ${describeUsage(report.usage)}, ${duration(report.elapsedMs)}`,
     report.delayedMessages > 0 &&
       `Delayed: ${count(report.delayedMessages, "message")}, which it will get if you resume it`,
@@ -67,9 +78,10 @@ const shownAnswer = ({ id, answer, isOfLeader }: Report, limit: number): string 
 export function pageOfAnswer(id: string, answer: string, offset: number, limit: number): string {
   const page = head(answer.slice(offset), Math.min(limit, MAX_ANSWER_LENGTH));
   const next = offset + page.length;
-  if (next >= answer.length) return escapeMailTags(page);
+  const shown = escapeMailTags(markClaimedProof(page));
+  if (next >= answer.length) return shown;
   const call = JSON.stringify({ ids: [id], offset: next });
-  return `${escapeMailTags(page)}\n[${count(answer.length - next, "more character")}. Read on with agent_result ${call}]`;
+  return `${shown}\n[${count(answer.length - next, "more character")}. Read on with agent_result ${call}]`;
 }
 
 /**

@@ -3,6 +3,7 @@ import { specOf, type Tool } from "../tools/tool.ts";
 import { type Instructions, sectionOf } from "./instructions/session-instructions.ts";
 import child from "./prompts/child.md";
 import main from "./prompts/main.md";
+import splitting from "./prompts/splitting.md";
 import work from "./prompts/work.md";
 
 /**
@@ -29,6 +30,7 @@ export function prefixFor({ isMain, roleInstructions, tools, instructions, cwd, 
   const sections = [
     work,
     ...tools.map((tool) => tool.guidance),
+    isMain && tools.some(({ name }) => name === "agent") && splitting,
     isMain ? main : child,
     roleSection(roleInstructions),
     ...instructions.map(sectionOf),

@@ -1,6 +1,8 @@
 // What agents are told about worktrees.
+
 import { clipMiddle } from "../base/text.ts";
-import type { WorktreeSummary } from "../store/inbox.ts";
+import { describeProof, describeProofSummary, markClaimedProof } from "../contract/describe-proof.ts";
+import type { Report, WorktreeSummary } from "../store/inbox.ts";
 
 /** The reason why a worktree was kept may quote a check's long output. */
 const MAX_REASON_LENGTH = 2000;
@@ -24,7 +26,7 @@ export function describeWorktree(worktree: WorktreeSummary): string {
     ...notes,
     setupFailure && `Its setup ${clipMiddle(setupFailure, MAX_REASON_LENGTH)}`,
   ];
-  return lines.filter(Boolean).join("\n");
+  return markClaimedProof(lines.filter(Boolean).join("\n"));
 }
 
 /** `conflicts` is `null` if the worktree could not be updated. */
@@ -34,6 +36,15 @@ export function describeCatchUp(conflicts: readonly string[] | null): string {
   const lines = conflicts.map((line) => `\n- ${line}.`).join("");
   return `[${update}${lines && ` Resolve these conflicts first:${lines}`}]`;
 }
+
+export const describeWorktreeWithProof = (worktree: WorktreeSummary): string =>
+  describeWorktree(worktree) + (worktree.proof ? `\n${describeProof(worktree.proof)}` : "");
+
+/** The proof of the agent's own merge, and a summary of the merges under it. Empty if there was no merge. */
+export const describeProofsIn = ({ worktree, alsoMerged }: Report): string =>
+  [worktree?.proof && describeProof(worktree.proof), alsoMerged && describeProofSummary(alsoMerged)]
+    .filter(Boolean)
+    .join("\n");
 
 export interface Placement {
   cwd: string;

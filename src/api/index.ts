@@ -6,6 +6,7 @@ export type { SessionEvent } from "../contract/events.ts";
 export type { Extension, Host } from "../contract/host.ts";
 export type { Member, Members, News } from "../contract/members.ts";
 export type { Scene, Subject } from "../contract/moments.ts";
+export type { Proof } from "../contract/proof.ts";
 export { type AgentState, agentStatusState } from "../contract/states.ts";
 export type { Server, SourcedTool } from "../contract/tool-sources.ts";
 export type { Canvas, Span, View } from "../contract/views.ts";

@@ -1,5 +1,6 @@
 // The interface between a front (the terminal, print mode, RPC) and one session.
 // test/client/session-client.suite.js describes what every implementation must do.
+
 import type { AgentInfo } from "../contract/agents.ts";
 import type { Changes, UndoOptions, UndoResult } from "../contract/changes.ts";
 import type { EntryPage, ShellEntry } from "../contract/entries.ts";
@@ -7,6 +8,7 @@ import type { PermissionMode } from "../contract/enums.ts";
 import type { SessionEvent } from "../contract/events.ts";
 import type { FrontAction } from "../contract/front.ts";
 import type { Notification } from "../contract/notifications.ts";
+import type { DetailedProof } from "../contract/proof.ts";
 import type { AgentFigures, AgentRow, Totals } from "../contract/session-state.ts";
 import type { BranchSummary, RunResult } from "../contract/sessions.ts";
 import type { AgentState } from "../contract/states.ts";
@@ -224,4 +226,5 @@ export interface KeptWorktree {
   title: string;
   /** Why the worktree was not merged. */
   reason: string;
+  proof?: DetailedProof;
 }

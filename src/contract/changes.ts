@@ -1,5 +1,6 @@
 // What a session's agents changed in the project's files.
 import type { FileStat } from "../base/file-stats.ts";
+import type { DetailedProof } from "./proof.ts";
 
 export type { FileStat };
 
@@ -36,6 +37,7 @@ export interface Merge {
   into: string | null;
   /** Only the hunks that did not conflict have landed. */
   isPartial: boolean;
+  proof?: DetailedProof;
 }
 
 export interface UndoOptions {

@@ -6,8 +6,8 @@ export type Entry =
   | { kind: "prompt" | "reply"; text: string; attached?: string[] }
   | { kind: "call"; id: string; tool: string; input: unknown }
   | { kind: "result"; id: string; isError: boolean; text: string }
-  /** `remark` says why the agent ended early, or that its work was not merged. */
-  | { kind: "report"; title: string; state: AgentState; isBlocked?: true; remark: string; text: string }
+  /** `remark` says why the agent ended early, or that its work was not merged. `proof` has the lines of its proof. */
+  | { kind: "report"; title: string; state: AgentState; isBlocked?: true; remark: string; proof?: string; text: string }
   | { kind: "message"; from: string; text: string }
   | ShellEntry
   | { kind: "compacted" };

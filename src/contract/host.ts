@@ -28,7 +28,7 @@ export interface Host {
   /** The runtime's environment variables, which may differ from `process.env`. */
   readonly env: Readonly<Record<string, string | undefined>>;
   readonly settings: HostSettings;
-  readonly roles: readonly { name: string; description: string }[];
+  readonly roles: readonly { name: string; description: string; source: string }[];
   /** Throws if no role has that name. */
   findRole(name: string): { name: string; description: string };
   /** The `subagents.background` setting. */

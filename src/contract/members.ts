@@ -26,6 +26,8 @@ export type News = {
       hasNextPrompt: boolean;
       /** The member says that it cannot do its task. The work of this turn is kept, and not merged. */
       isBlocked?: true;
+      /** Set if the turn's work came to a merge: the proof, in words. */
+      proof?: string;
     }
   /** `wasStopped` is true if the member was stopped, and false if it failed or reached its turn limit. */
   | { kind: "end"; note: string | null; wasStopped: boolean }

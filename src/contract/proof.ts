@@ -12,3 +12,13 @@ export interface Proof {
   newTestsFailedBefore: boolean | null;
   verifier: "accepted" | "rejected" | null;
 }
+
+/** A proof with the details that are shown beside it. */
+export interface DetailedProof extends Proof {
+  /** The check's command, if there is one. */
+  command?: string;
+  /** Why a check that Covey found was skipped. It completes "It was not checked, as …". */
+  whySkipped?: string;
+  /** With "already failing": the tests that fail with and without the work, as far as the output names them. */
+  stillFailing?: string[];
+}

@@ -1,6 +1,8 @@
 // The state of an open session, in the form in which fronts show it.
+
 import type { Usage } from "../base/usage.ts";
 import type { BudgetLimits, PermissionMode } from "./enums.ts";
+import type { Proof } from "./proof.ts";
 import type { AgentStatus } from "./states.ts";
 
 export interface AgentRow extends AgentStatus {
@@ -14,6 +16,8 @@ export interface AgentRow extends AgentStatus {
   isUnmerged: boolean;
   /** The ids of the agents that must succeed before this queued one starts. */
   waitsFor?: readonly string[];
+  /** Set once the agent has ended or is idle, if its work came to a merge. */
+  proof?: Proof;
 }
 
 export interface AgentFigures {

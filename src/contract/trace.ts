@@ -4,6 +4,7 @@ import type { Usage } from "../base/usage.ts";
 import type { AgentInfo } from "./agents.ts";
 import type { ChangeSummary, FileDiff } from "./changes.ts";
 import type { Entry } from "./entries.ts";
+import type { DetailedProof } from "./proof.ts";
 
 export interface TimeSpan {
   startedAt: number;
@@ -12,6 +13,7 @@ export interface TimeSpan {
 
 export interface TracedAgent extends AgentInfo {
   depth: number;
+  proof: DetailedProof | null;
   /** What the agent spent its time on. The label is a model's or a tool's name. */
   timeline: (TimeSpan & { kind: "queued" | "model" | "tool" | "merge"; label: string })[];
   entries: Entry[];

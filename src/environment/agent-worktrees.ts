@@ -188,6 +188,7 @@ export class AgentWorktrees {
       // An interrupted task keeps its merge state. A new task resets the counts of times that its work was sent back.
       const isSameTask = last && last.usedAt >= (store.agents.get(id).startedAt ?? Number.POSITIVE_INFINITY);
       if (last) worktree.update(isSameTask ? { hasMerged: last.hasMerged } : { sentBack: { check: 0, conflict: 0 } });
+      if (last && !isSameTask) worktree.update({ proof: undefined, earlierProofs: undefined });
       const loss = last && last.id !== worktree.id && describeLostWorktree(last);
       const isMidTask = isSameTask && (!spec.isPersistent || store.inbox.owesAnswer(id));
       if (loss && (isMidTask || loss !== DISCARDED))

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { describeWorktree } from "../agent/worktree-messages.ts";
+import { describeWorktreeWithProof } from "../agent/worktree-messages.ts";
 import { oneLine } from "../base/text.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import type { Store } from "../store/store.ts";
@@ -122,7 +122,7 @@ export class ManualWorktrees {
     await applyVerdict(worktree, verdict);
     const isError = action === "merge" && verdict.kind !== "done";
     return {
-      text: `Worktree ${worktree.id}: ${describeWorktree({ ...worktree.record, setupFailure: null })}`,
+      text: `Worktree ${worktree.id}: ${describeWorktreeWithProof({ ...worktree.record, setupFailure: null })}`,
       isError,
     };
   }

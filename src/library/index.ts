@@ -8,6 +8,7 @@ import type { Session } from "../session/session.ts";
 import { checkAgentReference, checkCoveyOptions, sessionOptionsFrom, undoOptionsFrom } from "./options.ts";
 
 export type { SessionEvent } from "../contract/events.ts";
+export type { Proof } from "../contract/proof.ts";
 export type { Changes, RunResult, UndoOptions, UndoResult };
 
 export interface CoveyOptions {

@@ -1,8 +1,9 @@
 // The text that a pane shows for each thing that happens to its member.
-import { describeMerge } from "../base/file-stats.ts";
+
 import { oneLine } from "../base/text.ts";
 import { summarizeArguments } from "../base/tool-call.ts";
 import { type RequestKind, summarizeRequest, type UserRequest } from "../client/requests.ts";
+import { describeMergeWithProof } from "../contract/describe-proof.ts";
 import type { Entry } from "../contract/entries.ts";
 import type { AgentEvent } from "../contract/events.ts";
 
@@ -38,7 +39,7 @@ export function describeEntry(entry: Entry): string {
 /** `null` for an event whose content the transcript holds. */
 export function describeEvent(event: AgentEvent): string | null {
   if (event.type === "notice") return `· ${event.text}`;
-  if (event.type === "merge") return `· ${describeMerge(event)}`;
+  if (event.type === "merge") return `· ${describeMergeWithProof(event)}`;
   return event.type === "retry" ? `· ${event.reason} (retry ${event.attempt})` : null;
 }
 

@@ -1,8 +1,9 @@
-import { describeMerge, describeRunChanges } from "../base/file-stats.ts";
+import { describeRunChanges } from "../base/file-stats.ts";
 import { sourceLinesIn } from "../base/search-sources.ts";
 import { count, duration, listOf, oneLine } from "../base/text.ts";
 import { summarizeArguments } from "../base/tool-call.ts";
 import { describeUsage } from "../base/usage.ts";
+import { describeMergeWithProof, describeProofBriefly, hasWarning } from "../contract/describe-proof.ts";
 import type { SessionEvent } from "../contract/events.ts";
 import type { RefusedCall, RunResult } from "../contract/sessions.ts";
 import { type AgentStatus, reasonForBlock } from "../contract/states.ts";
@@ -63,6 +64,7 @@ export class Progress {
     if (error) logLine(`covey: ${error}`);
     const budgetAdvice = status === "budget" ? " and a higher --budget-usd or --budget-tokens" : "";
     if (recoverable) logLine(`covey: carry on with "covey -p -r ${session} --recover"${budgetAdvice}.`);
+    for (const line of describeDoubtfulMerges(agents)) logLine(`covey: ${line}`);
     const kept = agents.flatMap(({ title, worktree }) => (worktree?.outcome === "kept" ? `"${title}"` : []));
     if (kept.length > 0)
       logLine(`covey: not merged: ${listOf(kept, MAX_NAMED)}. "covey worktrees" lists what is kept.`);
@@ -91,6 +93,19 @@ export class Progress {
   }
 }
 
+/** Repeats the proofs' warnings at the end, as they are easily lost in the progress. Agents with the same share a line. */
+function describeDoubtfulMerges(agents: RunResult["agents"]): string[] {
+  const titles = new Map<string, string[]>();
+  for (const { title, proof } of agents) {
+    if (!proof || !hasWarning(proof)) continue;
+    const words = describeProofBriefly(proof);
+    const alike = titles.get(words) ?? [];
+    alike.push(`"${title}"`);
+    titles.set(words, alike);
+  }
+  return [...titles].map(([words, alike]) => `proof of ${listOf(alike, MAX_NAMED)}: ${words}.`);
+}
+
 function mainAgentText(event: SessionEvent): string | null {
   if (event.type === "message") return event.text;
   return event.type === "agent" && event.note ? `its turn ended early: ${event.note}` : null;
@@ -105,7 +120,7 @@ function describe(event: SessionEvent): string | null {
     case "retry":
       return `${event.reason} (retry ${event.attempt} in ${duration(event.waitMs)})`;
     case "merge":
-      return describeMerge(event);
+      return describeMergeWithProof(event);
     case "notice":
       return event.text;
     default:

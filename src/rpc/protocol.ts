@@ -122,6 +122,14 @@ const event = z.union([
     files: z.array(fileStat),
     into: text.nullable(),
     isPartial: z.boolean(),
+    proof: z
+      .object({
+        ...proof.shape,
+        command: text.optional(),
+        whySkipped: text.optional(),
+        stillFailing: z.array(text).optional(),
+      })
+      .optional(),
   }),
   z.object({ type: z.literal("changes"), ...changeSummary }),
 ]) satisfies z.ZodType<SessionEvent>;

@@ -9,15 +9,19 @@ import { isGroup } from "../store/agent-spec.ts";
 import { type AgentRecord, isInterrupted, isIsolated } from "../store/agents.ts";
 import type { Store } from "../store/store.ts";
 import { infoOf, statusOf } from "../tree/agent-info.ts";
+import { proofOf } from "../tree/proofs.ts";
 import type { KeptWorktrees } from "../workspace/kept-worktrees.ts";
 
 function rowOf({ worktrees }: Store, agent: AgentRecord): AgentRow {
   // A spawn key ends with the task's index in its tool call, so the rest of the key identifies the batch.
   const batch = agent.spawnKey?.replace(/:\d+$/, "") ?? agent.id;
   const [hasWorked, hasEnded] = [agent.startedAt !== null, agent.endedAt !== null];
-  const isUnmerged = hasEnded && isIsolated(agent) && worktrees.latestOf(agent.id)?.outcome === "kept";
+  const worktree = isIsolated(agent) && (hasEnded || agent.state === "idle") ? worktrees.latestOf(agent.id) : undefined;
+  const isUnmerged = hasEnded && worktree?.outcome === "kept";
+  const proof = worktree && proofOf(worktree);
   const order = agent.state === "queued" && agent.spec.isWaiting && { waitsFor: agent.spec.after };
-  return { ...statusOf(agent), ...order, isUnmerged, batch, isLive: isLive(agent.state), hasWorked, hasEnded };
+  const row = { ...statusOf(agent), ...order, isUnmerged, batch, isLive: isLive(agent.state), hasWorked, hasEnded };
+  return proof ? { ...row, proof } : row;
 }
 
 /** Reads an open session's state from the store, in the form in which fronts show it. */

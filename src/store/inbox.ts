@@ -1,9 +1,11 @@
 import type { Usage } from "../base/usage.ts";
+import type { ProofSummary } from "../contract/describe-proof.ts";
 import type { ShellEntry } from "../contract/entries.ts";
 import { VERIFIER_KEY_PREFIX } from "./agent-spec.ts";
 import type { Outcome } from "./agents.ts";
 import type { Database } from "./database.ts";
 import type { Activity } from "./ledger.ts";
+import type { StoredProof } from "./proof.ts";
 import type { WorktreeRecord } from "./worktrees.ts";
 
 /** What a parent gets when a child ends: the child's answer, and what Covey itself recorded of its activity. */
@@ -26,6 +28,8 @@ export interface Report extends Outcome, Activity {
   strays?: string[];
   /** Set on the copy for an agent that comes after the child. That mail is from Covey, and has no sender. */
   isOfLeader?: true;
+  /** What the merges from those other worktrees showed. */
+  alsoMerged?: ProofSummary;
 }
 
 export type WorktreeSummary = Pick<
@@ -60,6 +64,8 @@ export type Letter =
       isBlocked?: true;
       unmerged?: WorktreeSummary;
       strays?: Report["strays"];
+      /** Set if the turn's work was merged. */
+      proof?: StoredProof;
     }
   /** `key` identifies the tool call that asked, so that repeating the call after a crash does not ask twice. */
   | { kind: "question"; text: string; title: string; key: string }

@@ -71,6 +71,8 @@ export interface WorktreeRecord {
   notes?: string[];
   /** The evidence from the latest try to merge the work. */
   proof?: StoredProof;
+  /** The proofs of the worktree's earlier merges, as at the end of a persistent agent's turns. */
+  earlierProofs?: StoredProof[];
   /** How many times the work was sent back to the agent after a failed check, a conflict, a stray change and a rejection. */
   sentBack: { check: number; conflict: number; scope?: number; verifier?: number };
   /**
@@ -109,10 +111,11 @@ export class WorktreeTable {
   constructor(private readonly db: Database) {}
 
   save(worktree: WorktreeRecord): void {
-    const { id, agent, state, title, setupFailure, notes, reason } = worktree;
+    const { id, agent, state, title, setupFailure, notes, reason, proof, earlierProofs } = worktree;
+    const freeText = { title, setupFailure, notes, reason, proof, earlierProofs };
     const sql = `INSERT INTO worktrees (id, agent, state, body) VALUES (?, ?, ?, ?)
       ON CONFLICT (id) DO UPDATE SET state = excluded.state, body = excluded.body`;
-    this.db.run(sql, id, agent, state, this.db.encodeExactly(worktree, { title, setupFailure, notes, reason }));
+    this.db.run(sql, id, agent, state, this.db.encodeExactly(worktree, freeText));
   }
 
   get(id: string): WorktreeRecord {

@@ -3,6 +3,13 @@
 import { count, duration, oneLine } from "../base/text.ts";
 import { formatArguments, summarizeArguments } from "../base/tool-call.ts";
 import { describeUsage, dollars, TOKEN_HEADINGS, tokenCells, totalTokens, type Usage } from "../base/usage.ts";
+import {
+  describeProof,
+  describeProofBriefly,
+  hasWarning,
+  isWarningLine,
+  markClaimedProof,
+} from "../contract/describe-proof.ts";
 import type { Entry } from "../contract/entries.ts";
 import { stateLabel } from "../contract/states.ts";
 import type { Trace, TracedAgent } from "../contract/trace.ts";
@@ -37,7 +44,7 @@ ${costTable(agents, usage)}
 }
 
 function agentRow(agent: TracedAgent, scale: TimeScale): Html {
-  const { id, title, role, state, note, depth, timeline, entries } = agent;
+  const { id, title, role, state, note, depth, timeline, entries, proof } = agent;
   const bars = timeline.map(({ kind, label, startedAt, endedAt }) => {
     const [from, to] = [scale.percentAt(startedAt), scale.percentAt(endedAt)];
     const tooltip = `${label || kind}, ${duration(endedAt - startedAt)}`;
@@ -48,9 +55,14 @@ function agentRow(agent: TracedAgent, scale: TimeScale): Html {
     );
   });
   const gaps = scale.gaps.map(({ percent, ms }) => html`<b style="left:${percent}%" title="${duration(ms)} idle"></b>`);
+  const briefProof =
+    proof && html`<br><small class="${hasWarning(proof) ? "stopped" : "done"}">${describeProofBriefly(proof)}</small>`;
+  const proofLines = (proof ? describeProof(proof).split("\n") : []).map(
+    (line) => html`<p class="${isWarningLine(line) ? "stopped" : "done"}">${line}</p>`,
+  );
   return html`<details class="agent" id="${id}">
-<summary><span class="name" style="padding-left:${depth}em" title="${title}">${title} <small class="muted">${role}</small></span><span class="${state}">${stateLabel(agent)}</span><span class="track">${bars}${gaps}</span></summary>
-<div class="transcript">${note && html`<p class="stopped">${note}</p>`}${changesOf(agent)}${transcript(entries)}</div>
+<summary><span class="name" style="padding-left:${depth}em" title="${title}">${title} <small class="muted">${role}</small>${briefProof}</span><span class="${state}">${stateLabel(agent)}</span><span class="track">${bars}${gaps}</span></summary>
+<div class="transcript">${note && html`<p class="stopped">${note}</p>`}${proofLines}${changesOf(agent)}${transcript(entries)}</div>
 </details>
 `;
 }
@@ -72,8 +84,10 @@ function transcript(entries: readonly Entry[]): Html[] {
         return passage("Replied", entry.text);
       case "message":
         return passage(`From ${entry.from}`, entry.text);
-      case "report":
-        return passage(`Report of ${entry.title}: ${stateLabel(entry)}`, `${entry.remark}\n${entry.text}`.trim());
+      case "report": {
+        const parts = [entry.remark, entry.proof, markClaimedProof(entry.text)];
+        return passage(`Report of ${entry.title}: ${stateLabel(entry)}`, parts.filter(Boolean).join("\n").trim());
+      }
       case "shell":
         return passage(`The user ran a command: ${entry.ending}`, `$ ${entry.command}\n${entry.output}`);
       case "compacted":

@@ -1,4 +1,5 @@
 // Converts stored agents into the public types that extensions and fronts see.
+
 import type { AgentInfo, Ending } from "../contract/agents.ts";
 import type { Subject } from "../contract/moments.ts";
 import { type AgentStatus, agentStatusState } from "../contract/states.ts";
@@ -6,6 +7,7 @@ import { isGroup } from "../store/agent-spec.ts";
 import { type AgentRecord, isIsolated } from "../store/agents.ts";
 import { publicProofOf } from "../store/proof.ts";
 import type { Store } from "../store/store.ts";
+import { proofOf } from "./proofs.ts";
 
 export function statusOf({ id, parent, spec, state, outcome, isPaused }: AgentRecord): AgentStatus {
   const note = state === "working" ? null : (outcome?.note ?? null);
@@ -22,7 +24,8 @@ export function infoOf({ ledger, inbox, worktrees }: Store, agent: AgentRecord):
   const worktree = latestWorktree
     ? { id: latestWorktree.id, path: latestWorktree.path, outcome: latestWorktree.outcome }
     : null;
-  const proof = latestWorktree?.proof ? publicProofOf(latestWorktree.proof) : null;
+  const storedProof = latestWorktree && proofOf(latestWorktree);
+  const proof = storedProof ? publicProofOf(storedProof) : null;
   return { ...statusOf(agent), model, usage, toolCalls, filesChanged, delayedMessages, worktree, proof };
 }
 

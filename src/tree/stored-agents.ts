@@ -1,4 +1,5 @@
 // Changes to stored agents, such as ending one and posting its report. They work whether or not the agent is live.
+
 import { isGroup } from "../store/agent-spec.ts";
 import { type AgentRecord, isInterrupted, isIsolated, isRunning, type Outcome } from "../store/agents.ts";
 import { isTask, type Report, type WorktreeSummary } from "../store/inbox.ts";
@@ -6,6 +7,7 @@ import type { Activity } from "../store/ledger.ts";
 import type { Store } from "../store/store.ts";
 import type { WorktreeRecord } from "../store/worktrees.ts";
 import { straysOf } from "./unmerged-strays.ts";
+import { proofOf, summarizeMerges, takeProofOfTurn } from "./proofs.ts";
 
 /** Ends the agent and queues its report in one transaction, so a crash leaves both or neither. */
 export function recordEnd(store: Store, agent: AgentRecord, outcome: Outcome, now: number, held = false): AgentRecord {
@@ -54,9 +56,10 @@ export function recordAnswer(store: Store, agent: AgentRecord, { answer: text, i
     const worktree = isIsolated(agent) ? store.worktrees.latestOf(id) : undefined;
     const unmerged = worktree?.outcome ? summaryOf(worktree) : undefined;
     if (unmerged) store.worktrees.update(unmerged.id, { isSetAside: true });
+    const proof = worktree && !unmerged ? takeProofOfTurn(store, worktree) : undefined;
     const taskFlags = { isForTask: answered.some(isTask), hasNextPrompt: store.inbox.hasPending(id, "prompt") };
     const strays = straysOf(store, agent);
-    store.inbox.post(parent, id, { kind: "answer", text, title: spec.title, ...taskFlags, isBlocked, unmerged, strays });
+    store.inbox.post(parent, id, { kind: "answer", text, title: spec.title, ...taskFlags, isBlocked, unmerged, proof, strays });
   });
 }
 
@@ -88,8 +91,10 @@ function worktreesUnder({ worktrees, agents }: Store, agent: AgentRecord) {
   const own = isIsolated(agent) ? worktrees.latestOf(id) : undefined;
   const all = [agent, ...agents.descendantsOf(id)].flatMap((owner) => worktrees.madeFor(owner.id));
   const alsoKept = all.filter((worktree) => worktree.state === "kept" && worktree.id !== own?.id);
+  const alsoMerged = summarizeMerges(all.filter((worktree) => worktree.agent !== id || worktree.isByHand));
+  const worktree = own && { ...summaryOf(own), proof: proofOf(own) };
   const isUnverified = (obstacle !== undefined && spec.isVerified) || undefined;
-  return { obstacle, isUnverified, worktree: own && summaryOf(own), alsoKept: alsoKept.map(summaryOf) };
+  return { obstacle, isUnverified, worktree, alsoKept: alsoKept.map(summaryOf), alsoMerged };
 }
 
 function summaryOf(worktree: WorktreeRecord): WorktreeSummary {

@@ -3,7 +3,9 @@ import { DAY_MS } from "../base/clock.ts";
 import { UsageError } from "../base/errors.ts";
 import { listFileStats } from "../base/file-stats.ts";
 import { count } from "../base/text.ts";
+import { describeProof, markClaimedProof } from "../contract/describe-proof.ts";
 import type { WorktreeOutcome } from "../contract/enums.ts";
+import type { DetailedProof } from "../contract/proof.ts";
 import type { WorktreeRecord } from "../store/worktrees.ts";
 import { SessionBranch } from "./branch/session-branch.ts";
 import { Git } from "./git/git.ts";
@@ -31,13 +33,18 @@ export interface KeptWorktree {
   path: string;
   patch: string;
   reason: string;
+  /** From the latest try to merge it. */
+  proof?: DetailedProof;
 }
+
+const withProof = (text: string, proof?: DetailedProof) => (proof ? `${text}\n${describeProof(proof)}` : text);
 
 export function describeKept(all: readonly KeptWorktree[]): string {
   if (all.length === 0) return "No worktree is kept in this repository.";
-  const entries = all.map(({ id, title, path, patch, reason }) =>
-    [`${id} "${title}"`, ...reason.split("\n"), `Path:  ${path}`, `Patch: ${patch}`].join("\n  "),
-  );
+  const entries = all.map(({ id, title, path, patch, reason, proof }) => {
+    const lines = withProof(markClaimedProof(reason), proof).split("\n");
+    return [`${id} "${title}"`, ...lines, `Path:  ${path}`, `Patch: ${patch}`].join("\n  ");
+  });
   return `${entries.join("\n\n")}\n\nNext: covey worktrees diff|merge|keep|discard <id>`;
 }
 
@@ -72,11 +79,11 @@ export class KeptWorktrees {
   list(): KeptWorktree[] {
     return this.#all()
       .filter(({ state }) => state === "kept")
-      .map(({ id, title, path, patch, reason, announcedAt }) => {
+      .map(({ id, title, path, patch, reason, announcedAt, proof }) => {
         const notice =
           announcedAt === null ? "" : `\nSince ${new Date(announcedAt).toLocaleString()}: ${removalNotice(id)}`;
         const loss = existsSync(path) ? "" : `\n${describeDeletion(path)} A merge takes what was last saved of it.`;
-        return { id, title, path, patch, reason: `${reason}${loss}${notice}` };
+        return { id, title, path, patch, reason: `${reason}${loss}${notice}`, ...(proof && { proof }) };
       });
   }
 
@@ -176,7 +183,8 @@ export class KeptWorktrees {
       await parent?.keep(parent.record.reason ?? "");
     });
     if (attempt.kind === "held") throw refuse(attempt.reason);
-    if (attempt.kind === "check failed") throw refuse(`On the merged result, the check ${attempt.failure}`);
+    if (attempt.kind === "check failed")
+      throw refuse(withProof(`On the merged result, the check ${attempt.failure}`, worktree.record.proof));
     if (attempt.kind !== "landed") throw refuse(describeConflict(conflictingFiles(attempt.plan)));
     const ownBranch = this.services.store.branches.at(target.root);
     const place = ownBranch ? `the branch ${ownBranch.name}` : target.root;
@@ -187,7 +195,8 @@ export class KeptWorktrees {
       ? `, on ${describeHead(attempt.snapshot)}. Its task began on ${describeHead(origin)}`
       : "";
     const files = await statsOfMerge(worktree.objects, attempt.landed);
-    return listFileStats(`Merged ${count(files.length, "file")} into ${destination}${branch}.`, files);
+    const merged = listFileStats(`Merged ${count(files.length, "file")} into ${destination}${branch}.`, files);
+    return withProof(merged, worktree.record.proof);
   }
 
   async #claim(id: string): Promise<Worktree> {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { APIS } from "../support/model-server.js";
 import { firstRequestBytes } from "../support/request-size.js";
-import { GO } from "../support/script.js";
+import { delegate, GO, task } from "../support/script.js";
 import { createWorld } from "../support/world.js";
 
 test("the system prompt says how to work, verify, delegate and brief, and lists every tool", async () => {
@@ -17,8 +17,26 @@ test("the system prompt says how to work, verify, delegate and brief, and lists 
   );
 });
 
+test("the main agent is told when to split work, and a child how to say that it is blocked", async () => {
+  const w = await createWorld({ script: { main: [delegate(task("a"))] } });
+  await w.run();
+  const [[main], [child]] = [w.model.of("main"), w.model.of("a")];
+  expect(main.system).toMatch(/coupled job whole.*import graph.*`files`.*`after`.*`attempts`.*`verify`.*Proof lines/s);
+  expect(child.system).toMatch(/`BLOCKED:` and why, rather than weaken a test/);
+  expect(child.system).not.toContain("# Splitting");
+  expect(JSON.stringify(main.body.tools)).not.toMatch(/verifier|judge/);
+});
+
+test("the user's own judge is listed among the roles", async () => {
+  const w = await createWorld();
+  w.write(join(w.home, "agents/judge.md"), "---\ndescription: Rules on style\n---\nJudge.");
+  await w.run();
+  expect(JSON.stringify(w.model.requests[0].body.tools)).toContain("Rules on style");
+});
+
 test.each(APIS)("keeps a first request under 13,000 bytes, and a child's under 10,000 (%s)", async (api) => {
   const { main, child } = await firstRequestBytes(api);
+  console.log("SIZE", api, main, child);
   expect(main).toBeLessThan(13_000);
   expect(child).toBeLessThan(10_000);
 });

@@ -16,6 +16,8 @@ describe("the demo", () => {
     expect([code, w.model.requests]).toEqual([0, []]);
     expect(stdout).toContain("Only the model's replies are scripted");
     expect(stdout.match(/sent back, as the check failed/g)).toHaveLength(1);
+    expect(stdout.match(/Proof: the check `node --test` passed/g)).toHaveLength(3);
+    expect(stdout).toMatch(/Export CSV +merged +check passed/);
     const shop = join(
       w.root,
       readdirSync(w.root).find((name) => name.startsWith("covey-demo-")),

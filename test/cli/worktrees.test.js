@@ -38,7 +38,7 @@ describe("covey worktrees", () => {
     expect((await w.cli("worktrees", "keep", short)).stdout).toContain("at least 7 more days");
     expect(await w.cli("worktrees", "merge", short)).toMatchObject({
       code: 0,
-      stdout: `Merged 2 files into ${w.cwd}.\n  M a  +1 -1\n  M b  +1 -1\n`,
+      stdout: `Merged 2 files into ${w.cwd}.\n  M a  +1 -1\n  M b  +1 -1\nProof: WARNING: not checked.\n`,
     });
     expect([w.files(), await w.kept()]).toEqual([{ ...files, a: "new\n", b: "new\n" }, []]);
   });

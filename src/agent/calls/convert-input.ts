@@ -1,5 +1,5 @@
 // Converts parameters of other coding agents' tools that Covey's tools take in another form, not just by another name.
-import type { JsonObject } from "../../base/json.ts";
+import { isObject, type JsonObject } from "../../base/json.ts";
 
 const SHELL = /^(\/\S*\/)?(ba|z)?sh -l?c$/;
 
@@ -20,9 +20,19 @@ const CONVERSIONS: Record<string, (input: JsonObject) => JsonObject | undefined>
     if (mode === "count" || typeof rest.pattern !== "string") return undefined;
     return String(ignoresCase) === "true" ? { ...rest, pattern: `(?i)${rest.pattern}` } : rest;
   },
+  agent: (input) => (Array.isArray(input.tasks) ? { ...input, tasks: input.tasks.map(withoutFillers) } : undefined),
   // Other coding agents list a directory by giving only its path.
   glob: (input) => (input.path && Object.keys(input).length === 1 ? { ...input, pattern: "*" } : undefined),
 };
+
+/** Some models fill in every parameter of a task. One attempt, or a list with nothing in it, means "not set". */
+function withoutFillers(task: unknown): unknown {
+  if (!isObject(task)) return task;
+  const isEmptyList = (value: unknown) => Array.isArray(value) && value.every((item) => item === "" || item === null);
+  const isFiller = (key: string, value: unknown) =>
+    key === "attempts" ? value === 1 : (key === "after" || key === "files") && isEmptyList(value);
+  return Object.fromEntries(Object.entries(task).filter(([key, value]) => !isFiller(key, value)));
+}
 
 export const convertInput = (tool: string, input: JsonObject): JsonObject =>
   (Object.hasOwn(CONVERSIONS, tool) && CONVERSIONS[tool]?.(input)) || input;

@@ -33,6 +33,7 @@ const ALIASES = new Map(
     title: "description",
     prompt: "task instructions message",
     role: "subagenttype agenttype",
+    after: "dependson dependencies blockedby",
     pending: "todo notstarted",
     doing: "inprogress",
     done: "completed complete",

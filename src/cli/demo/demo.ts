@@ -7,6 +7,7 @@ import { messageOf } from "../../base/errors.ts";
 import { table } from "../../base/text.ts";
 import { InProcessLauncher } from "../../client/in-process/in-process-launcher.ts";
 import type { OpenOptions } from "../../client/session-launcher.ts";
+import { describeProofBriefly } from "../../contract/describe-proof.ts";
 import type { SessionEvent } from "../../contract/events.ts";
 import type { RunResult } from "../../contract/sessions.ts";
 import { delegation } from "../../extensions/delegation/index.ts";
@@ -59,17 +60,20 @@ export async function demo(): Promise<number> {
   if (!result || result.status === "interrupted") return EXIT_CODES.interrupted;
   const { error, agents } = result;
   if (error) throw new Error(error);
-  const rows = agents.map(({ title, worktree, filesChanged }) => [
+  const rows = agents.map(({ title, worktree, proof, filesChanged }) => [
     title,
     worktree?.outcome ?? "",
+    proof ? describeProofBriefly(proof) : "",
     filesChanged.join(", "),
   ]);
-  printLine(`\n${table([["Coder", "Worktree", "Files"], ...rows])}`);
-  if (agents.some(({ worktree }) => worktree?.outcome !== "merged"))
+  printLine(`\n${table([["Coder", "Worktree", "Proof", "Files"], ...rows])}`);
+  if (agents.some(({ worktree, proof }) => worktree?.outcome !== "merged" || proof?.check !== "passed"))
     throw new Error('The demo did not go as scripted. "covey doctor" may show why.');
   printLine(`
 The export passed its tests alone, but not together with the rename. The check
-sent it back, so the checkout was never broken. Nothing was staged or committed:
+caught that and sent it back, and it was merged once its coder had mended it.
+So the checkout was never broken. Each proof is Covey's own record, not a
+coder's word. Nothing was staged or committed:
 
 $ git status --short
 ${await git.run(["status", "--short"])}

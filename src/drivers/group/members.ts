@@ -1,6 +1,7 @@
 import { describeStrays } from "../../agent/mail.ts";
 import { describeWorktree } from "../../agent/worktree-messages.ts";
 import { checkLimit, LIMITS } from "../../base/limits.ts";
+import { describeProof } from "../../contract/describe-proof.ts";
 import type { Member, Members, News } from "../../contract/members.ts";
 import { isGroup } from "../../store/agent-spec.ts";
 import { type AgentRecord, isIsolated, isRunning } from "../../store/agents.ts";
@@ -86,7 +87,9 @@ export function newsIn(mail: Mail): News[] {
   if (mail.kind === "answer") {
     const { kind, isForTask, hasNextPrompt, isBlocked, strays } = mail;
     const text = strays ? `[${describeStrays(strays)}]\n${mail.text}` : mail.text;
-    return [{ kind, member, text, isForTask, hasNextPrompt, isBlocked, unmerged: unmerged(mail.unmerged) }];
+    const proof = mail.proof ?? mail.unmerged?.proof;
+    const work = { unmerged: unmerged(mail.unmerged), proof: proof && describeProof(proof) };
+    return [{ kind, member, text, isForTask, hasNextPrompt, isBlocked, ...work }];
   }
   if (mail.kind !== "report") return [];
   const { answer, note, state, worktree } = mail.report;

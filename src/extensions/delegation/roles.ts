@@ -3,10 +3,12 @@ import type { Host } from "../../api/index.ts";
 import { listingLineOf, listWithinLimit, search } from "../../base/listing.ts";
 
 const MAX_SEARCH_RESULTS = 15;
+/** Covey starts these built-in roles by itself, for `verify` and `attempts`. */
+const STARTED_BY_COVEY = ["verifier", "judge"];
 
 /** The list of roles for the `agent` tool's description. If the roles do not all fit, also registers `find_roles`. */
 export function describeRoles(host: Host): string {
-  const { roles } = host;
+  const roles = host.roles.filter(({ name, source }) => source !== "built-in" || !STARTED_BY_COVEY.includes(name));
   const shown = listWithinLimit(roles);
   if (shown.length === roles.length) return shown.join("\n");
 

@@ -174,6 +174,8 @@ export class Swarm extends Crew<SwarmState, MemberData> {
     const { id, name, turns, lastWords } = this.requireMember(news.member);
     this.updateMember(id, { turns: turns + Number(news.kind === "answer"), lastWords: news.text || lastWords });
     if (news.unmerged) this.history.add(name, `ended a turn whose work was ${news.unmerged}`);
+    if (news.kind === "answer" && news.proof)
+      this.history.add(name, `${news.unmerged ? "could not merge" : "merged"} its work.\n${news.proof}`);
     if (news.kind === "end" && news.note && this.isActive) this.history.add(name, `stopped. ${news.note}`);
   }
 }

@@ -89,8 +89,14 @@ export class Team extends Roster {
 
   #onMemberAnswer(
     { id, name, plan }: Teammate,
-    { text, isForTask, hasNextPrompt, isBlocked, unmerged }: News & { kind: "answer" },
+    { text, isForTask, hasNextPrompt, isBlocked, unmerged, proof }: News & { kind: "answer" },
   ): void {
+    if (proof) {
+      const what = `${unmerged ? "could not merge" : "merged"} its work.\n${proof}`;
+      this.history.add(name, what);
+      // A note is from Covey and stands outside the member's message, so a member cannot forge it.
+      this.memberApi.note(`Team ${this.name}: ${name} ${what}`);
+    }
     if (isBlocked) {
       const givenUp = this.tasks.failBlocked(id).map(labelOf);
       const lines = [

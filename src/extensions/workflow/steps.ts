@@ -10,6 +10,7 @@ import { checkAnswer, withSchema } from "./answers.ts";
 import type { Journal, Step, StepResult } from "./journal.ts";
 import type { BudgetFigures, Effect } from "./sandbox/protocol.ts";
 
+// A step's key is a hash of its options in this order, so reordering them would stop stored runs from being replayed.
 const stepRequest = z.object({
   prompt: z.string().trim().min(1),
   options: z
@@ -20,6 +21,9 @@ const stepRequest = z.object({
       isolation: z.enum(ISOLATIONS),
       schema: z.record(z.string(), z.unknown()),
       merge: z.boolean(),
+      files: z.array(z.string()),
+      attempts: z.int().min(2).max(8),
+      verify: z.boolean(),
     })
     .partial(),
 });

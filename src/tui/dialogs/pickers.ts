@@ -4,6 +4,7 @@ import { basename } from "node:path";
 import { roughDuration } from "../../base/text.ts";
 import type { KeptWorktree, SessionClient } from "../../client/session-client.ts";
 import type { ListedSession, StoredSession } from "../../client/session-launcher.ts";
+import { describeProof } from "../../contract/describe-proof.ts";
 import { agentLine, columnsFor } from "../panels/agent-line.ts";
 import type { Roster } from "../roster.ts";
 import { alignLeftRight, safeLine } from "../text.ts";
@@ -93,7 +94,7 @@ export function pickAgent(dialogs: DialogQueue, roster: Roster, kept: readonly K
 export async function reviewKeptWorktree(
   dialogs: DialogQueue,
   client: SessionClient,
-  { id, title, reason }: KeptWorktree,
+  { id, title, reason, proof }: KeptWorktree,
 ): Promise<string> {
   const { renderContext } = dialogs;
   const diff = (await client.diffKeptWorktree(id)) || "It changes no tracked file.";
@@ -103,7 +104,8 @@ export async function reviewKeptWorktree(
     { value: "merge", label: "Merge" },
     { value: "discard", label: "Discard" },
   ] as const;
-  const body = [...textBlocks(renderContext, reason), ...diffBlocks(renderContext, diff)];
+  const text = proof ? `${describeProof(proof)}\n${reason}` : reason;
+  const body = [...textBlocks(renderContext, text), ...diffBlocks(renderContext, diff)];
   const answer = await dialogs.ask({ title: `Kept worktree "${title}"`, body, choices, isForeground: true });
   if (answer?.value === "merge" || answer?.value === "keep") return client.settleKeptWorktree(id, answer.value);
   const isSure = answer && (await dialogs.confirm(`Discard "${title}"?`, "Discard it. It can be restored for 30 days"));

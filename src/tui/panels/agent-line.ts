@@ -1,10 +1,11 @@
 import { visibleWidth } from "@earendil-works/pi-tui";
 import { totalTokens } from "../../base/usage.ts";
+import { describeProofBriefly, hasWarning } from "../../contract/describe-proof.ts";
 import type { AgentRow } from "../../contract/session-state.ts";
 import { agentBadge, BADGE_WIDTH } from "../badge.ts";
 import type { RenderContext } from "../render-context.ts";
 import type { Roster } from "../roster.ts";
-import { alignLeftRight, pad, safeLine, shortCost, shortNumber, shortTime } from "../text.ts";
+import { alignLeftRight, fit, pad, safeLine, shortCost, shortNumber, shortTime } from "../text.ts";
 
 /** On a wider line, it is hard to see which figures belong to which agent. */
 const MAX_LINE_WIDTH = 140;
@@ -47,11 +48,17 @@ export function agentLine(
 ): string {
   const { theme } = renderContext;
   const branch = depth > 0 ? theme.paint("dim", `${"  ".repeat(depth - 1)}└ `) : "";
-  const cells = [
-    pad(agentBadge(renderContext, agent), BADGE_WIDTH),
-    pad(branch + safeLine(headingOf(agent)), columns.title),
-    pad(theme.paint("dim", safeLine(agent.role)), columns.role),
-    activityText ?? theme.paint("muted", safeLine(roster.describeActivity(agent))),
-  ];
-  return alignLeftRight(cells.join(" "), formatFigures(renderContext, roster, agent), Math.min(width, MAX_LINE_WIDTH));
+  const badge = pad(agentBadge(renderContext, agent), BADGE_WIDTH);
+  const title = pad(branch + safeLine(headingOf(agent)), columns.title);
+  const role = pad(theme.paint("dim", safeLine(agent.role)), columns.role);
+  const activity = safeLine(roster.describeActivity(agent));
+  const { proof } = agent;
+  const proofText = proof && theme.paint(hasWarning(proof) ? "warning" : "success", describeProofBriefly(proof));
+  const details = [activityText ?? (activity && theme.paint("muted", activity)), proofText].filter(Boolean).join(" ");
+  const [left, figures] = [[badge, title, role, details].join(" "), formatFigures(renderContext, roster, agent)];
+  const lineWidth = Math.min(width, MAX_LINE_WIDTH);
+  // In a narrow terminal the proof matters more than the role and the figures.
+  if (proofText && visibleWidth(`${left}  ${figures}`) > lineWidth)
+    return fit([badge, title, details].join(" "), lineWidth);
+  return alignLeftRight(left, figures, lineWidth);
 }

@@ -66,9 +66,13 @@ export class TreePanel {
    * count is cut.
    */
   #withStateCounts(name: string, agents: AgentRow[], width: number): string[] {
-    const full = `${name}  ${stateCounts(this.renderContext, agents)}`;
+    const { renderContext } = this;
+    // An agent that is folded away has no line on which to show its proof.
+    const changers = agents.filter(({ proof }) => proof?.testsChanged.length).length;
+    const warning = changers > 0 ? `  ${renderContext.theme.paint("warning", `${changers} changed tests`)}` : "";
+    const full = `${name}  ${stateCounts(renderContext, agents)}${warning}`;
     return visibleWidth(full) <= width
       ? [full]
-      : wrap(`${name} ${stateCounts(this.renderContext, agents, { hasGlyphs: false })}`, width);
+      : wrap(`${name} ${stateCounts(renderContext, agents, { hasGlyphs: false })}${warning}`, width);
   }
 }

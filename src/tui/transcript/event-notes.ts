@@ -1,7 +1,9 @@
 // The notes that a session's events add to the main transcript. They are not stored.
-import { describeMerge, describeRunChanges } from "../../base/file-stats.ts";
+
+import { describeRunChanges } from "../../base/file-stats.ts";
 import { capitalized } from "../../base/text.ts";
 import type { ClientEvent } from "../../client/session-client.ts";
+import { describeMergeWithProof, hasWarning } from "../../contract/describe-proof.ts";
 import type { Roster } from "../roster.ts";
 import { safeLine } from "../text.ts";
 import type { Tone } from "../theme.ts";
@@ -13,8 +15,10 @@ export function noteFor(update: ClientEvent, roster: Roster): { text: string; to
   switch (event.type) {
     case "warning":
       return { text: event.text, tone: "warning" };
-    case "merge":
-      return { text: `${authorOf(roster, event.agent)} ${describeMerge(event)}`, tone: "muted" };
+    case "merge": {
+      const tone = event.proof && hasWarning(event.proof) ? "warning" : "muted";
+      return { text: `${authorOf(roster, event.agent)} ${describeMergeWithProof(event)}`, tone };
+    }
     case "notice":
       return event.url ? { text: `${authorOf(roster, event.agent)} ${event.text}` } : undefined;
     case "changes":

@@ -162,7 +162,7 @@ export class Landing {
     if (checkpoint) checkpoints.add(checkpoint);
     if (!base) return;
     const { proof } = worktrees.get(worktree);
-    const merged = { hasMerged: true, proof: proof && { ...proof, testsMerged: proof.testsChanged } };
+    const merged = { hasMerged: true, proof: proof && { ...proof, hasLanded: true as const } };
     worktrees.update(worktree, { ...merged, base, unseenAtBase: unseen, unresolved: null });
   }
 

@@ -26,8 +26,7 @@ export class MergeQueues {
   /** Tries to merge the request's work into its worktree's target, and records the evidence in the worktree's proof. */
   async attempt(request: MergeRequest): Promise<MergeAttempt> {
     const { worktree, work, mode } = request;
-    const edited = await testsChangedBy(worktree.objects, work);
-    worktree.addToProof({ testsChanged: [...new Set([...(worktree.record.proof?.testsMerged ?? []), ...edited])] });
+    worktree.addToProof({ testsChanged: await testsChangedBy(worktree.objects, work) });
     request.recordCheck();
     const target = worktree.target();
     if (mode === "trial") await this.#trial(target, request);

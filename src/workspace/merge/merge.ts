@@ -84,6 +84,8 @@ export async function mergeWork(
       worktree.note(
         `Its worktree went back to a commit without the uncommitted changes to ${files}. The merge does not undo those.`,
       );
+    // An earlier try was about work that has since been changed or taken out.
+    if (!worktree.record.proof?.hasLanded) worktree.update({ proof: undefined });
     return work.paths.length === 0
       ? { kind: "done" }
       : await new MergeDecision(services, worktree, work, options).decide();
@@ -120,7 +122,6 @@ class MergeDecision {
 
   async decide(): Promise<MergeVerdict> {
     const { worktree, work, options, services } = this;
-    if (worktree.record.proof) worktree.addToProof({ oldTests: null, newTestsFailedBefore: null, verifier: null });
     const unresolved = await stillInConflict(worktree, work);
     const strays = await findStrays(worktree, work, options.scopes);
     if (strays) {
@@ -187,7 +188,9 @@ class MergeDecision {
   async #afterLanding({ rejects, landed }: Extract<MergeAttempt, { kind: "landed" }>): Promise<MergeVerdict> {
     // The lines are counted after the merge lock is released, so that the next merge does not wait for that.
     const files = await statsOfMerge(this.worktree.objects, landed);
-    this.options.onMerge?.({ files, into: this.worktree.target().worktree?.id ?? null, isPartial: rejects.length > 0 });
+    const { proof } = this.worktree.record;
+    const into = this.worktree.target().worktree?.id ?? null;
+    this.options.onMerge?.({ files, into, isPartial: rejects.length > 0, proof });
     if (rejects.length > 0) return keep(`Its clean hunks were merged. The rest is in ${listOf(rejects, MAX_NAMED)}.`);
     return { kind: "done" };
   }

@@ -2,7 +2,6 @@
 import { listOf } from "../../base/text.ts";
 import { describeScopes, fromSubfolder, IF_MORE_IS_NEEDED, isInScope } from "../../policy/scope/scope.ts";
 import type { FileScope } from "../../store/agent-spec.ts";
-import { EMPTY_PROOF } from "../../store/proof.ts";
 import { testsChangedBy } from "../check/test-files.ts";
 import { fromRaw } from "../git/raw-path.ts";
 import type { Work } from "../worktree/work.ts";
@@ -23,8 +22,7 @@ export async function findStrays(
   const changed = work.paths.filter((path) => !unresolved?.sideFiles.includes(path));
   const strays = changed.map(fromRaw).filter((path) => !isInScope(scopes, path));
   if (strays.length === 0) return null;
-  // What an earlier try has proved does not hold for this work.
-  worktree.update({ proof: { ...EMPTY_PROOF, testsChanged: await testsChangedBy(worktree.objects, work) } });
+  worktree.addToProof({ testsChanged: await testsChangedBy(worktree.objects, work) });
   const names = listOf(
     strays.map((path) => fromSubfolder(subfolder, path)),
     MAX_NAMED,

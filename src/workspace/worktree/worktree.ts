@@ -63,7 +63,10 @@ export class Worktree implements HeldWorktree {
     this.services.warn(`"${title}": ${text}`);
   }
 
+  /** Adds to the proof of the work that has not landed yet. */
   addToProof(evidence: Partial<StoredProof>): void {
+    const { proof, earlierProofs = [] } = this.record;
+    if (proof?.hasLanded) this.update({ proof: undefined, earlierProofs: [...earlierProofs, proof] });
     this.update({ proof: { ...EMPTY_PROOF, ...this.record.proof, ...evidence } });
   }
 

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { proofOf } from "../../../src/tree/proofs.ts";
 import { assess } from "../../../src/workspace/check/assess.ts";
 import { SkippedChecks } from "../../../src/workspace/check/skipped-checks.ts";
 import { createWorkspace } from "../../support/workspace.js";
@@ -95,7 +96,7 @@ test("a changed test stays in the proof when the same worktree merges again", as
   await w.workspace.merge(worktree, { signal: new AbortController().signal, concerns: [], tell() {} });
   w.run(worktree, "touch b");
   await w.merge(worktree);
-  expect([w.read("b"), worktree.record.proof.testsChanged]).toEqual(["", ["a.test.js"]]);
+  expect([w.read("b"), proofOf(worktree.record).testsChanged]).toEqual(["", ["a.test.js"]]);
 });
 
 test.each([
