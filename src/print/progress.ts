@@ -58,13 +58,13 @@ export class Progress {
   }
 
   finish({ status, error, recoverable, session, usage, refused, agents, branch, changes }: RunResult): void {
+    for (const line of describeDoubtfulMerges(agents)) logLine(`covey: ${line}`);
     // A run that ended before this process looked at it sent no event here.
     if (this.#changes.length === 0) this.#changes = describeRunChanges(changes);
     this.showChanges();
     if (error) logLine(`covey: ${error}`);
     const budgetAdvice = status === "budget" ? " and a higher --budget-usd or --budget-tokens" : "";
     if (recoverable) logLine(`covey: carry on with "covey -p -r ${session} --recover"${budgetAdvice}.`);
-    for (const line of describeDoubtfulMerges(agents)) logLine(`covey: ${line}`);
     const kept = agents.flatMap(({ title, worktree }) => (worktree?.outcome === "kept" ? `"${title}"` : []));
     if (kept.length > 0)
       logLine(`covey: not merged: ${listOf(kept, MAX_NAMED)}. "covey worktrees" lists what is kept.`);

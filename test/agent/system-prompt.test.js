@@ -36,7 +36,6 @@ test("the user's own judge is listed among the roles", async () => {
 
 test.each(APIS)("keeps a first request under 13,000 bytes, and a child's under 10,000 (%s)", async (api) => {
   const { main, child } = await firstRequestBytes(api);
-  console.log("SIZE", api, main, child);
   expect(main).toBeLessThan(13_000);
   expect(child).toBeLessThan(10_000);
 });

@@ -50,6 +50,7 @@ describe("a merge", () => {
       files: OF_CHILD,
       into: null,
       isPartial: false,
+      proof: agents[0].proof,
     });
     expect(events).toContainEqual({ type: "changes", files: OF_RUN, uncertain: [] });
     expect(changes).toEqual({ files: OF_RUN, uncertain: [] });
