@@ -8,6 +8,9 @@ import type { Roster } from "../roster.ts";
 import { safeLine } from "../text.ts";
 import type { Tone } from "../theme.ts";
 
+/** Most notices only pass through the agent's line. Work that a merge has caught stays on the screen. */
+const isSentBack = (notice: string) => notice.startsWith("sent back");
+
 export function noteFor(update: ClientEvent, roster: Roster): { text: string; tone?: Tone } | undefined {
   if (update.type === "progress") return { text: update.text };
   if (update.type !== "session") return undefined;
@@ -20,6 +23,8 @@ export function noteFor(update: ClientEvent, roster: Roster): { text: string; to
       return { text: `${authorOf(roster, event.agent)} ${describeMergeWithProof(event)}`, tone };
     }
     case "notice":
+      if (isSentBack(event.text))
+        return { text: `${authorOf(roster, event.agent)} was ${event.text}`, tone: "warning" };
       return event.url ? { text: `${authorOf(roster, event.agent)} ${event.text}` } : undefined;
     case "changes":
       return { text: describeRunChanges(event).map(capitalized).join("\n"), tone: "muted" };
@@ -41,6 +46,6 @@ export function mayFollowNewEntries(update: ClientEvent, agent: string): boolean
   if (update.type !== "session") return false;
   const { event } = update;
   if (event.type === "warning" || event.type === "merge" || event.type === "changes") return true;
-  if (event.type === "notice" && event.url) return true;
+  if (event.type === "notice" && (event.url || isSentBack(event.text))) return true;
   return event.type !== "text" && (event.type === "agent" ? event.id : event.agent) === agent;
 }

@@ -181,3 +181,10 @@ test("the terminal shows the proof in the tree and in the report, also when it i
   const t = await openTerminal(w, { cols: 44, rows: 40, session: { resume: true } });
   await t.shows(/done +a tests changed, check passed/, "1 changed tests", "Proof: WARNING: existing tests");
 });
+
+test("the terminal keeps a note of work that the check sent back, and of its proof once it is mended", async () => {
+  const script = { main: [delegate(isolated("a"))], a: [bash("touch bad"), say("One."), bash("mv bad good")] };
+  const t = await openTerminal(await world(script, { merge: { check: CHECK } }), { rows: 40 });
+  await t.submit(GO);
+  await t.shows('"a" was sent back, as the check failed', PASSED);
+});
