@@ -17,9 +17,9 @@ export const forkBrief = (roleInstructions: string, task: string): string =>
     .flatMap((section) => section.trim() || [])
     .join("\n\n");
 
-/** The task in a fork's first message. Any other text is returned as it is. */
-export const taskInBrief = (text: string): string =>
-  text.startsWith(fork.trim()) ? text.slice(text.indexOf(TASK_HEADING) + TASK_HEADING.length) : text;
+/** The task in a fork's first message. Any other prompt is returned as it is. */
+export const taskInBrief = (prompt: string): string =>
+  prompt.startsWith(fork.trim()) ? prompt.slice(prompt.indexOf(TASK_HEADING) + TASK_HEADING.length) : prompt;
 
 /**
  * Reads the parent's conversation, and throws if it cannot. Returns a function that forks that conversation for a

@@ -62,6 +62,7 @@ function renderReport(report: Report, limit: number): string {
     report.worktree && `Worktree: ${describeWorktree(report.worktree)}`,
     describeProofsIn(report),
     ...(report.alsoKept ?? []).map((kept) => `Worktree of "${kept.title}": ${describeWorktreeWithProof(kept)}`),
+    report.attempts && `Attempts: ${report.attempts.join("\n")}`,
     `Used: ${count(toolCalls, "tool call")}${refusedCalls ? ` (${refusedCalls} refused)` : ""}, ${describeUsage(report.usage)}, ${duration(report.elapsedMs)}`,
     report.delayedMessages > 0 &&
       `Delayed: ${count(report.delayedMessages, "message")}, which it will get if you resume it`,

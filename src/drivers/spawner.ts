@@ -7,7 +7,7 @@ import { isFamily } from "../model/model-matcher.ts";
 import { rulesNaming } from "../policy/rules/named-rules.ts";
 import { findRole, GENERAL_PURPOSE, normalizeName, type Role, roleNamed } from "../roles/roles.ts";
 import { citeRule } from "../settings/rule.ts";
-import { type AgentSpec, isGroup } from "../store/agent-spec.ts";
+import { type AgentSpec, hasAttempts, isGroup } from "../store/agent-spec.ts";
 import { type AgentRecord, isRunning } from "../store/agents.ts";
 import type { Lease } from "../store/lease.ts";
 import type { Store } from "../store/store.ts";
@@ -15,6 +15,8 @@ import type { AgentResolver } from "../tree/agent-resolver.ts";
 import type { Launch } from "../tree/launcher.ts";
 import type { Tree } from "../tree/tree.ts";
 import type { Workspace } from "../workspace/workspace.ts";
+import { launchWithAttempts } from "./attempts/attempt-specs.ts";
+import { JUDGE_TASK } from "./attempts/judging.ts";
 import { modelForRole, modelNamesOf, type SessionCatalog } from "./catalog.ts";
 import { childSpec, modelForTask, resumedSpec } from "./specs.ts";
 import { withTaskScope } from "./task-scope.ts";
@@ -55,7 +57,8 @@ export class Spawner {
     checkLimit(LIMITS.tasksAtOnce, tasks.length);
     for (const { prompt } of tasks) checkLimit(LIMITS.prompt, prompt);
     const keyAt = (index: number) => key && `${key}:${index}`;
-    const modelNames = new Set(tasks.flatMap((task) => this.#modelNamesOf(task)));
+    const judges = tasks.some(({ attempts }) => attempts !== undefined) ? [JUDGE_TASK] : [];
+    const modelNames = new Set([...tasks, ...judges].flatMap((task) => this.#modelNamesOf(task)));
     if (modelNames.size > 0) await this.services.catalog.modelMatcher.learn([...modelNames], parent.spec.driver.model);
     const existing = tasks.flatMap((_, index) => store.agents.withSpawnKey(keyAt(index) ?? "") ?? []);
     if (existing.length > 0) return existing;
@@ -68,6 +71,8 @@ export class Spawner {
     for (const model of new Set(starting.map(({ driver }) => driver.model))) await getModel(model);
     if (starting.some(({ isVerified, isolation }) => isVerified && isolation === "worktree"))
       await getModel(await verifierModel(this.services.catalog, parent.spec.driver.model));
+    // A judge whose model cannot be used is found now, before the attempts are paid for.
+    for (const judge of judges) await getModel(this.#launchFor(parent, judge).spec.driver.model);
     await this.#checkWorktreesAvailable(starting);
     signal?.throwIfAborted();
     const fork = tasks.some(({ context }) => context === "fork")
@@ -156,13 +161,17 @@ export class Spawner {
       }
       if (obstacle && spec.isNeverMerged)
         throw new Error(`Work that is not to be merged needs a worktree, but ${obstacle}.`);
+      if (obstacle && hasAttempts(spec))
+        throw new Error(`Each attempt needs a worktree, but ${obstacle}. No task was started. Leave out "attempts".`);
       spec.worktreeObstacle = obstacle;
     }
   }
 
   /** The agent from which a child inherits its model, authority and conversation: its parent, or a group's parent. */
   #inheritsFrom(parent: AgentRecord): AgentRecord {
-    return isGroup(parent.spec) && parent.parent ? this.services.store.agents.get(parent.parent) : parent;
+    return isGroup(parent.spec) && parent.parent
+      ? this.#inheritsFrom(this.services.store.agents.get(parent.parent))
+      : parent;
   }
 
   #launchFor(parent: AgentRecord, task: Task): Omit<Launch, "spawnKey"> {
@@ -171,6 +180,7 @@ export class Spawner {
 
   #unscopedLaunchFor(parent: AgentRecord, task: Task): Omit<Launch, "spawnKey"> {
     const { catalog } = this.services;
+    if (task.attempts !== undefined) return launchWithAttempts(task, (single) => this.#launchFor(parent, single));
     if (task.resume) return this.#resumeFor(parent, task, task.resume);
     const role = findRole(catalog.roles, task.role || GENERAL_PURPOSE);
     for (const warning of role.warnings) this.#warnOnce(role, warning);
@@ -197,7 +207,10 @@ export class Spawner {
       throw new Error(
         `${agent.id} worked on another branch than this session, so it cannot be resumed. Start a new agent.`,
       );
-    const owner = [agent, store.agents.get(agent.parent ?? agent.id)].find(({ spec }) => isGroup(spec));
+    const above = store.agents.get(agent.parent ?? agent.id);
+    if (hasAttempts(above.spec))
+      throw new Error(`${agent.id} is part of ${above.id}, a task with attempts. Resume that task instead.`);
+    const owner = [agent, above].find(({ spec }) => isGroup(spec) && !hasAttempts(spec));
     if (owner && owner.id !== parent.id) {
       const what = owner === agent ? `is a ${owner.spec.role}` : `belongs to a ${owner.spec.role}`;
       throw new Error(`${agent.id} ${what}. Only its own tool or command can resume it.`);

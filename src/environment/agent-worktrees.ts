@@ -17,6 +17,7 @@ import type {
 import type { OpenWorktreeOptions, Workspace } from "../workspace/workspace.ts";
 import { describeDeletion } from "../workspace/worktree/salvage.ts";
 import type { Worktree } from "../workspace/worktree/worktree.ts";
+import type { MergeGate } from "./merge-gate.ts";
 
 const DISCARDED = "Your earlier worktree was discarded, with all your changes in it. Make them again in this one.";
 const DELETED = "Your earlier worktree was deleted. Make again in this one whichever of your changes are missing.";
@@ -46,6 +47,8 @@ export class AgentWorktrees {
   readonly #assigned = new Map<string, AssignedWorktree>();
   /** By id. A verifier works in the worktree that it assesses, even in one made with `enter_worktree`. */
   readonly #beingVerified = new Map<string, Worktree>();
+  /** By the id of the group whose members must pass the gate before they merge. */
+  readonly gates = new Map<string, MergeGate>();
 
   constructor(private readonly services: AgentWorktreeServices) {}
 
@@ -72,6 +75,11 @@ export class AgentWorktrees {
     const assigned = this.#assigned.get(agent.id);
     if (!assigned || agent.spec.isNeverMerged) return true;
     const worktree = await untilAborted(assigned.worktree, signal);
+    const unmerged = await this.gates.get(agent.parent ?? "")?.admit(agent, worktree, signal);
+    if (unmerged) {
+      assigned.verdict = unmerged.verdict;
+      return true;
+    }
     worktree.throwIfDeleted();
     const verdict = await this.tryMerge(worktree, agent, signal);
     assigned.verdict = verdict;
@@ -120,7 +128,10 @@ export class AgentWorktrees {
       signal,
       concerns: readOnly || mode === "plan" ? ["Its agent was not to change anything."] : [],
       scopes: spec.authority.files,
-      review: (request) => waiting(review({ ...request, agent: { id, title: spec.title } }, signal)),
+      review: (request) => {
+        this.gates.get(agent.parent ?? "")?.onReview();
+        return waiting(review({ ...request, agent: { id, title: spec.title } }, signal));
+      },
       tell: (text) => tell(id, text),
       onMerge: (merge) => onMerge(id, merge),
     };

@@ -1,6 +1,7 @@
 import { ForkGate } from "../agent/fork.ts";
 import type { BudgetLimits } from "../contract/enums.ts";
 import { AgentRunner, type RunnerServices } from "../drivers/agent-runner.ts";
+import { AttemptsDriver } from "../drivers/attempts/attempts-driver.ts";
 import type { DriverFactories } from "../drivers/driver.ts";
 import { GroupDriver } from "../drivers/group/group-driver.ts";
 import { ModelDriver } from "../drivers/model/model-driver.ts";
@@ -45,6 +46,12 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
     model: (agent) => new ModelDriver(agent, { ...common, catalog, forks, tree: getTree }),
     group: ({ record }) =>
       new GroupDriver(record, { ...common, tree, spawner, kinds: extensions.groups, groupWatchers }),
+    attempts: (task) =>
+      new AttemptsDriver(task, {
+        ...{ store, tree, spawner, workspace, groupWatchers },
+        worktrees: worktreeParts.worktrees,
+        tell: (agent, text) => emit({ type: "notice", agent, text }),
+      }),
   };
 
   const runnerServices: RunnerServices = {

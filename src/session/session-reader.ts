@@ -6,17 +6,18 @@ import type { AgentInfo } from "../contract/agents.ts";
 import type { AgentFigures, AgentRow, Totals } from "../contract/session-state.ts";
 import { isLive } from "../contract/states.ts";
 import { isGroup } from "../store/agent-spec.ts";
-import { type AgentRecord, isInterrupted, isIsolated } from "../store/agents.ts";
+import { type AgentRecord, isInterrupted } from "../store/agents.ts";
+import { ownWorktreeOf } from "../store/attempts.ts";
 import type { Store } from "../store/store.ts";
 import { infoOf, statusOf } from "../tree/agent-info.ts";
 import { proofOf } from "../tree/proofs.ts";
 import type { KeptWorktrees } from "../workspace/kept-worktrees.ts";
 
-function rowOf({ worktrees }: Store, agent: AgentRecord): AgentRow {
+function rowOf(store: Store, agent: AgentRecord): AgentRow {
   // A spawn key ends with the task's index in its tool call, so the rest of the key identifies the batch.
   const batch = agent.spawnKey?.replace(/:\d+$/, "") ?? agent.id;
   const [hasWorked, hasEnded] = [agent.startedAt !== null, agent.endedAt !== null];
-  const worktree = isIsolated(agent) && (hasEnded || agent.state === "idle") ? worktrees.latestOf(agent.id) : undefined;
+  const worktree = hasEnded || agent.state === "idle" ? ownWorktreeOf(store, agent) : undefined;
   const isUnmerged = hasEnded && worktree?.outcome === "kept";
   const proof = worktree && proofOf(worktree);
   const order = agent.state === "queued" && agent.spec.isWaiting && { waitsFor: agent.spec.after };

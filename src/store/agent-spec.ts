@@ -28,6 +28,8 @@ export interface AgentSpec {
    * counts against no limit on the number or depth of agents.
    */
   verifies?: string;
+  /** Which of its parent's attempts the agent is, counted from 1. */
+  attempt?: number;
   driver: DriverSpec;
 }
 
@@ -54,7 +56,7 @@ export interface FileScope {
 }
 
 /** Chooses the driver that runs the agent's turns. Every kind has a `model`, which lists and reports show. */
-export type DriverSpec = ModelSpec | GroupSpec;
+export type DriverSpec = ModelSpec | GroupSpec | AttemptsSpec;
 
 /** An agent that runs Covey's own model loop. */
 export interface ModelSpec {
@@ -76,10 +78,22 @@ interface GroupSpec {
 /** Begins the spawn key of a verifier, so that a query can tell one without reading its spec. */
 export const VERIFIER_KEY_PREFIX = "verifier:";
 
-export const isGroup = ({ driver }: AgentSpec): boolean => driver.kind === "group";
+/** A task with `attempts`: a group that Covey's own code runs. The rest of its spec is what each attempt gets. */
+export interface AttemptsSpec {
+  kind: "attempts";
+  model: string;
+  count: number;
+  each: DriverSpec;
+}
+
+const NO_LIMITS = { maxAgents: Number.POSITIVE_INFINITY, maxConcurrent: Number.POSITIVE_INFINITY, budget: {} };
+
+export const hasAttempts = ({ driver }: AgentSpec): boolean => driver.kind === "attempts";
+
+export const isGroup = (spec: AgentSpec): boolean => spec.driver.kind === "group" || hasAttempts(spec);
 
 export const groupLimitsOf = ({ driver }: AgentSpec): GroupLimits | null =>
-  driver.kind === "group" ? driver.limits : null;
+  driver.kind === "group" ? driver.limits : driver.kind === "attempts" ? NO_LIMITS : null;
 
 export const withModel = (spec: AgentSpec, model: string): AgentSpec => ({
   ...spec,

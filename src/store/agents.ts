@@ -1,5 +1,5 @@
 import type { AgentState } from "../contract/states.ts";
-import type { AgentSpec } from "./agent-spec.ts";
+import { type AgentSpec, hasAttempts } from "./agent-spec.ts";
 import type { Database } from "./database.ts";
 
 /** How a turn, or a whole agent, ended. "done" with a `note` means that it ended early, for example at `maxTurns`. */
@@ -141,4 +141,4 @@ export const isRunning = (agent: AgentRecord): boolean => agent.endedAt === null
 
 /** Whether the agent really has a worktree of its own, and did not just ask for one. */
 export const isIsolated = ({ spec }: AgentRecord): boolean =>
-  spec.isolation === "worktree" && spec.worktreeObstacle === undefined;
+  spec.isolation === "worktree" && spec.worktreeObstacle === undefined && !hasAttempts(spec);

@@ -30,6 +30,8 @@ export interface Report extends Outcome, Activity {
   isOfLeader?: true;
   /** What the merges from those other worktrees showed. */
   alsoMerged?: ProofSummary;
+  /** For a task with `attempts`: a line on the choice, and one for each attempt that was not chosen. */
+  attempts?: string[];
 }
 
 export type WorktreeSummary = Pick<

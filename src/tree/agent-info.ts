@@ -4,7 +4,8 @@ import type { AgentInfo, Ending } from "../contract/agents.ts";
 import type { Subject } from "../contract/moments.ts";
 import { type AgentStatus, agentStatusState } from "../contract/states.ts";
 import { isGroup } from "../store/agent-spec.ts";
-import { type AgentRecord, isIsolated } from "../store/agents.ts";
+import type { AgentRecord } from "../store/agents.ts";
+import { ownWorktreeOf, workerOf } from "../store/attempts.ts";
 import { publicProofOf } from "../store/proof.ts";
 import type { Store } from "../store/store.ts";
 import { proofOf } from "./proofs.ts";
@@ -16,11 +17,12 @@ export function statusOf({ id, parent, spec, state, outcome, isPaused }: AgentRe
   return { id, parent, name, title, role, state: agentStatusState({ state, note, isPaused }), note, ...blocked };
 }
 
-export function infoOf({ ledger, inbox, worktrees }: Store, agent: AgentRecord): AgentInfo {
-  const { toolCalls, filesChanged } = ledger.activityOf(agent.id);
+export function infoOf(store: Store, agent: AgentRecord): AgentInfo {
+  const { ledger, inbox } = store;
+  const { toolCalls, filesChanged } = ledger.activityOf(workerOf(store, agent).id);
   const { model } = agent.spec.driver;
   const [usage, delayedMessages] = [ledger.usageOfAgent(agent.id), inbox.delayedMessages(agent.id)];
-  const latestWorktree = isIsolated(agent) ? worktrees.latestOf(agent.id) : undefined;
+  const latestWorktree = ownWorktreeOf(store, agent);
   const worktree = latestWorktree
     ? { id: latestWorktree.id, path: latestWorktree.path, outcome: latestWorktree.outcome }
     : null;
@@ -31,12 +33,15 @@ export function infoOf({ ledger, inbox, worktrees }: Store, agent: AgentRecord):
 
 export function endingOf(store: Store, id: string): Ending {
   const agent = store.agents.get(id);
-  const worktree = isIsolated(agent) ? store.worktrees.latestOf(id) : undefined;
+  const worktree = ownWorktreeOf(store, agent);
   const unmerged = worktree?.outcome === "kept" ? { reason: worktree.reason ?? "", patch: worktree.patch } : null;
   return { agent: infoOf(store, agent), answer: agent.outcome?.answer ?? "", unmerged };
 }
 
-export function subjectOf({ agents }: Store, { id, parent, spec, spawnKey }: AgentRecord): Subject {
+export function subjectOf(store: Store, { id, parent, spec, spawnKey }: AgentRecord): Subject {
+  const { agents } = store;
+  // An attempt stands in its task's place, so that whatever checks the task's answer checks each attempt's.
+  if (parent && spec.attempt !== undefined) return { ...subjectOf(store, agents.get(parent)), id };
   const parentSpec = parent ? agents.get(parent).spec : null;
   const group = parentSpec && isGroup(parentSpec) ? { kind: parentSpec.role, title: parentSpec.title } : null;
   // A member's spawn key is "<group id>/<key>:<the task's index in its call>". Extract the middle part.

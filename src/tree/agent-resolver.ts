@@ -25,7 +25,10 @@ export class AgentResolver {
   findRecipient(self: AgentRecord, reference: string): AgentRecord {
     const { agents } = this.store;
     if (!self.parent) return this.findControllable(self, reference);
-    if (reference.trim().toLowerCase() === "parent") return agents.get(self.parent);
+    if (reference.trim().toLowerCase() === "parent") {
+      const parent = agents.get(self.parent);
+      return self.spec.attempt === undefined ? parent : this.findRecipient(parent, reference);
+    }
     const others = [agents.mainOf(self.session) ?? [], this.#addressableIn(self.session, reference)]
       .flat()
       .filter(({ id }) => id !== self.id);

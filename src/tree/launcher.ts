@@ -164,6 +164,11 @@ export class Launcher {
     if (suspension) throw new Error(`No agent can start. ${suspension.message}`);
     if (launches.every(({ spec }) => spec.verifies)) return;
     const isByUser = launches.every(({ spawnKey }) => spawnKey === null);
-    checkLimits(limits, parent, launches.length, isByUser ? 0 : store.inbox.tasksSinceUserWrote(session));
+    // A task's attempts start later, but a task whose attempts cannot all start is refused now.
+    const attempts = launches.map(({ spec: { driver }, resumes }) =>
+      driver.kind === "attempts" && !resumes ? driver.count : 0,
+    );
+    const wanted = attempts.reduce((sum, count) => sum + count, launches.length);
+    checkLimits(limits, parent, wanted, isByUser ? 0 : store.inbox.tasksSinceUserWrote(session));
   }
 }

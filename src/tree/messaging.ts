@@ -1,5 +1,6 @@
 // Messages and questions between agents.
 import { deferred } from "../base/async.ts";
+import { hasAttempts } from "../store/agent-spec.ts";
 import type { Inbox, Letter } from "../store/inbox.ts";
 import type { Node } from "./node.ts";
 
@@ -18,7 +19,8 @@ export interface Message {
 }
 
 export function send(inbox: Inbox, { from, to, live, text }: Message, maxMessages: number): Delivery {
-  if (live?.group) throw new Error(`${to} is a ${live.record.spec.role} and reads no mail. Put it in your answer.`);
+  if (live?.group && !hasAttempts(live.record.spec))
+    throw new Error(`${to} is a ${live.record.spec.role} and reads no mail. Put it in your answer.`);
   const isAnswer = live && answersQuestion(inbox, live, from.id);
   // The limit does not apply to the main agent. Every exchange is still bounded, because one side is always a child.
   const countsAgainstLimit = live?.parent && !isAnswer;
@@ -35,7 +37,8 @@ export function send(inbox: Inbox, { from, to, live, text }: Message, maxMessage
 
 /** Posts a letter that does not count against `maxMessages`: one from the user, or one sent by a group's code. */
 export function deliver(inbox: Inbox, to: Node, from: string | null, letter: Letter): void {
-  if (to.group) throw new Error(`A ${to.record.spec.role} reads no mail. Write to one of its agents.`);
+  if (to.group && !hasAttempts(to.record.spec))
+    throw new Error(`A ${to.record.spec.role} reads no mail. Write to one of its agents.`);
   const isAnswer = answersQuestion(inbox, to, from);
   inbox.post(to.id, from, letter);
   if (isAnswer) to.question?.resolve(true);

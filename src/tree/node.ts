@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { type Deferred, deferred, untilAborted } from "../base/async.ts";
-import { groupLimitsOf } from "../store/agent-spec.ts";
+import { groupLimitsOf, hasAttempts } from "../store/agent-spec.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import { Slots } from "./slots.ts";
 
@@ -66,11 +66,12 @@ export class Node {
 
   /**
    * The node that gets this agent's questions: its parent. A member of a persistent group asks the group's parent
-   * instead, and a member of any other group can ask nobody.
+   * instead, and a member of any other group can ask nobody. An attempt asks whom its task would ask.
    */
   get questionRecipient(): Node | null {
     const { parent } = this;
     if (!parent?.group) return parent;
+    if (hasAttempts(parent.record.spec)) return parent.questionRecipient;
     return parent.record.spec.isPersistent ? parent.parent : null;
   }
 

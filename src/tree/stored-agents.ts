@@ -2,6 +2,8 @@
 
 import { isGroup } from "../store/agent-spec.ts";
 import { type AgentRecord, isInterrupted, isIsolated, isRunning, type Outcome } from "../store/agents.ts";
+import { ownWorktreeOf, workerOf } from "../store/attempts.ts";
+import { closeAttempts, contributorsTo } from "./attempts-report.ts";
 import { isTask, type Report, type WorktreeSummary } from "../store/inbox.ts";
 import type { Activity } from "../store/ledger.ts";
 import type { Store } from "../store/store.ts";
@@ -23,7 +25,7 @@ export function recordEnd(store: Store, agent: AgentRecord, outcome: Outcome, no
     // Withdraw the unread messages from the agent's group, which will give that work to another member.
     if (parent && spec.isPersistent && isGroup(store.agents.get(parent).spec))
       store.inbox.withdraw(id, parent, "message");
-    const report = reportOf(store, agent, outcome, now);
+    const report = { ...reportOf(store, agent, outcome, now), attempts: closeAttempts(store, agent) };
     if (parent && !spec.verifies) store.inbox.post(parent, id, { kind: "report", report }, { held });
   });
   return ended;
@@ -36,7 +38,7 @@ export function reportOf(store: Store, agent: AgentRecord, outcome: Outcome, now
     title: spec.title,
     role: spec.role,
     ...outcome,
-    ...activityUnder(store, id),
+    ...activityUnder(store, agent),
     usage: isGroup(spec) ? store.ledger.usageUnder(id) : store.ledger.usageOfAgent(id),
     elapsedMs: agent.earlierMs + now - (startedAt ?? now),
     delayedMessages: store.inbox.delayedMessages(id),
@@ -70,10 +72,10 @@ export const stoppedOutcome = ({ outcome }: AgentRecord, note: string): Outcome 
 });
 
 /** The agent's activity, including the changed files and failed commands of all its descendants. */
-function activityUnder({ ledger, agents }: Store, agent: string): Activity {
-  const own = ledger.activityOf(agent);
-  const workers = agents.descendantsOf(agent).filter(({ spec }) => !spec.verifies);
-  const all = [own, ...workers.map(({ id }) => ledger.activityOf(id))];
+function activityUnder(store: Store, agent: AgentRecord): Activity {
+  const worker = workerOf(store, agent);
+  const own = store.ledger.activityOf(worker.id);
+  const all = [own, ...contributorsTo(store, worker).filter(({ spec }) => !spec.verifies).map(({ id }) => store.ledger.activityOf(id))];
   return {
     ...own,
     filesChanged: [...new Set(all.flatMap((activity) => activity.filesChanged))],
@@ -85,10 +87,11 @@ function activityUnder({ ledger, agents }: Store, agent: string): Activity {
  * The worktree fields of a report. They include the worktrees kept by descendants, which would otherwise be forgotten
  * when the agent that was told of them ends.
  */
-function worktreesUnder({ worktrees, agents }: Store, agent: AgentRecord) {
+function worktreesUnder(store: Store, agent: AgentRecord) {
+  const { worktrees, agents } = store;
   const { id, spec } = agent;
   const obstacle = spec.worktreeObstacle;
-  const own = isIsolated(agent) ? worktrees.latestOf(id) : undefined;
+  const own = ownWorktreeOf(store, agent);
   const all = [agent, ...agents.descendantsOf(id)].flatMap((owner) => worktrees.madeFor(owner.id));
   const alsoKept = all.filter((worktree) => worktree.state === "kept" && worktree.id !== own?.id);
   const alsoMerged = summarizeMerges(all.filter((worktree) => worktree.agent !== id || worktree.isByHand));

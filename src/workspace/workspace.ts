@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { DAY_MS } from "../base/clock.ts";
 import { explainWriteError } from "../base/disk-errors.ts";
 import { listOf } from "../base/text.ts";
+import type { Trial } from "../store/attempts.ts";
 import type { BranchRecord } from "../store/branches.ts";
 import type { Checkout } from "../store/folders.ts";
 import type { UndoLanding } from "../store/landings.ts";
@@ -21,6 +22,7 @@ import { describeForeignLanding, Landing, withFilesLock, withStagingFolder } fro
 import { type MergeOptions, type MergeVerdict, mergeWork } from "./merge/merge.ts";
 import { MergeQueues, type MergeServices } from "./merge/merge-queue.ts";
 import { rebaseOnto } from "./merge/rebase.ts";
+import { runTrial, type TrialOptions } from "./merge/trial.ts";
 import { layoutOf } from "./pool/dependencies/layout.ts";
 import { describeCopyFailure, SharedFolders } from "./pool/dependencies/shared-folders.ts";
 import { WorktreeFolder } from "./pool/folder.ts";
@@ -159,6 +161,10 @@ export class Workspace {
 
   merge(worktree: Worktree, options: MergeOptions): Promise<MergeVerdict> {
     return mergeWork(this.#services, worktree, options);
+  }
+
+  runTrial(worktree: Worktree, options: TrialOptions): Promise<Trial> {
+    return runTrial(this.#services, worktree, options);
   }
 
   /**

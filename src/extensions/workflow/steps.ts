@@ -130,6 +130,8 @@ export class Steps {
 
     const { agent, answer, unmerged } = await group.untilEnded(step.agent);
     if (agent.state !== "done") throw new Error(agent.note || `It ${agent.state}.`);
+    // Every attempt's answer was checked, and the journal has the last, which need not be the chosen attempt's.
+    if (schema && options.attempts) await this.check(step.key, answer, 0);
     const value = schema ? journal.get(`checked/${step.key}`)?.value : answer;
     if (options.merge === false) return { answer: value, patch: unmerged?.patch ?? null };
     // Unmerged work fails the step. Otherwise later steps would build on changes that are not there.

@@ -1,0 +1,39 @@
+// Tries an attempt's work against its target and the check, and lands nothing.
+import { explainWriteError } from "../../base/disk-errors.ts";
+import type { Trial } from "../../store/attempts.ts";
+import { fromRaw } from "../git/raw-path.ts";
+import { patchBetween } from "../git/trees.ts";
+import type { PooledServices } from "../pool/pool.ts";
+import type { Worktree } from "../worktree/worktree.ts";
+import type { MergeOptions } from "./merge.ts";
+import { QueuedMerge } from "./merge-queue.ts";
+
+export type TrialOptions = Pick<MergeOptions, "signal" | "tell">;
+
+/** Rejects only if the signal aborts. */
+export async function runTrial(services: PooledServices, worktree: Worktree, options: TrialOptions): Promise<Trial> {
+  try {
+    const work = await worktree.work();
+    const { tree } = work;
+    if (work.paths.length === 0) return { result: "unchanged", tree, size: 0 };
+    const size = linesIn(await worktree.objects.run(["diff-tree", "-r", "-M", "--numstat", work.base, tree]));
+    const attempt = await new QueuedMerge(services, worktree, work, options).attempt("trial");
+    if (attempt.kind === "check failed")
+      return { result: "failed", reason: `On the merged result, the check ${attempt.failure}`, tree, size };
+    // A merge that is held says nothing against the work: the obstacle is in the target.
+    return { result: attempt.kind === "conflict" ? "conflict" : "passed", tree, size };
+  } catch (error) {
+    if (options.signal.aborted) throw error;
+    return { result: "failed", reason: `It could not be merged. ${explainWriteError(error)}`, tree: "", size: 0 };
+  }
+}
+
+/** Adds up the insertions and deletions of `--numstat`. */
+const linesIn = (stat: string): number =>
+  [...stat.matchAll(/^(\d+)\t(\d+)\t/gm)].reduce((sum, [, added, removed]) => sum + Number(added) + Number(removed), 0);
+
+/** The worktree's changes as a patch, without the parts of files that a filter hides. */
+export async function diffOf(worktree: Worktree): Promise<string> {
+  const { base, tree } = await worktree.work();
+  return fromRaw(await patchBetween(worktree.objects, base, tree));
+}
