@@ -20,7 +20,9 @@ export function closeAttempts(store: Store, { id, spec }: AgentRecord): string[]
   return [
     `${spec.driver.count}. ${describeChoice(chosen, selection)}`,
     ...others.map((attempt) => `- Attempt ${attempt.spec.attempt} ${describeOther(store, attempt, selection)}`),
-    ...(isRestorable ? ['The user can get one back with "covey worktrees restore <the last part of its ref>".'] : []),
+    ...(isRestorable
+      ? ['The user can get one back with "covey worktrees restore <id>", where the id ends its ref.']
+      : []),
   ];
 }
 

@@ -92,7 +92,7 @@ test("a judge that names no attempt is asked again once, and then a stated rule 
 
 test("if none passes the task fails, and resuming it goes on with the best attempt, which was kept", async () => {
   const w = await createAttemptsWorld([write("wrong\nagain\n"), write("wrong"), say("No need.")], {
-    later: ({ news }) => (news.includes("Mend it") ? write("right") : say("Finished.")),
+    later: ({ news }) => (news.includes("Mend it") ? bash("printf right > answer.txt") : say("Finished.")),
     main: [delegate({ title: "a", prompt: "Mend it.", resume: "a" })],
     settings: { merge: { check: CHECK } },
   });
@@ -148,8 +148,11 @@ test("an attempt's question reaches the parent, and a message to the task reache
   expect([w.read("answer.txt"), w.report().includes("the same files")]).toEqual(["blue", true]);
 });
 
-test("a pause and a stop reach all attempts, and their work is kept", async () => {
-  const w = await createAttemptsWorld([write("one"), hang]);
+test("a pause and a stop reach all attempts, and resuming the task goes on with their kept work", async () => {
+  const w = await createAttemptsWorld([write("one"), hang, say("No need.")], {
+    fields: { attempts: 2 },
+    main: [say("Stopped."), delegate({ title: "a", prompt: "Go on.", resume: "a" })],
+  });
   const session = await w.open();
   const running = session.run(GO);
   await w.model.asked("a", 3);
@@ -159,6 +162,8 @@ test("a pause and a stop reach all attempts, and their work is kept", async () =
   const result = await running;
   expect(result.agents.map(({ state }) => state)).toEqual(["stopped", "stopped", "stopped"]);
   expect([w.outcomes(result), w.files()]).toEqual([[null, "kept", "unchanged"], {}]);
+  await session.run("Go on.");
+  expect(w.files()).toEqual({ "answer.txt": "one" });
 });
 
 test("after a crash during the judging, no attempt works again and one lands", async () => {
@@ -183,7 +188,7 @@ test("the budget covers all attempts, and the work goes on once it is raised", a
   expect([(await w.run(GO, { budget: { tokens: 125_000 } })).status, w.files()]).toEqual(["budget", {}]);
   await w.recover({ budget: { tokens: 1_000_000 } });
   expect([w.read("answer.txt"), occurrences(w.report(), "<report")]).toEqual(["two", 1]);
-  expect(w.report()).toMatch(/Used: .*1[2-9]\d(\.\d)?k/);
+  expect(w.report()).toMatch(/Used: .*1[2-9]\d,\d{3} tokens/);
 });
 
 test("a child's attempts merge into that child's worktree", async () => {
@@ -204,11 +209,8 @@ test("a workflow's step checks each attempt's answer against its schema, and giv
     script: { a: attemptsScript([write("first"), write("second")], { later }) },
     settings: { subagents: { maxConcurrent: 1 } },
   });
-  await w.run("/workflow job");
-  expect([w.read("answer.txt"), w.model.of("main").at(-1).heard]).toEqual([
-    "first",
-    expect.stringContaining('{"n":1}'),
-  ]);
+  const { value } = await w.workflow("run", "job");
+  expect([w.read("answer.txt"), value]).toEqual(["first", { n: 1 }]);
 });
 
 describe("before anything starts, attempts are refused", () => {
