@@ -8,6 +8,7 @@ import { ModelDriver } from "../drivers/model/model-driver.ts";
 import { PlanReview } from "../drivers/plan-review.ts";
 import { Spawner } from "../drivers/spawner.ts";
 import { Verifiers } from "../drivers/verifiers.ts";
+import { AttemptGate } from "../environment/attempt-gate.ts";
 import { leaseSession } from "../session/session-lease.ts";
 import type { SessionOptions } from "../session/session-options.ts";
 import { statusOf } from "../tree/agent-info.ts";
@@ -46,12 +47,11 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
     model: (agent) => new ModelDriver(agent, { ...common, catalog, forks, tree: getTree }),
     group: ({ record }) =>
       new GroupDriver(record, { ...common, tree, spawner, kinds: extensions.groups, groupWatchers }),
-    attempts: (task) =>
-      new AttemptsDriver(task, {
-        ...{ store, tree, spawner, workspace, groupWatchers },
-        worktrees: worktreeParts.worktrees,
-        tell: (agent, text) => emit({ type: "notice", agent, text }),
-      }),
+    attempts(task) {
+      const tell = (agent: string, text: string) => emit({ type: "notice", agent, text });
+      const gate = new AttemptGate(task.record.id, { store, workspace, worktrees: worktreeParts.worktrees, tell });
+      return new AttemptsDriver(task, gate, { store, tree, spawner, groupWatchers });
+    },
   };
 
   const runnerServices: RunnerServices = {

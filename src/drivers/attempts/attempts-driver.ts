@@ -1,25 +1,24 @@
 import { forkFrom } from "../../agent/fork.ts";
-import { explainWriteError } from "../../base/disk-errors.ts";
-import type { AgentWorktrees } from "../../environment/agent-worktrees.ts";
+import type { AttemptGate } from "../../environment/attempt-gate.ts";
 import type { AttemptsSpec } from "../../store/agent-spec.ts";
 import { type AgentRecord, isInterrupted, isRunning, type Outcome } from "../../store/agents.ts";
 import { attemptsOf, saveSelection } from "../../store/attempts.ts";
 import type { Mail } from "../../store/inbox.ts";
+import type { Store } from "../../store/store.ts";
 import type { LiveAgent } from "../../tree/lifecycle.ts";
 import type { Tree } from "../../tree/tree.ts";
 import type { Driver, Turn } from "../driver.ts";
 import type { Spawner } from "../spawner.ts";
-import { AttemptGate, type GateServices } from "./attempt-gate.ts";
 import { attemptSpec } from "./attempt-specs.ts";
 import { rank } from "./judge.ts";
 import { byRule, candidatesAmong, type Finished } from "./ranking.ts";
 
 const CARRY_ON = "[Your last try at this did not succeed. Carry on.]";
 
-export interface AttemptsServices extends GateServices {
+export interface AttemptsServices {
+  store: Store;
   tree: Tree;
   spawner: Spawner;
-  worktrees: AgentWorktrees;
   /** For each running group's id, the callback to run when one of its members changes. */
   groupWatchers: Map<string, () => void>;
 }
@@ -36,17 +35,18 @@ export class AttemptsDriver implements Driver {
 
   constructor(
     private readonly agent: LiveAgent,
+    gate: AttemptGate,
     private readonly services: AttemptsServices,
   ) {
     this.#id = agent.record.id;
-    this.#gate = new AttemptGate(this.#id, services);
+    this.#gate = gate;
   }
 
   async turn({ signal }: Turn): Promise<Outcome> {
-    const { store, tree, worktrees, groupWatchers } = this.services;
+    const { store, tree, groupWatchers } = this.services;
     const gate = this.#gate;
     signal.throwIfAborted();
-    worktrees.gates.set(this.#id, gate);
+    gate.open();
     groupWatchers.set(this.#id, () => this.#openWorktreesTogether());
     this.#deliverPrompt();
     for (const attempt of this.#attempts.filter(isInterrupted)) tree.restartMember(this.#id, attempt);
@@ -60,13 +60,13 @@ export class AttemptsDriver implements Driver {
     }
     await this.#until(() => !this.#attempts.some(isRunning));
     signal.throwIfAborted();
-    await this.#discardOthers();
+    for (const attempt of this.#attempts) if (attempt.id !== gate.selection.chosen) await gate.discardKept(attempt);
     store.inbox.markDelivered(store.inbox.pending(this.#id).filter(({ kind }) => kind === "report"));
     return this.#outcome();
   }
 
   close(): void {
-    this.services.worktrees.gates.delete(this.#id);
+    this.#gate.close();
     this.services.groupWatchers.delete(this.#id);
   }
 
@@ -124,13 +124,10 @@ export class AttemptsDriver implements Driver {
 
   /** When the first attempt gets a slot, all get their worktrees, so that those that queue start from the same files. */
   #openWorktreesTogether(): void {
-    const { store, worktrees, groupWatchers } = this.services;
     const running = this.#attempts.filter(isRunning);
     if (!running.some(({ state }) => state === "working")) return;
-    groupWatchers.delete(this.#id);
-    // A failure is reported by the attempt, which awaits the same promise.
-    for (const attempt of running)
-      if (!store.worktrees.latestOf(attempt.id)) worktrees.worktreeOf(attempt).catch(() => {});
+    this.services.groupWatchers.delete(this.#id);
+    for (const attempt of running) this.#gate.prepareWorktree(attempt);
   }
 
   /** Passes mail on while it waits. Rejects if the task is stopped. */
@@ -205,20 +202,6 @@ export class AttemptsDriver implements Driver {
     }
     const next = ranking.find((candidate) => isRunning(store.agents.get(candidate)));
     this.#gate.update(next ? { chosen: next } : { chosen: ranking[0], hasNonePassed: true, isFinal: true });
-  }
-
-  /** Removes into their refs the worktrees that other attempts kept, as when they failed. */
-  async #discardOthers(): Promise<void> {
-    const { store, workspace, tell } = this.services;
-    const { chosen } = this.#gate.selection;
-    for (const { id, spec } of this.#attempts) {
-      const worktree = store.worktrees.latestOf(id);
-      if (id === chosen || worktree?.state !== "kept") continue;
-      await workspace
-        .keptWorktreesIn(spec.cwd)
-        .then((kept) => kept.discard(worktree.id))
-        .catch((error) => tell(id, `its worktree stays, as it could not be removed. ${explainWriteError(error)}`));
-    }
   }
 
   #outcome(): Outcome {

@@ -2,12 +2,11 @@ import { taskInBrief } from "../../agent/fork.ts";
 import { untilAborted } from "../../base/async.ts";
 import { messageOf } from "../../base/errors.ts";
 import { oneLine } from "../../base/text.ts";
+import type { AttemptGate } from "../../environment/attempt-gate.ts";
 import { type AgentRecord, isInterrupted } from "../../store/agents.ts";
 import type { Store } from "../../store/store.ts";
 import type { Tree } from "../../tree/tree.ts";
-import { diffOf } from "../../workspace/merge/trial.ts";
 import type { Spawner } from "../spawner.ts";
-import type { AttemptGate } from "./attempt-gate.ts";
 import { askForPick, JUDGE_TASK, judgeBrief, numberOf, readPick } from "./judging.ts";
 import { type Finished, RULE } from "./ranking.ts";
 
@@ -43,10 +42,7 @@ export async function rank(candidates: readonly Finished[], judging: Judging) {
 async function askJudge(candidates: readonly Finished[], judging: Judging) {
   const { store, tree, spawner, task, gate, signal } = judging;
   const entries = await Promise.all(
-    candidates.map(async (candidate) => {
-      const worktree = gate.waiting.get(candidate.agent.id)?.worktree;
-      return { ...candidate, diff: worktree ? await diffOf(worktree) : "" };
-    }),
+    candidates.map(async (candidate) => ({ ...candidate, diff: await gate.diffOf(candidate.agent.id) })),
   );
   entries.sort((a, b) => numberOf(a) - numberOf(b));
   const numbers = entries.map(numberOf);

@@ -1,15 +1,19 @@
-import { deferred, untilAborted } from "../../base/async.ts";
-import type { MergeGate } from "../../environment/merge-gate.ts";
-import type { AgentRecord } from "../../store/agents.ts";
-import { type Selection, saveSelection, selectionOf, type Trial } from "../../store/attempts.ts";
-import type { Store } from "../../store/store.ts";
-import type { MergeVerdict } from "../../workspace/merge/merge.ts";
-import type { Workspace } from "../../workspace/workspace.ts";
-import type { Worktree } from "../../workspace/worktree/worktree.ts";
+import { deferred, untilAborted } from "../base/async.ts";
+import { explainWriteError } from "../base/disk-errors.ts";
+import type { AgentRecord } from "../store/agents.ts";
+import { type Selection, saveSelection, selectionOf, type Trial } from "../store/attempts.ts";
+import type { Store } from "../store/store.ts";
+import type { MergeVerdict } from "../workspace/merge/merge.ts";
+import { diffOf } from "../workspace/merge/trial.ts";
+import type { Workspace } from "../workspace/workspace.ts";
+import type { Worktree } from "../workspace/worktree/worktree.ts";
+import type { AgentWorktrees } from "./agent-worktrees.ts";
+import type { MergeGate } from "./merge-gate.ts";
 
-export interface GateServices {
+interface GateServices {
   store: Store;
   workspace: Workspace;
+  worktrees: AgentWorktrees;
   tell(agent: string, text: string): void;
 }
 
@@ -23,6 +27,37 @@ export class AttemptGate implements MergeGate {
     private readonly task: string,
     private readonly services: GateServices,
   ) {}
+
+  open(): void {
+    this.services.worktrees.gates.set(this.task, this);
+  }
+
+  close(): void {
+    this.services.worktrees.gates.delete(this.task);
+  }
+
+  /** Begins to make a live attempt's first worktree. A failure is reported by the attempt, which awaits the same promise. */
+  prepareWorktree(attempt: AgentRecord): void {
+    const { store, worktrees } = this.services;
+    if (!store.worktrees.latestOf(attempt.id)) worktrees.worktreeOf(attempt).catch(() => {});
+  }
+
+  /** The changes of an attempt that waits here. */
+  async diffOf(attempt: string): Promise<string> {
+    const worktree = this.waiting.get(attempt)?.worktree;
+    return worktree ? diffOf(worktree) : "";
+  }
+
+  /** Removes into its ref the worktree that an ended attempt kept, as when it failed. */
+  async discardKept({ id, spec }: AgentRecord): Promise<void> {
+    const { store, workspace, tell } = this.services;
+    const worktree = store.worktrees.latestOf(id);
+    if (worktree?.state !== "kept") return;
+    await workspace
+      .keptWorktreesIn(spec.cwd)
+      .then((kept) => kept.discard(worktree.id))
+      .catch((error) => tell(id, `its worktree stays, as it could not be removed. ${explainWriteError(error)}`));
+  }
 
   get selection(): Selection {
     return selectionOf(this.services.store, this.task);
