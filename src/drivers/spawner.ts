@@ -19,9 +19,9 @@ import { launchWithAttempts } from "./attempts/attempt-specs.ts";
 import { JUDGE_TASK } from "./attempts/judging.ts";
 import { modelForRole, modelNamesOf, type SessionCatalog } from "./catalog.ts";
 import { childSpec, modelForTask, resumedSpec } from "./specs.ts";
+import { resolveOrder } from "./task-order.ts";
 import { withTaskScope } from "./task-scope.ts";
 import { verifierModel } from "./verifier-spec.ts";
-import { resolveOrder } from "./task-order.ts";
 
 export interface SpawnerServices {
   store: Store;

@@ -13,5 +13,4 @@ export const EMPTY_PROOF: Proof = {
   verifier: null,
 };
 
-export const publicProofOf = ({ command, whySkipped, stillFailing, hasLanded, ...proof }: StoredProof): Proof =>
-  proof;
+export const publicProofOf = ({ command, whySkipped, stillFailing, hasLanded, ...proof }: StoredProof): Proof => proof;

@@ -3,13 +3,13 @@
 import { isGroup } from "../store/agent-spec.ts";
 import { type AgentRecord, isInterrupted, isIsolated, isRunning, type Outcome } from "../store/agents.ts";
 import { ownWorktreeOf, workerOf } from "../store/attempts.ts";
-import { closeAttempts, contributorsTo } from "./attempts-report.ts";
 import { isTask, type Report, type WorktreeSummary } from "../store/inbox.ts";
 import type { Activity } from "../store/ledger.ts";
 import type { Store } from "../store/store.ts";
 import type { WorktreeRecord } from "../store/worktrees.ts";
-import { straysOf } from "./unmerged-strays.ts";
+import { closeAttempts, contributorsTo } from "./attempts-report.ts";
 import { proofOf, summarizeMerges, takeProofOfTurn } from "./proofs.ts";
+import { straysOf } from "./unmerged-strays.ts";
 
 /** Ends the agent and queues its report in one transaction, so a crash leaves both or neither. */
 export function recordEnd(store: Store, agent: AgentRecord, outcome: Outcome, now: number, held = false): AgentRecord {
@@ -61,7 +61,16 @@ export function recordAnswer(store: Store, agent: AgentRecord, { answer: text, i
     const proof = worktree && !unmerged ? takeProofOfTurn(store, worktree) : undefined;
     const taskFlags = { isForTask: answered.some(isTask), hasNextPrompt: store.inbox.hasPending(id, "prompt") };
     const strays = straysOf(store, agent);
-    store.inbox.post(parent, id, { kind: "answer", text, title: spec.title, ...taskFlags, isBlocked, unmerged, proof, strays });
+    store.inbox.post(parent, id, {
+      kind: "answer",
+      text,
+      title: spec.title,
+      ...taskFlags,
+      isBlocked,
+      unmerged,
+      proof,
+      strays,
+    });
   });
 }
 
@@ -75,7 +84,12 @@ export const stoppedOutcome = ({ outcome }: AgentRecord, note: string): Outcome 
 function activityUnder(store: Store, agent: AgentRecord): Activity {
   const worker = workerOf(store, agent);
   const own = store.ledger.activityOf(worker.id);
-  const all = [own, ...contributorsTo(store, worker).filter(({ spec }) => !spec.verifies).map(({ id }) => store.ledger.activityOf(id))];
+  const all = [
+    own,
+    ...contributorsTo(store, worker)
+      .filter(({ spec }) => !spec.verifies)
+      .map(({ id }) => store.ledger.activityOf(id)),
+  ];
   return {
     ...own,
     filesChanged: [...new Set(all.flatMap((activity) => activity.filesChanged))],

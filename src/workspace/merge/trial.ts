@@ -3,21 +3,21 @@ import { explainWriteError } from "../../base/disk-errors.ts";
 import type { Trial } from "../../store/attempts.ts";
 import { fromRaw } from "../git/raw-path.ts";
 import { patchBetween } from "../git/trees.ts";
-import type { PooledServices } from "../pool/pool.ts";
 import type { Worktree } from "../worktree/worktree.ts";
 import type { MergeOptions } from "./merge.ts";
-import { QueuedMerge } from "./merge-queue.ts";
+import type { MergeServices } from "./merge-queue.ts";
+import { MergeRequest } from "./merge-request.ts";
 
 export type TrialOptions = Pick<MergeOptions, "signal" | "tell">;
 
 /** Rejects only if the signal aborts. */
-export async function runTrial(services: PooledServices, worktree: Worktree, options: TrialOptions): Promise<Trial> {
+export async function runTrial(services: MergeServices, worktree: Worktree, options: TrialOptions): Promise<Trial> {
   try {
     const work = await worktree.work();
     const { tree } = work;
     if (work.paths.length === 0) return { result: "unchanged", tree, size: 0 };
     const size = linesIn(await worktree.objects.run(["diff-tree", "-r", "-M", "--numstat", work.base, tree]));
-    const attempt = await new QueuedMerge(services, worktree, work, options).attempt("trial");
+    const attempt = await services.merges.attempt(new MergeRequest(worktree, work, "trial", options));
     if (attempt.kind === "check failed")
       return { result: "failed", reason: `On the merged result, the check ${attempt.failure}`, tree, size };
     // A merge that is held says nothing against the work: the obstacle is in the target.
