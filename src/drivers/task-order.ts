@@ -83,7 +83,14 @@ class Candidates {
     const rewound = store.rewinds.rewoundAgentsIn(parent.session);
     const earlier = [...this.#byId.values()].filter((child) => child.earlier && !rewound.has(child.earlier.id));
     this.#addressable = [...inCall, ...earlier];
-    this.#indexes = (["name", "title"] as const).flatMap((field) => [indexBy(inCall, field), indexBy(earlier, field)]);
+    const specNow = ({ spec }: Candidate) => spec;
+    // A task that resumes an agent may give it a new name or title, while the call still refers to it by the old one.
+    const specBefore = ({ id, spec }: Candidate) => (id ? store.agents.get(id).spec : spec);
+    this.#indexes = (["name", "title"] as const).flatMap((field) => [
+      indexBy(inCall, field, specNow),
+      indexBy(inCall, field, specBefore),
+      indexBy(earlier, field, specNow),
+    ]);
   }
 
   find(reference: string, task: Candidate): Candidate {
@@ -118,10 +125,14 @@ function describe(candidates: readonly Candidate[]): string {
   return listOf(labels, MAX_LISTED);
 }
 
-function indexBy(candidates: readonly Candidate[], field: "name" | "title"): Map<string, Candidate[]> {
+function indexBy(
+  candidates: readonly Candidate[],
+  field: "name" | "title",
+  specOf: (candidate: Candidate) => AgentSpec,
+): Map<string, Candidate[]> {
   const index = new Map<string, Candidate[]>();
   for (const candidate of candidates) {
-    const key = keyOf(candidate.spec[field] ?? "");
+    const key = keyOf(specOf(candidate)[field] ?? "");
     const matches = index.get(key) ?? [];
     index.set(key, matches);
     matches.push(candidate);

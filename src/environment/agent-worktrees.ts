@@ -5,7 +5,7 @@ import { explainWriteError } from "../base/disk-errors.ts";
 import type { Merge } from "../contract/changes.ts";
 import { type AgentRecord, isIsolated, type Outcome } from "../store/agents.ts";
 import type { Store } from "../store/store.ts";
-import type { WorktreeRecord } from "../store/worktrees.ts";
+import { landedProofsOf, type WorktreeRecord } from "../store/worktrees.ts";
 import type {
   MergeOptions,
   MergeReview,
@@ -200,6 +200,7 @@ export class AgentWorktrees {
       const isSameTask = last && last.usedAt >= (store.agents.get(id).startedAt ?? Number.POSITIVE_INFINITY);
       if (last) worktree.update(isSameTask ? { hasMerged: last.hasMerged } : { sentBack: { check: 0, conflict: 0 } });
       if (last && !isSameTask) worktree.update({ proof: undefined, earlierProofs: undefined });
+      if (isSameTask && last.id !== worktree.id) this.#takeOverProofs(worktree, last);
       const loss = last && last.id !== worktree.id && describeLostWorktree(last);
       const isMidTask = isSameTask && (!spec.isPersistent || store.inbox.owesAnswer(id));
       if (loss && (isMidTask || loss !== DISCARDED))
@@ -212,6 +213,15 @@ export class AgentWorktrees {
       if (signal.aborted) throw error;
       throw new Error(`Its worktree could not be made. ${explainWriteError(error)}`);
     }
+  }
+
+  /** A crash can come after the task's merged worktree is removed, and before its agent has reported. */
+  #takeOverProofs(worktree: Worktree, last: WorktreeRecord): void {
+    const { store } = this.services;
+    store.transaction(() => {
+      worktree.update({ earlierProofs: landedProofsOf(last) });
+      store.worktrees.update(last.id, { proof: undefined, earlierProofs: undefined });
+    });
   }
 
   /** Records all of the worktree's changed files as the agent's, including those that no tool call reported. */

@@ -3,6 +3,8 @@
 import { conversationEntries } from "../agent/entries.ts";
 import { DAY_MS } from "../base/clock.ts";
 import type { Trace, TracedAgent } from "../contract/trace.ts";
+import type { AgentRecord } from "../store/agents.ts";
+import { ownWorktreeOf } from "../store/attempts.ts";
 import { infoOf } from "../tree/agent-info.ts";
 import { proofOf } from "../tree/proofs.ts";
 import { findSession, projectDirectory } from "./choose-session.ts";
@@ -38,13 +40,13 @@ export class History {
     const { store } = this.services;
     const session = findSession(this.services, projectDirectory(this.services, cwd), id ?? true);
     const main = store.agents.mainOf(session.id);
-    const detailedProofOf = (agent: string) => {
-      const worktree = store.worktrees.latestOf(agent);
+    const detailedProofOf = (agent: AgentRecord) => {
+      const worktree = ownWorktreeOf(store, agent);
       return (worktree && proofOf(worktree)) ?? null;
     };
     const agents = (main ? [main, ...store.agents.descendantsOf(main.id)] : []).map((agent) => ({
       ...infoOf(store, agent),
-      proof: detailedProofOf(agent.id),
+      proof: detailedProofOf(agent),
       depth: agent.depth,
       timeline: store.ledger.timelineOf(agent.id),
       entries: conversationEntries(store, agent.id).entries,

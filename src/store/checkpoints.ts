@@ -125,6 +125,14 @@ export class CheckpointTable {
     return this.db.all<Row>(sql, session, JSON.stringify(agents)).map(this.#fromRow);
   }
 
+  /** Whether the newest change that these agents are known to have made has been taken back. */
+  isLatestUndone(session: string, agents: readonly string[]): boolean {
+    const sql = `SELECT reverted_by AS revertedBy FROM checkpoints WHERE session = ?
+      AND body ->> 'agent' IN (SELECT value FROM json_each(?)) AND body ->> 'authorship' != 'unknown'
+      ORDER BY number DESC LIMIT 1`;
+    return Boolean(this.db.get<Pick<Checkpoint, "revertedBy">>(sql, session, JSON.stringify(agents))?.revertedBy);
+  }
+
   /** Every session's merges in that range of numbers that have not been taken back, oldest first. */
   mergesBetween(after: number, upTo: number): Checkpoint[] {
     const sql = `${SELECT} WHERE number > ? AND number <= ? AND reverted_by IS NULL

@@ -13,4 +13,6 @@ export const EMPTY_PROOF: Proof = {
   verifier: null,
 };
 
-export const publicProofOf = ({ command, whySkipped, stillFailing, hasLanded, ...proof }: StoredProof): Proof => proof;
+export const detailedProofOf = ({ hasLanded, ...proof }: StoredProof): DetailedProof => proof;
+
+export const publicProofOf = ({ command, whySkipped, stillFailing, ...proof }: DetailedProof): Proof => proof;

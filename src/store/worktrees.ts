@@ -107,6 +107,10 @@ export interface WorktreeRecord {
   announcedAt: number | null;
 }
 
+/** The proofs of the worktree's merges that have landed, oldest first. */
+export const landedProofsOf = ({ proof, earlierProofs = [] }: WorktreeRecord): StoredProof[] =>
+  proof?.hasLanded ? [...earlierProofs, proof] : earlierProofs;
+
 export class WorktreeTable {
   constructor(private readonly db: Database) {}
 

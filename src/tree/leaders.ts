@@ -56,11 +56,13 @@ function describeFailure(store: Store, leader: AgentRecord): string | null {
   );
 }
 
-function failureOf(store: Store, { id, spec, endedAt }: AgentRecord): string | null {
+function failureOf(store: Store, { id, session, spec, endedAt }: AgentRecord): string | null {
   if (endedAt === null) return "was interrupted";
   if (spec.isWaiting) return "did not start either";
   const { agent, unmerged } = endingOf(store, id);
   if (agent.isBlocked) return "is blocked";
   if (agent.state !== "done") return agent.state === "failed" ? "failed" : "was stopped before it finished";
-  return unmerged || agent.worktree?.outcome === "discarded" ? "ended with its work not merged" : null;
+  if (unmerged || agent.worktree?.outcome === "discarded") return "ended with its work not merged";
+  const workers = [id, ...store.agents.descendantsOf(id).map((descendant) => descendant.id)];
+  return store.checkpoints.isLatestUndone(session, workers) ? "had its work undone" : null;
 }

@@ -6,6 +6,7 @@ import { count } from "../base/text.ts";
 import { describeProof, markClaimedProof } from "../contract/describe-proof.ts";
 import type { WorktreeOutcome } from "../contract/enums.ts";
 import type { DetailedProof } from "../contract/proof.ts";
+import { detailedProofOf } from "../store/proof.ts";
 import type { WorktreeRecord } from "../store/worktrees.ts";
 import { SessionBranch } from "./branch/session-branch.ts";
 import { Git } from "./git/git.ts";
@@ -83,7 +84,14 @@ export class KeptWorktrees {
         const notice =
           announcedAt === null ? "" : `\nSince ${new Date(announcedAt).toLocaleString()}: ${removalNotice(id)}`;
         const loss = existsSync(path) ? "" : `\n${describeDeletion(path)} A merge takes what was last saved of it.`;
-        return { id, title, path, patch, reason: `${reason}${loss}${notice}`, ...(proof && { proof }) };
+        return {
+          id,
+          title,
+          path,
+          patch,
+          reason: `${reason}${loss}${notice}`,
+          ...(proof && { proof: detailedProofOf(proof) }),
+        };
       });
   }
 

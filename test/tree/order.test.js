@@ -80,6 +80,36 @@ describe("a task that comes after another", () => {
     expect(b).toMatchObject({ state: "stopped", worktree: null, note: expect.stringContaining("not merged") });
   });
 
+  test("does not start while that one's work is undone", async () => {
+    const w = await createRepositoryWorld({
+      settings: { subagents: { background: false } },
+      script: {
+        main: [delegate(isolated("a"))],
+        undone: [delegate(task("b", { after: ["a"] }))],
+        redone: [delegate(resume("b"))],
+        a: [write("base.txt")],
+      },
+    });
+    const session = await w.open();
+    await session.run(GO);
+    await session.command("/undo a");
+    await session.run("<<undone>> Go on.");
+    expect(w.model.of("undone").at(-1).news).toContain("which had its work undone");
+    await session.command("/redo");
+    await session.run("<<redone>> Go on.");
+    expect(childrenAsked(w).filter((name) => name === "b")).toEqual(["b"]);
+  });
+
+  test("finds an agent that the call resumes by its old title, in any letter case", async () => {
+    const again = resume("a", { title: "Mend it" });
+    const w = await blocking({
+      main: [delegate(task("a")), delegate(task("b", { after: ["A"] }), again)],
+      a: [FAILS, say("MENDED")],
+    });
+    await w.run();
+    expect(w.model.of("b")[0].heard).toContain("MENDED");
+  });
+
   test("ends as soon as one fails, while another still works", async () => {
     const w = await blocking({
       main: [delegate(task("slow"), task("bad"), task("b", { after: ["slow", "bad"] }))],

@@ -4,6 +4,7 @@ import { explainWriteError } from "../../base/disk-errors.ts";
 import { clipMiddle, listOf } from "../../base/text.ts";
 import type { Merge } from "../../contract/changes.ts";
 import type { FileScope } from "../../store/agent-spec.ts";
+import { detailedProofOf } from "../../store/proof.ts";
 import { fromRaw } from "../git/raw-path.ts";
 import type { Work } from "../worktree/work.ts";
 import { patchOf } from "../worktree/work-ref.ts";
@@ -190,7 +191,7 @@ class MergeDecision {
     const files = await statsOfMerge(this.worktree.objects, landed);
     const { proof } = this.worktree.record;
     const into = this.worktree.target().worktree?.id ?? null;
-    this.options.onMerge?.({ files, into, isPartial: rejects.length > 0, proof });
+    this.options.onMerge?.({ files, into, isPartial: rejects.length > 0, proof: proof && detailedProofOf(proof) });
     if (rejects.length > 0) return keep(`Its clean hunks were merged. The rest is in ${listOf(rejects, MAX_NAMED)}.`);
     return { kind: "done" };
   }

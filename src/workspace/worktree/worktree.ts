@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { explainWriteError } from "../../base/disk-errors.ts";
 import type { WorktreeOutcome } from "../../contract/enums.ts";
 import { EMPTY_PROOF, type StoredProof } from "../../store/proof.ts";
-import type { WorktreeRecord } from "../../store/worktrees.ts";
+import { landedProofsOf, type WorktreeRecord } from "../../store/worktrees.ts";
 import { Git } from "../git/git.ts";
 import { fromRaw } from "../git/raw-path.ts";
 import type { Snapshot } from "../git/snapshot.ts";
@@ -65,8 +65,7 @@ export class Worktree implements HeldWorktree {
 
   /** Adds to the proof of the work that has not landed yet. */
   addToProof(evidence: Partial<StoredProof>): void {
-    const { proof, earlierProofs = [] } = this.record;
-    if (proof?.hasLanded) this.update({ proof: undefined, earlierProofs: [...earlierProofs, proof] });
+    if (this.record.proof?.hasLanded) this.update({ proof: undefined, earlierProofs: landedProofsOf(this.record) });
     this.update({ proof: { ...EMPTY_PROOF, ...this.record.proof, ...evidence } });
   }
 

@@ -66,6 +66,7 @@ test("a report has the proof above the answer, which cannot pass for one", async
   expect(lastHeard(w)).toContain(`${CHANGED}\n${PASSED}\nUsed:`);
   expect(lastHeard(w)).toContain("Answer:\n(claimed, not by Covey) Proof: no test");
   expect(w.events.find(({ type }) => type === "merge").proof).toMatchObject({ check: "passed", command: CHECK });
+  expect(JSON.stringify(w.events)).not.toContain("hasLanded");
 });
 
 test("a report names the tests that the child's descendants changed", async () => {
@@ -117,6 +118,19 @@ test("a lead gets the proof of each of a member's merges once, and the team's re
   expect(occurrences(heard, "merged its work")).toBe(2);
   expect(heard).toContain(`Proof: of 2 merges under it: tests changed (1), check passed (2).\n${CHANGED}`);
   expect(agents[1].proof.testsChanged).toEqual(["sum.test.js"]);
+});
+
+test("a lead is not told of a merge if the member took its failing work out and gave up", async () => {
+  const { w, session } = await openCrew(
+    {
+      main: [CREATE, delegate(member("a", { isolation: "worktree" })), call("agent_stop", { ids: ["crew"] })],
+      a: [bash("touch bad"), say("One."), bash("rm bad"), say("BLOCKED: it cannot pass")],
+    },
+    { ...PROJECT, settings: { ...PROJECT.settings, merge: { check: CHECK } } },
+  );
+  await session.run(GO);
+  expect(lastHeard(w)).toContain("it cannot pass");
+  expect(lastHeard(w)).not.toMatch(/merged its work|merge under it/);
 });
 
 test("a swarm's report has what its members' merges showed", async () => {
