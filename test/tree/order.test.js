@@ -157,6 +157,21 @@ describe("a task that comes after another", () => {
     expect(w.files()).toMatchObject({ "base.txt": "laid", "top.txt": "top" });
   });
 
+  test("gets the merged work and the report in the worktree that its attempts kept", async () => {
+    const b = ({ news }) =>
+      news.includes("LAID") ? read("base.txt") : news.includes("Do your part") ? write("top.txt") : say("Done.");
+    const w = await createRepositoryWorld({
+      settings: { sandbox: "off", merge: { check: "test -e base.txt || test ! -e top.txt" } },
+      script: {
+        main: [delegate(task("b", { attempts: 2 })), delegate(isolated("a"), resume("b", { after: ["a"] }))],
+        a: [write("base.txt"), say("LAID")],
+        b,
+      },
+    });
+    await w.run();
+    expect(w.model.of("b").at(-1).results[0]).toBe("1\tlaid");
+  });
+
   test("is shown in the tree with what it waits for", async () => {
     const w = await createWorld({ script: { main: [delegate(task("a"), task("b", { after: ["a"] }))], a: [hang] } });
     const t = await openTerminal(w);

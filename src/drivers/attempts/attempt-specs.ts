@@ -35,5 +35,5 @@ function describeConflict({ isolation, resume, persistent, merge }: Task): strin
 export function attemptSpec(task: AgentSpec, attempt: number): AgentSpec {
   const { each, model } = task.driver as AttemptsSpec;
   const title = `${task.title} (attempt ${attempt})`;
-  return { ...task, title, name: null, after: undefined, attempt, driver: { ...each, model } };
+  return { ...task, title, name: null, attempt, driver: { ...each, model } };
 }

@@ -5,6 +5,7 @@ import { clipMiddle, listOf } from "../../base/text.ts";
 import type { Merge } from "../../contract/changes.ts";
 import type { FileScope } from "../../store/agent-spec.ts";
 import { detailedProofOf } from "../../store/proof.ts";
+import { testsChangedBy } from "../check/test-files.ts";
 import { fromRaw } from "../git/raw-path.ts";
 import type { Work } from "../worktree/work.ts";
 import { patchOf } from "../worktree/work-ref.ts";
@@ -124,7 +125,10 @@ class MergeDecision {
   async decide(): Promise<MergeVerdict> {
     const { worktree, work, options, services } = this;
     const unresolved = await stillInConflict(worktree, work);
-    const strays = await findStrays(worktree, work, options.scopes);
+    const strays = findStrays(worktree, work, options.scopes);
+    // Such work never reaches the queue, which makes the proof of all other work.
+    if (strays || unresolved.length > 0)
+      worktree.addToProof({ testsChanged: await testsChangedBy(worktree.objects, work) });
     if (strays) {
       const isFinal = (worktree.record.sentBack.scope ?? 0) >= services.settings.merge.repairs;
       return isFinal ? keep(strays.reason) : this.#sendBack("scope", strays.request);

@@ -2,7 +2,6 @@
 import { listOf } from "../../base/text.ts";
 import { describeScopes, fromSubfolder, IF_MORE_IS_NEEDED, isInScope } from "../../policy/scope/scope.ts";
 import type { FileScope } from "../../store/agent-spec.ts";
-import { testsChangedBy } from "../check/test-files.ts";
 import { fromRaw } from "../git/raw-path.ts";
 import type { Work } from "../worktree/work.ts";
 import type { Worktree } from "../worktree/worktree.ts";
@@ -10,11 +9,11 @@ import type { Worktree } from "../worktree/worktree.ts";
 const MAX_NAMED = 20;
 
 /** Returns why the work may not land and what its agent should do, or `null` if it stays inside the scopes. */
-export async function findStrays(
+export function findStrays(
   worktree: Worktree,
   work: Work,
   scopes: readonly FileScope[] | undefined,
-): Promise<{ reason: string; request: string } | null> {
+): { reason: string; request: string } | null {
   if (!scopes) return null;
   // Covey wrote the side files of a conflict, and no merge goes ahead while they are there.
   const { subfolder, unresolved } = worktree.record;
@@ -22,7 +21,6 @@ export async function findStrays(
   const changed = work.paths.filter((path) => !unresolved?.sideFiles.includes(path));
   const strays = changed.map(fromRaw).filter((path) => !isInScope(scopes, path));
   if (strays.length === 0) return null;
-  worktree.addToProof({ testsChanged: await testsChangedBy(worktree.objects, work) });
   const names = listOf(
     strays.map((path) => fromSubfolder(subfolder, path)),
     MAX_NAMED,

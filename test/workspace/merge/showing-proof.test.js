@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { describeProof, describeProofBriefly, markClaimedProof } from "../../../src/contract/describe-proof.ts";
 import { Steps } from "../../../src/extensions/workflow/steps.ts";
 import { EMPTY_PROOF } from "../../../src/store/proof.ts";
+import { query } from "../../support/crashes.js";
 import { CREATE, member, openCrew } from "../../support/crew.js";
 import { createRepositoryWorld } from "../../support/repository.js";
 import { bash, call, delegate, GO, isolated, occurrences, say, task } from "../../support/script.js";
@@ -148,6 +149,19 @@ test("a swarm's report has what its members' merges showed", async () => {
   expect(lastHeard(w)).toContain(`Proof: of 1 merge under it: tests changed (1), check passed (1).\n${CHANGED}`);
 });
 
+test("the proof outlasts a crash between the removal of the worktree and the report", async () => {
+  const refuseReports = () => {
+    query(w, "CREATE TRIGGER full BEFORE INSERT ON mail WHEN new.kind = 'report' BEGIN SELECT RAISE(ABORT, 'no'); END");
+    return WEAKEN;
+  };
+  const w = await world({ main: [delegate(isolated("a"))], a: [refuseReports] });
+  await w.cli("-p", GO);
+  query(w, "DROP TRIGGER full");
+  const { agents } = await w.recover();
+  expect(agents[0].proof).toEqual({ ...EMPTY_PROOF, check: "passed", testsChanged: ["sum.test.js"] });
+  expect(lastHeard(w)).toContain(`${CHANGED}\n${PASSED}`);
+});
+
 test("a resumed agent does not show the proof of its last task", async () => {
   const w = await world({
     main: [delegate(isolated("a", { name: "a" })), delegate({ title: "More", prompt: "More.", resume: "a" })],
@@ -161,6 +175,17 @@ test("work that is sent back and then taken out leaves no proof", async () => {
   const script = { main: [delegate(isolated("a"))], a: [bash("touch bad"), say("One."), bash("rm bad")] };
   const { agents } = await (await world(script, { merge: { check: CHECK } })).run();
   expect(agents).toMatchObject([{ worktree: { outcome: "unchanged" }, proof: null }]);
+});
+
+test("work that is kept with its conflicts unresolved has a proof", async () => {
+  function conflict() {
+    w.write("sum.test.js", "the user's\n");
+    return bash("echo mine > sum.test.js");
+  }
+  const w = await world({ main: [delegate(isolated("a"))], a: [conflict] }, { merge: { onConflict: "agent" } });
+  const [{ worktree, proof }] = (await w.run()).agents;
+  expect(lastHeard(w)).toContain("Conflicts are still unresolved");
+  expect([worktree.outcome, proof]).toEqual(["kept", { ...EMPTY_PROOF, testsChanged: ["sum.test.js"] }]);
 });
 
 test("exit_worktree's result has the proof", async () => {
