@@ -73,6 +73,7 @@ describe("output formats", () => {
           filesChanged: ["a/b.txt"],
           delayedMessages: 0,
           worktree: null,
+          proof: null,
         },
       ],
     });

@@ -29,8 +29,10 @@ const CONVERSIONS: Record<string, (input: JsonObject) => JsonObject | undefined>
 function withoutFillers(task: unknown): unknown {
   if (!isObject(task)) return task;
   const isEmptyList = (value: unknown) => Array.isArray(value) && value.every((item) => item === "" || item === null);
+  // With `resume`, an empty `after` frees a task that never started from its earlier order.
+  const lists = task.resume ? ["files"] : ["files", "after"];
   const isFiller = (key: string, value: unknown) =>
-    key === "attempts" ? value === 1 : (key === "after" || key === "files") && isEmptyList(value);
+    key === "attempts" ? value === 1 : lists.includes(key) && isEmptyList(value);
   return Object.fromEntries(Object.entries(task).filter(([key, value]) => !isFiller(key, value)));
 }
 
