@@ -138,7 +138,7 @@ test("with 500 roles the list stays under 4 KB, and the others can be found and 
   expect(Buffer.byteLength(description)).toBeLessThan(4000);
   expect(description).toMatch(/explorer: .*more: search with find_roles/s);
   expect(found.news).toBe("role-499: Knows Zeppelins.");
-  expect(missed.news).toMatch(/^No role is named "zeppelins". Nearest of 504: role-499, .{0,300}$/);
+  expect(missed.news).toMatch(/^No role is named "zeppelins". Nearest of 506: role-499, .{0,300}$/);
 });
 
 test("covey roles lists the roles and the files that did not load, and a run warns of those", async () => {
@@ -158,13 +158,13 @@ test("covey roles lists the roles and the files that did not load, and a run war
     tools: null,
     isolation: null,
   });
-  expect(roles[4]).toMatchObject({
+  expect(roles[6]).toMatchObject({
     name: "a",
     description: "Does a",
     source: w.path("../user/.covey/agents/a.md"),
     model: "x",
   });
-  expect([roles[4].tools.includes("read"), roles[4].tools.includes("bash")]).toEqual([true, false]);
+  expect([roles[6].tools.includes("read"), roles[6].tools.includes("bash")]).toEqual([true, false]);
   expect(problems).toEqual([{ file: w.path(".claude/agents/bad.md"), message: expect.stringContaining("closing") }]);
   expect(stderr).toContain("dropped the unknown tools magic");
   expect((await w.cli("roles")).stdout).toMatch(/^a +Does a .*\nSkipped .*bad.md/m);
