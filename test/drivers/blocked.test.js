@@ -19,14 +19,19 @@ test.each([
   "## Blocked\n\nno key",
   "blocked - no key",
   "BLOCKED—no key",
+  "I tried both ways.\n\n**BLOCKED:** no key",
 ])("%j says that a child is blocked", (answer) => {
   expect(blockedOutcome(answer)).toMatchObject({ answer, note: "Blocked: no key", isBlocked: true });
 });
 
-test.each(["Blocked requests are now retried.", "Blocked-by links work.", "blocked.ts is new.", "Done. BLOCKED: none"])(
-  "%j does not",
-  (answer) => expect(blockedOutcome(answer)).toBe(null),
-);
+test.each([
+  "Blocked requests are now retried.",
+  "Blocked-by links work.",
+  "blocked.ts is new.",
+  "Done. BLOCKED: none",
+  "Done.\nBLOCKED: none",
+  "It logs:\n```\nBLOCKED: 10.0.0.1\n```",
+])("%j does not", (answer) => expect(blockedOutcome(answer)).toBe(null));
 
 test("a blocked child is reported as such, and its work is kept until it is resumed", async () => {
   const w = await createRepositoryWorld({
