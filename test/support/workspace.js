@@ -80,9 +80,11 @@ export async function createWorkspace({
   /** Resolves with the verdict, which has been carried out unless the work is sent back. */
   async function merge(
     made,
-    { review = async () => null, tell = () => {}, signal = new AbortController().signal } = {},
+    { review = async () => null, tell = () => {}, signal = new AbortController().signal, mayFailAlready = false } = {},
   ) {
     const verdict = await workspace.merge(made, { signal, concerns: [], review, tell });
+    // Otherwise a test that needs its check to pass would also succeed if the check failed on both sides.
+    if (!mayFailAlready && made.record.proof?.check === "already failing") throw new Error("The check failed.");
     if (verdict.kind !== "send back") await applyVerdict(made, verdict);
     await workspace.close();
     return verdict;

@@ -2,11 +2,12 @@
 import { listOf } from "../../base/text.ts";
 import type { StoredProof } from "../../store/proof.ts";
 import type { CheckJob, CheckRuns } from "./check-runs.ts";
-import type { FailedRun } from "./run-step.ts";
+import type { CheckRun, FailedRun } from "./run-step.ts";
 import type { SkippedRun } from "./skipped-checks.ts";
 
 const MAX_NAMED = 10;
 const MAX_STORED_NAMES = 50;
+const RUNS_WITHOUT_WORK = "Without this work it runs to its end.";
 const FLAKY_FAILURE = "The check is flaky: other tests failed when it first ran on the same files.";
 
 export type CheckEvidence = Pick<StoredProof, "check" | "flaky" | "command" | "whySkipped" | "stillFailing">;
@@ -27,15 +28,16 @@ export async function assess(runs: CheckRuns, job: CheckJob): Promise<Assessment
     failure: [run.description, remark, run.isFlaky && FLAKY_FAILURE].filter(Boolean).join("\n"),
   });
   if (run.kind === "skipped") {
-    if (await isCausedByWork(runs, job, run)) return failed("Without this work it runs to its end.");
+    if (await isCausedByWork(runs, job, run)) return failed(RUNS_WITHOUT_WORK);
     runs.forget(job);
     runs.skipped.add(job.check.command, run);
     return { evidence: { ...facts, check: "none", whySkipped: run.reason } };
   }
-  if (!run.hasResult) return failed();
+  if (!run.hasResult || job.check.isNew) return failed();
 
   const base = await runs.resultOnBase(job);
   if (base.kind !== "failed" || !base.hasResult) return failed();
+  if (skipsMoreThan(run, base)) return failed(RUNS_WITHOUT_WORK);
   const news = describeNewFailure(run, base);
   if (news) return failed(news);
   return {
@@ -51,18 +53,22 @@ export async function assessTwice(runs: CheckRuns, job: CheckJob): Promise<Asses
   if (run.kind === "failed" && run.hasResult) await runs.repeat(job, run);
   const final = await assess(runs, job);
   // A failure is not remembered beyond this: the same files may pass once a missing package has been installed.
-  if (final.failure) runs.forget(job);
+  if (final.failure) runs.forgetFailure(job);
   return final;
 }
 
 /** Work that makes the tests hang, or keeps them from starting, must not get past them by that. */
-async function isCausedByWork(runs: CheckRuns, job: CheckJob, { cause }: SkippedRun): Promise<boolean> {
-  if (cause === "refused") return false;
-  const mustBeQuick = cause === "too slow";
+async function isCausedByWork(runs: CheckRuns, job: CheckJob, run: CheckRun & SkippedRun): Promise<boolean> {
+  if (run.cause === "refused" || job.check.isNew) return false;
+  const mustBeQuick = run.cause === "too slow";
   const base = await runs.resultOnBase({ ...job, mustBeQuick });
-  const hasResult = base.kind === "passed" || (base.kind === "failed" && base.hasResult);
-  return hasResult && (!mustBeQuick || base.wasQuick === true);
+  if (base.kind === "failed" && !base.hasResult) return false;
+  return skipsMoreThan(run, base) && (!mustBeQuick || base.wasQuick === true);
 }
+
+/** Steps are compared one by one, so that one which never runs or always fails does not excuse another. */
+const skipsMoreThan = ({ skippedSteps = [] }: CheckRun, base: CheckRun): boolean =>
+  skippedSteps.some((step) => !base.skippedSteps?.includes(step));
 
 /** Returns how a failure differs from that of the same check without the work, or `null` if nothing new fails. */
 function describeNewFailure({ failingTests }: FailedRun, base: FailedRun): string | null {

@@ -41,6 +41,8 @@ const keyOf = ({ check, candidate, includedFiles }: CheckJob): string =>
 /** Runs checks, a few at a time, and remembers their results, so that the same files are checked once. */
 export class CheckRuns {
   readonly #results = new Map<string, CheckResult>();
+  /** The keys of the failures for which work was sent back. */
+  readonly #blamed = new Set<string>();
   readonly #running = new Map<string, Promise<CheckRun>>();
   readonly #waiting = new WaitQueue<null, true>();
   #free = MAX_AT_ONCE;
@@ -91,6 +93,13 @@ export class CheckRuns {
     this.#results.delete(keyOf(job));
   }
 
+  /** Has the check run again if the same files come back. A pass is then flaky, unless something had been missing. */
+  forgetFailure(job: CheckJob): void {
+    const result = this.#results.get(keyOf(job));
+    if (result?.kind === "failed" && result.hasResult && !result.hasObstacle) this.#blamed.add(keyOf(job));
+    this.forget(job);
+  }
+
   async #run({ check, candidate, signal, onRun, mustBeQuick }: CheckJob, key: string): Promise<CheckResult> {
     const admitted = this.#waiting.join(null, signal);
     this.#admit();
@@ -100,7 +109,8 @@ export class CheckRuns {
       const { foundCheckLimitMs: limitMs = FOUND_CHECK_LIMIT_MS } = this.services;
       const time = check.isFound ? { limitMs: mustBeQuick ? limitMs / 2 : limitMs, usedMs: 0 } : undefined;
       const run = await runCheck(this.services, check, candidate, { signal, time });
-      const result = { ...run, wasQuick: time && time.usedMs <= limitMs / 2 };
+      const result: CheckResult = { ...run, wasQuick: time && time.usedMs <= limitMs / 2 };
+      if (run.kind === "passed" && this.#blamed.has(key)) result.isFlaky = true;
       this.#remember(key, result);
       return result;
     } finally {

@@ -12,6 +12,8 @@ export interface Check {
   isFound: boolean;
   /** The parts of `command`, if the project has several kinds of tests. Each runs even if an earlier one fails. */
   steps?: readonly string[];
+  /** The work itself brings the project's first tests, so they cannot have been failing already. */
+  isNew?: boolean;
 }
 
 /**
@@ -27,7 +29,10 @@ export async function findCheck(
   if (check !== undefined) return check ? { command: check, isFound: false } : null;
   const findIn = (tree: string) => projectCheck(git, tree, location.subfolder, { root, env });
   // `before` decides, so that no work can remove its own check.
-  return (await findIn(before)) ?? (after === before ? null : findIn(after));
+  const present = await findIn(before);
+  if (present || after === before) return present;
+  const added = await findIn(after);
+  return added && { ...added, isNew: true };
 }
 
 /** The check that the files of a git tree give a session in `subfolder`. */

@@ -14,7 +14,8 @@ export interface Machine {
 
 const PYTEST_FILES = ["pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"];
 const MANIFESTS = ["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt"];
-const PYTEST = "pytest --continue-on-collection-errors --maxfail=0";
+/** With `-rfE` the failing tests are named, even if the project's settings ask for another summary. */
+const PYTEST = "pytest --continue-on-collection-errors --maxfail=0 -rfE";
 
 export async function pythonCommand(files: ProjectFiles, folder: string, machine: Machine): Promise<string | null> {
   const tests = files.below(folder).filter((path) => /(^|\/)(test_[^/]*|[^/]*_test)\.py$/.test(path));

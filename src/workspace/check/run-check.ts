@@ -54,7 +54,8 @@ export async function runCheck(
       runs.push(run);
       if (run.kind === "skipped" && run.cause !== "cannot run") break;
     }
-    const run = combine(runs);
+    const skippedSteps = steps.filter((_, at) => (runs[at]?.kind ?? "skipped") === "skipped");
+    const run = { ...combine(runs), skippedSteps };
     if (run.kind === "passed" || !run.description) return run;
     const causes = [setupFailure && `Before it, the setup ${setupFailure}`, copyFailure];
     return { ...run, description: [run.description, ...causes].filter(Boolean).join("\n") };
@@ -69,9 +70,10 @@ function combine(runs: readonly CheckRun[]): CheckRun {
   if (failed.length === 0) return runs.findLast((run) => run.kind === "skipped") ?? { kind: "passed" };
   return {
     kind: "failed",
-    description: failed.map((run) => run.description).join("\n"),
+    description: runs.flatMap((run) => (run.kind === "passed" ? [] : (run.description ?? []))).join("\n"),
     failingTests: failed.flatMap((run) => run.failingTests),
     hasResult: failed.every((run) => run.hasResult),
+    hasObstacle: failed.some((run) => run.hasObstacle),
   };
 }
 

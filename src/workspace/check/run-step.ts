@@ -19,14 +19,21 @@ export interface FailedRun {
   failingTests: string[];
   /** False if the command did not get as far as a result: it was refused, not found, killed or out of time. */
   hasResult: boolean;
+  /** The output shows that a program or a package was missing. */
+  hasObstacle?: boolean;
 }
 
 /** Only a check that Covey found is skipped. */
-export type CheckRun = { kind: "passed" } | FailedRun | SkippedRun;
+export type CheckRun = ({ kind: "passed" } | FailedRun | SkippedRun) & {
+  /** The steps of a found check that gave no result. */
+  skippedSteps?: readonly string[];
+};
 
 /** A shell's exit codes for a program that it could not start, and for one that SIGINT, SIGKILL or SIGTERM ended. */
 const NOT_STARTED = [126, 127];
 const KILLED = [130, 137, 143];
+/** Before Python 3.12, unittest succeeds when it finds no tests. So does make, if a folder has the target's name. */
+const PASSES_WITHOUT_TESTS = / -m unittest |(^| )make /;
 
 /** The time that all steps of a found check have together, and how much of it they have used. */
 export interface TimeAllowed {
@@ -62,8 +69,7 @@ export async function runStep(
     ...(cause !== "refused" && { description: failure ? describeFailure(command, failure) : `\`${command}\` ${why}.` }),
   });
   if (!failure) {
-    // Before Python 3.12, unittest succeeds when it finds no tests.
-    const isEmpty = place.foundCheck && command.includes(" -m unittest ") && obstacle === "it found no tests";
+    const isEmpty = place.foundCheck && PASSES_WITHOUT_TESTS.test(command) && obstacle === "it found no tests";
     return isEmpty ? skipped("cannot run", `cannot run: ${obstacle}`) : { kind: "passed" };
   }
 
@@ -78,5 +84,6 @@ export async function runStep(
     if (wasStarted && obstacle) return skipped("cannot run", `cannot run: ${obstacle}`);
   }
   const hasResult = wasStarted && !KILLED.includes(ending);
-  return { kind: "failed", description: describeFailure(command, failure), failingTests, hasResult };
+  const description = describeFailure(command, failure);
+  return { kind: "failed", description, failingTests, hasResult, hasObstacle: obstacle !== undefined };
 }

@@ -1,5 +1,6 @@
 // How each test runner names a failing test. A script or a Makefile may start any runner, so all are tried on each line.
 
+/** Gets each line that is not empty, and an empty one when the output has ended. */
 export type LineReader = (line: string) => void;
 
 interface Failures {
@@ -18,11 +19,17 @@ const ONE_LINE_FORMATS = [
   /^(?:FAILED|ERROR) (\S[^[]*?\.py(?:::[^\s[]+(?:\[.*?\])?)?)(?: - .*)?$/,
   // unittest
   /^(?:FAIL|ERROR): (\w+ \([\w.]+\).*)$/,
-  // Automake
-  /^FAIL: (\S+)$/,
+  // Automake, and many scripts
+  /^(?:FAIL:|FAILED:?) ([^\s(]\S*)$/,
   // Vitest: a test, and a file that did not load
   /^ FAIL {2}(.+ > .+)$/,
   /^ FAIL {2}(.+) \[ .+ \]$/,
+  // Bun
+  /^\(fail\) (.+?)(?: \[[\d.]+m?s\])?$/,
+  // GoogleTest
+  /^\[ {2}FAILED {2}\] ([\w/]+\.[\w/]+)/,
+  // CTest
+  /^\s+\d+ - (.+) \((?:Failed|SEGFAULT|Timeout|Subprocess aborted)\)/,
   // Maven Surefire
   /^(?:\[ERROR\] )?(?!Tests run:)([^\s[].*?)(?: --)? +Time elapsed: .*<<< (?:FAILURE|ERROR)!$/,
   /^\[ERROR\] (COMPILATION ERROR)/,
@@ -67,7 +74,7 @@ const isExpectedToFail = (line: string) => / # (TODO|SKIP)\b/i.test(line);
 function tap({ each }: Failures): LineReader {
   const suites = new Suites();
   return (line) => {
-    const [, indent = "", suite, test] = /^( *)(?:# Subtest: (.+)|not ok \d+ (?:- )?(.+))$/.exec(line) ?? [];
+    const [, indent = "", suite, test] = /^( *)(?:# Subtest: (.+)|not ok (?:\d+ )?(?:- )?(.+))$/.exec(line) ?? [];
     if (suite) suites.enter(indent, suite);
     if (test && !isExpectedToFail(line)) each(suites.fullName(indent, test.replace(/ # time=.*| in \d+ms$/, "")));
   };
@@ -127,13 +134,14 @@ const cargo =
     if (program) once(`${program} [crashed]`);
   };
 
-/** Go names a package after its tests. */
+/** Go names a package after its tests. A test program that is run by itself names none. */
 function go({ once }: Failures): LineReader {
   let tests: string[] = [];
   return (line) => {
     const test = /^ *--- FAIL: (\S+)/.exec(line)?.[1];
     if (test && tests.length < MAX_PENDING) tests.push(test);
     const [, name, stage = ""] = /^FAIL\t(\S+)( \[.+\])?/.exec(line) ?? [];
+    if (!line) for (const failed of tests) once(failed);
     if (!name) return;
     if (tests.length === 0) once(name + stage);
     for (const failed of tests) once(`${name} ${failed}`);

@@ -29,7 +29,10 @@ const OBSTACLES: [sign: RegExp, meaning: string][] = [
     /^error: (failed to (download|get `|load source)|no matching package)|Could not (resolve (all |dependenc)|transfer artifact)|could not be resolved|Failed to (download|fetch)|: (Get|reading) "?https?:|module lookup disabled|^go: .*(requires go >=|toolchain not available)/,
     "its dependencies could not be fetched",
   ],
-  [/\bno tests ran in |^Ran 0 tests|^No test(s| files) found|^no packages to test/, "it found no tests"],
+  [
+    /\bno tests ran in |^Ran 0 tests|^No test(s| files) found|^no packages to test|^make: .(test|check). is up to date/,
+    "it found no tests",
+  ],
 ];
 
 export class TestOutput {
@@ -55,6 +58,7 @@ export class TestOutput {
   /** `obstacle` is a clause that says why the tests seem not to have run. It is unset if any did. */
   end(): { failingTests: string[]; obstacle: string | undefined } {
     for (const line of this.#unfinishedLines.values()) this.#read(line);
+    for (const read of this.#readers) read("");
     const more = this.#namesLeftOut > 0 ? [`${this.#namesLeftOut} more`] : [];
     return { failingTests: [...this.#names, ...more], obstacle: this.#haveTestsRun ? undefined : this.#obstacle };
   }

@@ -1,4 +1,6 @@
+import { messageOf } from "../../base/errors.ts";
 import { listOf } from "../../base/text.ts";
+import type { Assessment } from "../check/assess.ts";
 import type { CheckRuns } from "../check/check-runs.ts";
 import { testsChangedBy } from "../check/test-files.ts";
 import type { PooledServices } from "../pool/pool.ts";
@@ -83,6 +85,7 @@ class MergeQueue {
     const stopListening = () => signal.removeEventListener("abort", leave);
     signal.addEventListener("abort", leave);
     request.result.then(stopListening, stopListening);
+    if (signal.aborted) leave();
     this.#waiting.push(request);
     if (!this.#isRunning) void this.#run();
   }
@@ -133,7 +136,12 @@ class MergeQueue {
 
   async #checkAndLand(batch: Batch, signal: AbortSignal): Promise<void> {
     const { requests } = batch;
-    const { evidence, failure } = (await batch.check(this.checks, signal)) ?? {};
+    const assessment = await batch.check(this.checks, signal).catch((error): Partial<Assessment> => {
+      if (signal.aborted || requests.length === 1) throw error;
+      // One change may be the cause, as with a file that cannot be checked out.
+      return { failure: messageOf(error) };
+    });
+    const { evidence, failure } = assessment ?? {};
     if (failure && requests.length > 1) return this.#suspect(requests);
     // Stored first, so that a landing which is finished after a crash has its proof.
     this.services.store.transaction(() => {

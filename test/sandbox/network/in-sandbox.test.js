@@ -114,9 +114,9 @@ test("worktree.setup and merge.check use the proxy too", async () => {
     },
   });
   const approve = vi.fn(async () => "once");
-  await w.run(GO, { approve });
+  const { agents } = await w.run(GO, { approve });
   expect(approve.mock.calls.map(([{ agent }]) => agent.title)).toEqual(["worktree.setup", "merge.check"]);
-  expect(w.read("b")).toBe("b\n");
+  expect([w.read("b"), agents[0].proof.check]).toEqual(["b\n", "passed"]);
 });
 
 test("rules forward the user's ports, and no command sees the login of the user's proxy", async () => {

@@ -13,7 +13,7 @@ async function createCheckedWorkspace(check, files = { base: "" }) {
   const w = await createWorkspace({ files, merge: { check: `${noting}; ${check}`, repairs: 0 } });
   async function tryChange(command) {
     const worktree = await w.open(command);
-    return { ...(await w.merge(worktree)), proof: worktree.record.proof };
+    return { ...(await w.merge(worktree, { mayFailAlready: true })), proof: worktree.record.proof };
   }
   return { ...w, tryChange, runs: () => w.read("../user/runs").trimEnd().split("\n") };
 }
@@ -81,8 +81,15 @@ describe("a flaky check", () => {
     });
   });
 
-  test("is not one that passes once its cause has been removed", async () => {
-    const w = await createCheckedWorkspace('test ! -e a || test -e "$HOME/installed"');
+  test("that passes only when the same files come back is reported", async () => {
+    const w = await createCheckedWorkspace("test $((run % 2)) = 1");
+    expect(await w.tryChange("touch a")).toMatchObject({ kind: "keep" });
+    expect(await w.tryChange("touch a")).toMatchObject({ kind: "done", proof: { check: "passed", flaky: true } });
+  });
+
+  test("is not one that passes once a missing package is installed", async () => {
+    const missing = "{ echo \"Cannot find module 'left'\"; false; }";
+    const w = await createCheckedWorkspace(`test ! -e a || test -e "$HOME/installed" || ${missing}`);
     expect((await w.tryChange("touch a")).proof).not.toHaveProperty("flaky");
     w.write("../user/installed", "");
     const { kind, proof } = await w.tryChange("touch a");
@@ -102,10 +109,10 @@ test("a changed test stays in the proof when the same worktree merges again", as
 test.each([
   [{ kind: "passed", wasQuick: true }, "failed"],
   [{ kind: "passed", wasQuick: false }, "none"],
-  [{ kind: "skipped", cause: "too slow" }, "none"],
+  [{ kind: "skipped", cause: "too slow", skippedSteps: ["make test"] }, "none"],
 ])("when a found check runs out of time, and without the work gives %j, the proof is %j", async (base, check) => {
   const runs = {
-    resultOf: async () => ({ kind: "skipped", cause: "too slow", reason: "slow", description: "timed out" }),
+    resultOf: async () => ({ kind: "skipped", cause: "too slow", reason: "slow", skippedSteps: ["make test"] }),
     resultOnBase: async () => base,
     forget() {},
     skipped: new SkippedChecks(() => {}),

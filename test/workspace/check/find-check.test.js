@@ -5,7 +5,7 @@ import { toRaw } from "../../../src/workspace/git/raw-path.ts";
 import { scratch } from "../../support/folders.js";
 
 const npm = (test, rest) => JSON.stringify({ scripts: { test }, ...rest });
-const PYTEST = "-m pytest --continue-on-collection-errors --maxfail=0";
+const PYTEST = "-m pytest --continue-on-collection-errors --maxfail=0 -rfE";
 
 /** Answers as git would for a tree with these files, which saves a repository for each case. */
 function gitWith(files) {

@@ -10,7 +10,7 @@ const GUARDED = makefile("test ! -e bad");
 /** Merges what the command does, and returns the verdict's kind and the proof of the check. */
 async function outcomeOf(w, command) {
   const made = await w.open(command);
-  const { kind } = await w.merge(made);
+  const { kind } = await w.merge(made, { mayFailAlready: true });
   return [kind, w.store.worktrees.get(made.id).proof.check];
 }
 
@@ -67,6 +67,32 @@ test("work that keeps a found check from running goes back", async () => {
 test("one project's tests guard the merge although another's cannot run", async () => {
   const w = await createWorkspace({ files: { "a/Makefile": "test:\n\t./tool\n", "b/Makefile": GUARDED.Makefile } });
   expect(await outcomeOf(w, "touch b/bad")).toEqual(["send back", "failed"]);
+});
+
+test.each([
+  ["cannot run", "./tool"],
+  ["fail already", "false"],
+])("work that keeps one project's tests from running goes back although another's %s", async (_, recipe) => {
+  const files = { "a/Makefile": makefile(recipe).Makefile, "b/Makefile": makefile("test ! -e bad || ./tool").Makefile };
+  expect(await outcomeOf(await createWorkspace({ files }), "touch b/bad")).toEqual(["send back", "failed"]);
+});
+
+test("work that mends one project's tests lands although another's cannot run", async () => {
+  const files = { "a/Makefile": makefile("./tool").Makefile, "b/Makefile": makefile("test -e mended").Makefile };
+  expect(await outcomeOf(await createWorkspace({ files }), "touch b/mended")).toEqual(["done", "none"]);
+});
+
+test.each([
+  ["false", "send back", "failed"],
+  ["./tool", "done", "none"],
+])("a project's first tests are not compared with a run from before them: %s", async (recipe, ...outcome) => {
+  const w = await createWorkspace({ files: { a: "" } });
+  expect(await outcomeOf(w, `printf 'test:\\n\\t${recipe}\\n' > Makefile`)).toEqual(outcome);
+});
+
+test("a make target that runs nothing, as a folder has its name, has not passed", async () => {
+  const w = await createWorkspace({ files: { ...GUARDED, "test/a": "" } });
+  expect(await outcomeOf(w, "touch bad")).toEqual(["done", "none"]);
 });
 
 test("a check's leftovers do not keep its worktree from being reused", async () => {

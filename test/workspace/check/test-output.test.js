@@ -41,6 +41,11 @@ test.each([
   ["bad(p.ATest)  Time elapsed: 0.003 sec  <<< FAILURE!", ["bad(p.ATest)"]],
   ["error: could not compile `a` (lib test) due to 1 previous error", ["a [build failed]"]],
   ["not ok 1 - works\nnot ok 2 - works", ["works", "works (2)"]],
+  ["--- FAIL: TestSum (0.00s)\nFAIL", ["TestSum"]],
+  ["not ok - adds\nFAILED divides\nFAILED (failures=1)", ["adds", "divides"]],
+  ["(fail) sum > adds [0.31ms]", ["sum > adds"]],
+  ["[  FAILED  ] Sum.Adds (0 ms)\n[  FAILED  ] 1 test, listed below:\n[  FAILED  ] Sum.Adds", ["Sum.Adds"]],
+  ["The following tests FAILED:\n\t  2 - adds (Failed)", ["adds"]],
   ["packages/a test: not ok 1 - works", ["works"]],
 ])("a failure is named in %j", (text, names) => {
   expect(read(text).failingTests).toEqual(names);

@@ -1,7 +1,8 @@
 // SEEDS=200 makes a long run of the property test.
 import { rmSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { Batch } from "../../../src/workspace/merge/batch.ts";
 import { createPause } from "../../support/checkpoints.js";
 import { query } from "../../support/history.js";
 import { holdMerges, queueTogether, until } from "../../support/merge-queue.js";
@@ -89,6 +90,29 @@ test("a merge that still waits for its turn can be stopped at once", async () =>
   lock.release();
   await verdicts[0];
   expect(w.files()).toEqual({ a: "" });
+});
+
+test("a merge that is stopped just before it joins the queue does not wait for its turn", async () => {
+  const w = await createCheckedWorkspace();
+  const [first, second] = [await w.open("touch a"), await w.open("touch b")];
+  const [lock, stop] = [await holdMerges(w), new AbortController()];
+  const verdict = w.merge(first);
+  await until(() => first.record.proof);
+  second.addToProof = () => stop.abort(new Error("Stopped."));
+  await expect(w.merge(second, { signal: stop.signal })).rejects.toThrow("Stopped.");
+  lock.release();
+  await verdict;
+});
+
+test("a change that keeps the check from being set up holds back no other", async () => {
+  const w = await createCheckedWorkspace();
+  const { check } = Batch.prototype;
+  const spy = vi.spyOn(Batch.prototype, "check").mockImplementation(function (...args) {
+    const isBroken = this.requests.some(({ work }) => work.paths.includes("broken"));
+    return isBroken ? Promise.reject(new Error("No checkout.")) : check.apply(this, args);
+  });
+  onTestFinished(() => spy.mockRestore());
+  expect(await w.mergeTogether(...touching("broken", "a"))).toEqual(["keep", "done"]);
 });
 
 const seeds = Array.from({ length: Number(SEEDS) }, (_, n) => Number(FIRST_SEED) + n);
