@@ -4,6 +4,7 @@ import type { StoredProof } from "../../store/proof.ts";
 import type { CheckJob, CheckRuns } from "./check-runs.ts";
 import type { CheckRun, FailedRun } from "./run-step.ts";
 import type { SkippedRun } from "./skipped-checks.ts";
+import { isTestName } from "./test-output.ts";
 
 const MAX_NAMED = 10;
 const MAX_STORED_NAMES = 50;
@@ -77,7 +78,7 @@ function describeNewFailure({ failingTests }: FailedRun, base: FailedRun): strin
   if (added.length > 0)
     return `It also fails without this work, but these failures are new: ${listOf(added, MAX_NAMED)}.`;
   // Work that breaks the build keeps the tests from running at all.
-  const hasLostResults = failingTests.length === 0 && before.size > 0;
+  const hasLostResults = !failingTests.some(isTestName) && base.failingTests.some(isTestName);
   return hasLostResults
     ? "It also fails without this work, but in another way: it then names the tests that fail."
     : null;

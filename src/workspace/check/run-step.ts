@@ -9,7 +9,7 @@ import {
   type WorktreeCommandOptions,
 } from "../user-command.ts";
 import type { SkippedRun } from "./skipped-checks.ts";
-import { TestOutput } from "./test-output.ts";
+import { isTestName, TestOutput } from "./test-output.ts";
 
 export interface FailedRun {
   kind: "failed";
@@ -79,7 +79,7 @@ export async function runStep(
     if (ending === "refused") return skipped("refused", `was not allowed to run: ${failure.output}`);
     if (ending === "timeout") return skipped("too slow", `takes over ${inMinutes(time?.limitMs ?? 0)}`);
     if (ending === "no sandbox") return skipped("cannot run", "cannot run: its sandbox did not start");
-    if (typeof ending === "number" && !wasStarted && failingTests.length === 0)
+    if (typeof ending === "number" && !wasStarted && !failingTests.some(isTestName))
       return skipped("cannot run", "cannot run: a program that it needs is not installed");
     if (wasStarted && obstacle) return skipped("cannot run", `cannot run: ${obstacle}`);
   }

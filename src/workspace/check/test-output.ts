@@ -4,9 +4,17 @@ import { type LineReader, runnerReaders } from "./runner-formats.ts";
 
 const MAX_LINE_LENGTH = 1000;
 const MAX_NAMES = 10_000;
+const MAX_PACKAGES = 2000;
 
 /** What pnpm and Turborepo put before each line of a package's output. */
-const PACKAGE_PREFIX = /^[\w@./-]+[ :]test: /;
+const PACKAGE_PREFIX = /^([\w@./-]+)[ :]test: /;
+/** How pnpm and npm say that a workspace's script has failed, which it may have done before any test ran. */
+const FAILED_WORKSPACE = /^([\w@./-]+) test: Failed$|^npm (?:error|ERR!) +(?:in )?workspace:? (@?[^\s@]+)/;
+const WORKSPACE_MARK = " [script failed]";
+
+/** False for the name of a workspace, which is listed among the failing tests. */
+export const isTestName = (name: string): boolean => !name.endsWith(WORKSPACE_MARK);
+
 /** A test has passed, or failed on an assertion. A missing module is then one test's failure, and the others count. */
 const TESTS_RAN =
   /\b[1-9]\d* pass(ed|ing)\b|^[#ℹ] pass [1-9]|^ok\s|^(\[\w+\] )?Tests run: [1-9]|\bAssertionError\b|^[FEsx]*\.[.FEsx]*$|^--- FAIL: /;
@@ -39,15 +47,14 @@ export class TestOutput {
   readonly #names = new Set<string>();
   readonly #repeats = new Map<string, number>();
   readonly #unfinishedLines = new Map<string, string>();
-  readonly #readers: LineReader[];
+  /** By package, since the lines of packages that are tested at the same time are interleaved. */
+  readonly #readers = new Map<string, LineReader[]>();
   #namesLeftOut = 0;
   #obstacle: string | undefined;
   #haveTestsRun = false;
 
   /** `root` is the worktree's, and is taken out of the names. */
-  constructor(private readonly root: string) {
-    this.#readers = runnerReaders({ once: (name) => this.#add(name), each: (name) => this.#addNumbered(name) });
-  }
+  constructor(private readonly root: string) {}
 
   write(text: string, stream: string): void {
     const lines = ((this.#unfinishedLines.get(stream) ?? "") + text).split("\n");
@@ -58,21 +65,33 @@ export class TestOutput {
   /** `obstacle` is a clause that says why the tests seem not to have run. It is unset if any did. */
   end(): { failingTests: string[]; obstacle: string | undefined } {
     for (const line of this.#unfinishedLines.values()) this.#read(line);
-    for (const read of this.#readers) read("");
+    for (const read of [...this.#readers.values()].flat()) read("");
     const more = this.#namesLeftOut > 0 ? [`${this.#namesLeftOut} more`] : [];
     return { failingTests: [...this.#names, ...more], obstacle: this.#haveTestsRun ? undefined : this.#obstacle };
   }
 
   #read(raw: string): void {
-    const line = stripVTControlCharacters(raw.slice(0, MAX_LINE_LENGTH))
+    const whole = stripVTControlCharacters(raw.slice(0, MAX_LINE_LENGTH))
       .trimEnd()
       .replaceAll(`${this.root}/`, "")
-      .replaceAll(this.root, ".")
-      .replace(PACKAGE_PREFIX, "");
+      .replaceAll(this.root, ".");
+    const workspace = FAILED_WORKSPACE.exec(whole);
+    if (workspace) this.#add((workspace[1] ?? workspace[2]) + WORKSPACE_MARK);
+    const [prefix = "", packageName = ""] = PACKAGE_PREFIX.exec(whole) ?? [];
+    const line = whole.slice(prefix.length);
     if (!line) return;
-    for (const read of this.#readers) read(line);
+    for (const read of this.#readersOf(packageName)) read(line);
     this.#haveTestsRun ||= TESTS_RAN.test(line);
     if (!this.#haveTestsRun) this.#obstacle ??= OBSTACLES.find(([sign]) => sign.test(line))?.[1];
+  }
+
+  #readersOf(packageName: string): LineReader[] {
+    const inPackage = (name: string) => (packageName ? `${packageName}: ${name}` : name);
+    const readers =
+      this.#readers.get(packageName) ??
+      runnerReaders({ once: (name) => this.#add(inPackage(name)), each: (name) => this.#addNumbered(inPackage(name)) });
+    if (this.#readers.size < MAX_PACKAGES) this.#readers.set(packageName, readers);
+    return readers;
   }
 
   #add(name: string): void {

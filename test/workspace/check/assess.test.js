@@ -53,6 +53,12 @@ describe("a check that was failing already", () => {
     expect(await w.tryChange("touch broken")).toMatchObject({ kind: "keep", proof: { check: "failed" } });
   });
 
+  test("in one workspace still blocks work that breaks the build of that one or another", async () => {
+    const w = await createCheckedWorkspace("cat out; false", { out: "a test: not ok 1 - old\na test: Failed\n" });
+    for (const change of ["echo 'b test: Failed' >> out", "sed -i 1d out"])
+      expect(await w.tryChange(change)).toMatchObject({ kind: "keep" });
+  });
+
   test("is not one that the work itself has added", async () => {
     const w = await createCheckedWorkspace("./check.sh");
     expect(await w.tryChange("echo 'exit 1' > check.sh; chmod +x check.sh")).toMatchObject({ kind: "keep" });

@@ -46,7 +46,9 @@ test.each([
   ["(fail) sum > adds [0.31ms]", ["sum > adds"]],
   ["[  FAILED  ] Sum.Adds (0 ms)\n[  FAILED  ] 1 test, listed below:\n[  FAILED  ] Sum.Adds", ["Sum.Adds"]],
   ["The following tests FAILED:\n\t  2 - adds (Failed)", ["adds"]],
-  ["packages/a test: not ok 1 - works", ["works"]],
+  ["a test: # Subtest: sum\nb test: # Subtest: other\na test:     not ok 1 - works", ["a: sum > works"]],
+  ["packages/b test: Failed", ["packages/b [script failed]"]],
+  ["npm error workspace @x/b@1.0.0\nnpm ERR!   in workspace: c", ["@x/b [script failed]", "c [script failed]"]],
 ])("a failure is named in %j", (text, names) => {
   expect(read(text).failingTests).toEqual(names);
 });
