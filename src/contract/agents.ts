@@ -25,7 +25,7 @@ export interface Task {
   files?: readonly string[];
   /** Runs the task this many times, from 2 to 8, each in a worktree. Only the best attempt is merged. */
   attempts?: number;
-  /** Tests the tests too, and has a verifier read the change before it is merged. The default is `merge.verify`. */
+  /** Tests the tests too, and has a verifier read the change before it is merged. `false` does not lift `merge.verify`. */
   verify?: boolean;
   /**
    * Names an existing agent for this task: one that is not running, whose conversation continues, or a persistent one,

@@ -16,12 +16,11 @@ import type { Launch } from "../tree/launcher.ts";
 import type { Tree } from "../tree/tree.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import { launchWithAttempts } from "./attempts/attempt-specs.ts";
-import { JUDGE_TASK } from "./attempts/judging.ts";
 import { modelForRole, modelNamesOf, type SessionCatalog } from "./catalog.ts";
+import { type InspectorRole, inspectorModel } from "./inspectors/inspector-spec.ts";
 import { childSpec, modelForTask, resumedSpec } from "./specs.ts";
 import { resolveOrder } from "./task-order.ts";
 import { withTaskScope } from "./task-scope.ts";
-import { verifierModel } from "./verifier-spec.ts";
 
 export interface SpawnerServices {
   store: Store;
@@ -36,6 +35,11 @@ export interface SpawnerServices {
   leaseSession(session: string): Lease;
   warn(text: string): void;
 }
+
+const inspectorsOf = (spec: AgentSpec): InspectorRole[] => [
+  ...(spec.isVerified && spec.isolation === "worktree" && !spec.isNeverMerged ? (["verifier"] as const) : []),
+  ...(hasAttempts(spec) ? (["judge"] as const) : []),
+];
 
 /** Turns tasks into agents: fresh, forked or resumed. */
 export class Spawner {
@@ -57,8 +61,7 @@ export class Spawner {
     checkLimit(LIMITS.tasksAtOnce, tasks.length);
     for (const { prompt } of tasks) checkLimit(LIMITS.prompt, prompt);
     const keyAt = (index: number) => key && `${key}:${index}`;
-    const judges = tasks.some(({ attempts }) => attempts !== undefined) ? [JUDGE_TASK] : [];
-    const modelNames = new Set([...tasks, ...judges].flatMap((task) => this.#modelNamesOf(task)));
+    const modelNames = new Set(tasks.flatMap((task) => this.#modelNamesOf(task)));
     if (modelNames.size > 0) await this.services.catalog.modelMatcher.learn([...modelNames], parent.spec.driver.model);
     const existing = tasks.flatMap((_, index) => store.agents.withSpawnKey(keyAt(index) ?? "") ?? []);
     if (existing.length > 0) return existing;
@@ -69,10 +72,11 @@ export class Spawner {
       resumes && isRunning(store.agents.get(resumes)) ? [] : spec,
     );
     for (const model of new Set(starting.map(({ driver }) => driver.model))) await getModel(model);
-    if (starting.some(({ isVerified, isolation }) => isVerified && isolation === "worktree"))
-      await getModel(await verifierModel(this.services.catalog, parent.spec.driver.model));
-    // A judge whose model cannot be used is found now, before the attempts are paid for.
-    for (const judge of judges) await getModel(this.#launchFor(parent, judge).spec.driver.model);
+    // An inspector that cannot start is found now, before the work is paid for.
+    for (const role of new Set(starting.flatMap(inspectorsOf))) {
+      this.#refuseDeniedRole(role);
+      await getModel(await inspectorModel(this.services.catalog, role, parent.spec.driver.model));
+    }
     await this.#checkWorktreesAvailable(starting);
     signal?.throwIfAborted();
     const fork = tasks.some(({ context }) => context === "fork")

@@ -50,7 +50,7 @@ export function childSpec(parent: AgentSpec, task: Task, role: Role, catalog: Se
     authority: narrowAuthority(roleAuthority(parent.authority, task, role, catalog), parent.authority, task),
     isolation: isNeverMerged || task.verify || isolationFor(task, role) === "worktree" ? "worktree" : "none",
     isNeverMerged,
-    isVerified: task.verify ?? (catalog.settings.merge.verify || undefined),
+    isVerified: task.verify || catalog.settings.merge.verify || undefined,
     driver,
   };
 }
@@ -78,7 +78,7 @@ export function resumedSpec(parent: AgentSpec, task: Task, before: AgentSpec, ca
     throw new Error('Only work in a worktree can be verified, and the resumed agent has none. Leave out "verify".');
   return {
     ...before,
-    isVerified: task.verify ?? before.isVerified,
+    isVerified: (task.verify ?? before.isVerified) || catalog.settings.merge.verify || undefined,
     verifies: undefined,
     after: undefined,
     isWaiting: undefined,

@@ -29,7 +29,7 @@ export interface AgentWorktreeServices {
   /** Asks the user about work that needs a review before it is merged. */
   review(review: MergeReview & { agent: { id: string; title: string } }, signal: AbortSignal): Promise<ReviewAnswer>;
   /** The setting `merge.verify`. */
-  verifiesByDefault: boolean;
+  verifiesAll: boolean;
   verify(agent: AgentRecord, subject: WorkToVerify, signal: AbortSignal): Promise<Verification>;
   tell(agent: string, text: string): void;
   onMerge(agent: string, merge: Merge): void;
@@ -135,7 +135,7 @@ export class AgentWorktrees {
       tell: (text) => tell(id, text),
       onMerge: (merge) => onMerge(id, merge),
     };
-    if (spec.isVerified ?? this.services.verifiesByDefault)
+    if (spec.isVerified || this.services.verifiesAll)
       options.verify = (subject) => waiting(this.#verify(agent, subject, signal));
     return workspace.merge(worktree, options);
   }

@@ -4,7 +4,6 @@ import type { AgentRecord } from "../store/agents.ts";
 import { type Selection, saveSelection, selectionOf, type Trial } from "../store/attempts.ts";
 import type { Store } from "../store/store.ts";
 import type { MergeVerdict } from "../workspace/merge/merge.ts";
-import { diffOf } from "../workspace/merge/trial.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import type { Worktree } from "../workspace/worktree/worktree.ts";
 import type { AgentWorktrees } from "./agent-worktrees.ts";
@@ -40,12 +39,6 @@ export class AttemptGate implements MergeGate {
   prepareWorktree(attempt: AgentRecord): void {
     const { store, worktrees } = this.services;
     if (!store.worktrees.latestOf(attempt.id)) worktrees.worktreeOf(attempt).catch(() => {});
-  }
-
-  /** The changes of an attempt that waits here. */
-  async diffOf(attempt: string): Promise<string> {
-    const worktree = this.waiting.get(attempt)?.worktree;
-    return worktree ? diffOf(worktree) : "";
   }
 
   /** Removes into its ref the worktree that an ended attempt kept, as when it failed. */
@@ -85,7 +78,7 @@ export class AttemptGate implements MergeGate {
   async admit({ id, spec }: AgentRecord, worktree: Worktree, signal: AbortSignal) {
     const { store, workspace, tell } = this.services;
     if (spec.attempt === undefined) return null;
-    const options = { signal, tell: (text: string) => tell(id, text) };
+    const options = { signal, scopes: spec.authority.files, tell: (text: string) => tell(id, text) };
     const trial = this.selection.trials ? undefined : await workspace.runTrial(worktree, options);
     this.waiting.set(id, { worktree, trial });
     this.notify();

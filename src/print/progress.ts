@@ -96,8 +96,14 @@ export class Progress {
 /** Repeats the proofs' warnings at the end, as they are easily lost in the progress. Agents with the same share a line. */
 function describeDoubtfulMerges(agents: RunResult["agents"]): string[] {
   const titles = new Map<string, string[]>();
-  for (const { title, proof } of agents) {
-    if (!proof || !hasWarning(proof)) continue;
+  const byId = new Map(agents.map((agent) => [agent.id, agent]));
+  const isGivenUp = (agent?: RunResult["agents"][number]): boolean =>
+    !!agent && (agent.worktree?.outcome === "discarded" || isGivenUp(byId.get(agent.parent ?? "")));
+  for (const agent of agents) {
+    const { title, proof, parent, worktree } = agent;
+    // A task with attempts has the worktree and the proof of its chosen attempt.
+    const isChosenAttempt = worktree && worktree.id === byId.get(parent ?? "")?.worktree?.id;
+    if (!proof || !hasWarning(proof) || isChosenAttempt || isGivenUp(agent)) continue;
     const words = describeProofBriefly(proof);
     const alike = titles.get(words) ?? [];
     alike.push(`"${title}"`);

@@ -45,7 +45,7 @@ export function wireEnvironments(
     workspace,
     now: clock.now,
     review: dialogs.review,
-    verifiesByDefault: catalog.settings.merge.verify,
+    verifiesAll: catalog.settings.merge.verify,
     verify,
     tell: (agent, text) => emit({ type: "notice", agent, text }),
     onMerge: (agent, merge) => emit({ type: "merge", agent, ...merge }),

@@ -4,10 +4,12 @@ import { AgentRunner, type RunnerServices } from "../drivers/agent-runner.ts";
 import { AttemptsDriver } from "../drivers/attempts/attempts-driver.ts";
 import type { DriverFactories } from "../drivers/driver.ts";
 import { GroupDriver } from "../drivers/group/group-driver.ts";
+import { Inspectors } from "../drivers/inspectors/inspectors.ts";
+import { verifyWork } from "../drivers/inspectors/verify.ts";
 import { ModelDriver } from "../drivers/model/model-driver.ts";
 import { PlanReview } from "../drivers/plan-review.ts";
 import { Spawner } from "../drivers/spawner.ts";
-import { Verifiers } from "../drivers/verifiers.ts";
+import type { AgentWorktreeServices } from "../environment/agent-worktrees.ts";
 import { AttemptGate } from "../environment/attempt-gate.ts";
 import { leaseSession } from "../session/session-lease.ts";
 import type { SessionOptions } from "../session/session-options.ts";
@@ -28,7 +30,7 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
   const getTree = () => tree;
 
   const { workspace, dialogs, refusals } = wiring;
-  const verify: Verifiers["verify"] = (...request) => verifiers.verify(...request);
+  const verify: AgentWorktreeServices["verify"] = (...request) => verifyWork({ store, inspectors }, ...request);
   const { environments, ...worktreeParts } = wireEnvironments(setup, { ...wiring, tree: getTree, verify }, services);
   const budget = new Budget(settings.budget, {
     session,
@@ -50,7 +52,7 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
     attempts(task) {
       const tell = (agent: string, text: string) => emit({ type: "notice", agent, text });
       const gate = new AttemptGate(task.record.id, { store, workspace, worktrees: worktreeParts.worktrees, tell });
-      return new AttemptsDriver(task, gate, { store, tree, spawner, groupWatchers });
+      return new AttemptsDriver(task, gate, { store, tree, inspectors, groupWatchers });
     },
   };
 
@@ -87,7 +89,7 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
   });
 
   const getModel = (ref: string, limits: BudgetLimits = budget.limits) => catalog.getModel(ref, limits);
-  const verifiers: Verifiers = new Verifiers({ store, tree, catalog, environments, getModel });
+  const inspectors: Inspectors = new Inspectors({ store, tree, catalog, environments, getModel });
   const resolver = new AgentResolver(store, scope.sessions);
   const spawner: Spawner = new Spawner({
     store,

@@ -21,7 +21,7 @@ export interface AgentSpec {
   after?: readonly string[];
   /** Set until the agents in `after` have succeeded, and their reports have been posted to this one. */
   isWaiting?: true;
-  /** Whether the agent's work is verified before it is merged. If unset, `merge.verify` decides. */
+  /** Whether the agent's work is verified before it is merged. With `merge.verify` it is in any case. */
   isVerified?: boolean;
   /**
    * For a verifier that Covey started: the id of its parent's worktree, whose work it assesses. It sends no report, and

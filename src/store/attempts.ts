@@ -19,7 +19,6 @@ export interface Selection {
   round: number;
   /** By attempt. Set once every attempt has finished or ended. */
   trials?: Record<string, Trial>;
-  wasJudgeAskedAgain?: boolean;
   /** The attempts that may land, best first. */
   ranking?: string[];
   /** How the first of `ranking` was chosen. */

@@ -3,6 +3,7 @@ import { oneLine } from "../base/text.ts";
 import { agentStatusState } from "../contract/states.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import { attemptsOf, type Selection, saveSelection, selectionOf, workerOf } from "../store/attempts.ts";
+import type { StoredProof } from "../store/proof.ts";
 import type { Store } from "../store/store.ts";
 import { refOf } from "../workspace/worktree/work-ref.ts";
 
@@ -36,15 +37,20 @@ function describeChoice(chosen: AgentRecord | undefined, { hasNonePassed, rankin
 function describeOther(store: Store, attempt: AgentRecord, selection: Selection): string {
   const worktree = store.worktrees.latestOf(attempt.id);
   const place = worktree?.archive ? ` Its work is in ${refOf(worktree.id)}.` : "";
-  return oneLine(whyNotChosen(attempt, selection), MAX_REASON_LENGTH) + place;
+  return oneLine(whyNotChosen(attempt, selection, worktree?.proof), MAX_REASON_LENGTH) + place;
 }
 
-function whyNotChosen({ id, state, outcome, isPaused }: AgentRecord, selection: Selection): string {
+function whyNotChosen(
+  { id, state, outcome, isPaused }: AgentRecord,
+  selection: Selection,
+  proof?: StoredProof,
+): string {
   const { trials, ranking = [], chosen = "" } = selection;
   const [trial, note] = [trials?.[id], outcome?.note ?? null];
   if (!trial || note) return `did not finish (${agentStatusState({ state, note, isPaused })}). ${note ?? ""}`;
   if (trial.result === "failed") return `did not pass. ${trial.reason}`;
   if (trial.result === "unchanged") return "changed nothing.";
+  if (!ranking.includes(id) && proof?.check === "already failing") return "left the check failing.";
   if (ranking.includes(id) && ranking.indexOf(id) < ranking.indexOf(chosen)) return "came first, but was not merged.";
   return trial.result === "conflict" ? "conflicts with other changes." : "was not chosen.";
 }

@@ -108,7 +108,11 @@ function worktreesUnder(store: Store, agent: AgentRecord) {
   const own = ownWorktreeOf(store, agent);
   const all = [agent, ...agents.descendantsOf(id)].flatMap((owner) => worktrees.madeFor(owner.id));
   const alsoKept = all.filter((worktree) => worktree.state === "kept" && worktree.id !== own?.id);
-  const alsoMerged = summarizeMerges(all.filter((worktree) => worktree.agent !== id || worktree.isByHand));
+  const worker = workerOf(store, agent);
+  const contributors = new Set([worker, ...contributorsTo(store, worker)].map((contributor) => contributor.id));
+  const alsoMerged = summarizeMerges(
+    all.filter((made) => contributors.has(made.agent ?? "") && (made.agent !== worker.id || made.isByHand)),
+  );
   const worktree = own && { ...summaryOf(own), proof: proofOf(own) };
   const isUnverified = (obstacle !== undefined && spec.isVerified) || undefined;
   return { obstacle, isUnverified, worktree, alsoKept: alsoKept.map(summaryOf), alsoMerged };

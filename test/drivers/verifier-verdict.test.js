@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { verdictIn } from "../../src/drivers/verifier-verdict.ts";
+import { verdictIn } from "../../src/drivers/inspectors/verifier-verdict.ts";
 
 test.each([
   "ACCEPT",

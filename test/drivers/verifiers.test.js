@@ -166,6 +166,26 @@ describe("the tests of the tests", () => {
     expect(w.verifying[0].heard.includes("against the new code: failed")).toBe(oldTests === "failed");
   });
 
+  test.each([
+    ["mends the code", "echo 2 > value; echo 'grep -q 2 value' > tests/new.sh", "passed", true],
+    ["empties a failing test", "echo true > tests/two.sh", "failed", false],
+  ])(
+    "tell by the tests' names, where some failed already, of a change that %s",
+    async (_, command, oldTests, newTestsFailedBefore) => {
+      const check = 's=0; for t in tests/*.sh; do sh $t || { echo "not ok 1 - $t"; s=1; }; done; exit $s';
+      const w = await setUp({
+        files: { value: "1\n", "tests/two.sh": "grep -q 2 value\n", "tests/never.sh": "false\n" },
+        settings: { merge: { check } },
+        a: [bash(command)],
+      });
+      const session = await w.open();
+      const [{ id, proof }] = (await session.run(GO)).agents;
+      expect(proof).toMatchObject({ check: "already failing", oldTests, newTestsFailedBefore, verifier: "accepted" });
+      await session.command(`/undo ${id}`);
+      expect(w.sh("git status --porcelain")).toBe("");
+    },
+  );
+
   test("and the verdict are forgotten when a repair fails the check, which starts no verifier", async () => {
     const w = await setUp({
       files,
@@ -179,10 +199,15 @@ describe("the tests of the tests", () => {
 });
 
 describe("asking for verification", () => {
-  test("merge.verify is the default of a task, which may say otherwise", async () => {
-    const main = [delegate(isolated("a"), isolated("other", { verify: false }))];
-    const w = await setUp({ main, settings: { merge: { verify: true } } });
-    expect((await w.run()).agents.map(({ title }) => title)).toEqual(["a", "other", "Verify: a"]);
+  test("a task cannot switch off merge.verify, even when it is resumed", async () => {
+    const again = delegate({ title: "a", resume: "ann", prompt: "<<a>> Try again.", verify: false });
+    const w = await setUp({
+      main: [delegate(isolated("a", { name: "ann", verify: false })), again],
+      verifier: [REJECT, REJECT],
+      settings: { merge: { verify: true, repairs: 0 } },
+    });
+    await w.run();
+    expect([w.verifying.length, w.read("b")]).toEqual([2, null]);
   });
 
   test("merge.verify covers exit_worktree, whose verifier works in that worktree", async () => {

@@ -8,7 +8,7 @@ import type { Store } from "../../store/store.ts";
 import type { LiveAgent } from "../../tree/lifecycle.ts";
 import type { Tree } from "../../tree/tree.ts";
 import type { Driver, Turn } from "../driver.ts";
-import type { Spawner } from "../spawner.ts";
+import type { Inspectors } from "../inspectors/inspectors.ts";
 import { attemptSpec } from "./attempt-specs.ts";
 import { rank } from "./judge.ts";
 import { byRule, candidatesAmong, type Finished } from "./ranking.ts";
@@ -18,7 +18,7 @@ const CARRY_ON = "[Your last try at this did not succeed. Carry on.]";
 export interface AttemptsServices {
   store: Store;
   tree: Tree;
-  spawner: Spawner;
+  inspectors: Inspectors;
   /** For each running group's id, the callback to run when one of its members changes. */
   groupWatchers: Map<string, () => void>;
 }

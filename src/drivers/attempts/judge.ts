@@ -1,21 +1,18 @@
-import { taskInBrief } from "../../agent/fork.ts";
-import { untilAborted } from "../../base/async.ts";
 import { messageOf } from "../../base/errors.ts";
 import { oneLine } from "../../base/text.ts";
 import type { AttemptGate } from "../../environment/attempt-gate.ts";
-import { type AgentRecord, isInterrupted } from "../../store/agents.ts";
+import type { AgentRecord } from "../../store/agents.ts";
 import type { Store } from "../../store/store.ts";
-import type { Tree } from "../../tree/tree.ts";
-import type { Spawner } from "../spawner.ts";
-import { askForPick, JUDGE_TASK, judgeBrief, numberOf, readPick } from "./judging.ts";
+import type { Inspectors, Question } from "../inspectors/inspectors.ts";
+import { taskOf } from "../inspectors/material.ts";
+import { askForPick, type Entry, judgeBrief, numberOf, readPick } from "./judging.ts";
 import { type Finished, RULE } from "./ranking.ts";
 
 const MAX_REASON_LENGTH = 1000;
 
 export interface Judging {
   store: Store;
-  tree: Tree;
-  spawner: Spawner;
+  inspectors: Inspectors;
   task: AgentRecord;
   gate: AttemptGate;
   signal: AbortSignal;
@@ -38,37 +35,32 @@ export async function rank(candidates: readonly Finished[], judging: Judging) {
   }
 }
 
-/** After a crash this finds the judge that was started, and goes on from where that was. */
 async function askJudge(candidates: readonly Finished[], judging: Judging) {
-  const { store, tree, spawner, task, gate, signal } = judging;
-  const entries = await Promise.all(
-    candidates.map(async (candidate) => ({ ...candidate, diff: await gate.diffOf(candidate.agent.id) })),
-  );
-  entries.sort((a, b) => numberOf(a) - numberOf(b));
-  const numbers = entries.map(numberOf);
-  const prompt = judgeBrief(briefOf(store, task.id), entries);
-  const request = { ...JUDGE_TASK, title: `${oneLine(task.spec.title, 70)} (judge)`, prompt };
-  const key = `${task.id}/judge-${gate.selection.round}`;
-  const [started] = (await spawner.spawn(task, [request], key, signal)) as [AgentRecord];
-  const { id, spec, spawnKey } = started;
-  if (isInterrupted(started)) tree.restartMember(task.id, started);
-  for (;;) {
-    await untilAborted(tree.untilEnded(id), signal);
-    const { outcome } = store.agents.get(id);
-    if (outcome?.state !== "done" || outcome.note !== null) throw new Error(outcome?.note ?? "It did not finish.");
-    const pick = readPick(outcome.answer, numbers);
-    if (pick !== null) return { pick, answer: outcome.answer };
-    if (gate.selection.wasJudgeAskedAgain) throw new Error("Asked twice, it named none of the attempts.");
-    const onCreate = () => gate.update({ wasJudgeAskedAgain: true });
-    const again = `Your answer did not name one attempt. ${askForPick(numbers)}`;
-    tree.spawn(task.id, [{ spec, spawnKey, resumes: id, prompt: again, onCreate }]);
-  }
+  const { store, inspectors, task, gate, signal } = judging;
+  const inOrder = candidates.toSorted((a, b) => numberOf(a) - numberOf(b));
+  const numbers = inOrder.map(numberOf);
+  const question: Question<number> = {
+    role: "judge",
+    title: `${oneLine(task.spec.title, 70)} (judge)`,
+    key: `${task.id}/judge-${gate.selection.round}`,
+    brief: async (room) => judgeBrief(taskOf(store, task), await entriesOf(inOrder, judging), room),
+    read: (answer) => readPick(answer, numbers),
+    askAgain: `Your answer did not name one attempt. ${askForPick(numbers)}`,
+  };
+  const { inspector, finding: pick } = await inspectors.ask(task, question, signal);
+  const { answer = "", note } = inspector.outcome ?? {};
+  if (pick === null) throw new Error(note ?? "Asked twice, it named none of the attempts.");
+  return { pick, answer };
 }
 
-/** The task's first prompt, and its latest if it was resumed. */
-function briefOf({ inbox }: Store, task: string): string {
-  const [first] = inbox.withIds([inbox.firstPromptId(task)]);
-  return [...new Set([first?.kind === "prompt" ? first.text : "", inbox.lastPrompt(task)])]
-    .map(taskInBrief)
-    .join("\n\n");
+/** Leaves out a candidate that the user has stopped meanwhile. */
+async function entriesOf(candidates: readonly Finished[], { inspectors, gate, signal }: Judging): Promise<Entry[]> {
+  const entries: Entry[] = [];
+  for (const candidate of candidates) {
+    const worktree = gate.waiting.get(candidate.agent.id)?.worktree;
+    if (!worktree) continue;
+    const viewer = await inspectors.viewerOf(candidate.agent, worktree, signal);
+    entries.push({ ...candidate, viewer, work: await worktree.work() });
+  }
+  return entries;
 }

@@ -21,6 +21,9 @@ export function candidatesAmong(finished: readonly Finished[]): Finished[] {
   const withResult = (result: Trial["result"]) => finished.filter(({ trial }) => trial.result === result);
   // Doing nothing passes every check, so it counts only if no attempt saw anything to change.
   const unchanged = withResult("unchanged").length === finished.length ? [...finished] : [];
-  const tiers = [withResult("passed"), withResult("conflict"), unchanged];
+  // Deleting a failing test also makes the check pass, so only an attempt that changed no test puts the others out.
+  const isMended = withResult("passed").some((each) => each.proof?.check === "passed" && testsChanged(each) === 0);
+  const passed = withResult("passed").filter(({ proof }) => !isMended || proof?.check !== "already failing");
+  const tiers = [passed, withResult("conflict"), unchanged];
   return (tiers.find((tier) => tier.length > 0) ?? []).sort(byRule);
 }

@@ -88,6 +88,8 @@ async function haveNewTestsFailed(run: CheckRun, { merged, tests, runOnBase }: C
   if (run.kind === "skipped" || !run.hasResult) return null;
   const base = await runOnBase();
   if (base.kind !== "failed" || failsBeyond(run, base.failingTests)) return true;
-  if (run.failingTests.length > 0 && areAllNew(tests)) return false;
+  // A test that fails with the new code too does not show the change.
+  const isAsWithNewCode = merged.kind === "failed" && !failsBeyond(run, merged.failingTests);
+  if (run.failingTests.length > 0 && (areAllNew(tests) || isAsWithNewCode)) return false;
   return merged.kind === "passed" ? true : null;
 }

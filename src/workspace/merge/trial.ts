@@ -1,14 +1,13 @@
-// Tries an attempt's work against its target and the check, and lands nothing.
+// Tries an attempt's work against its scope, its target and the check, and lands nothing.
 import { explainWriteError } from "../../base/disk-errors.ts";
 import type { Trial } from "../../store/attempts.ts";
-import { fromRaw } from "../git/raw-path.ts";
-import { patchBetween } from "../git/trees.ts";
 import type { Worktree } from "../worktree/worktree.ts";
 import type { MergeOptions } from "./merge.ts";
 import type { MergeServices } from "./merge-queue.ts";
 import { MergeRequest } from "./merge-request.ts";
+import { findStrays } from "./strays.ts";
 
-export type TrialOptions = Pick<MergeOptions, "signal" | "tell">;
+export type TrialOptions = Pick<MergeOptions, "signal" | "scopes" | "tell">;
 
 /** Rejects only if the signal aborts. */
 export async function runTrial(services: MergeServices, worktree: Worktree, options: TrialOptions): Promise<Trial> {
@@ -17,6 +16,8 @@ export async function runTrial(services: MergeServices, worktree: Worktree, opti
     const { tree } = work;
     if (work.paths.length === 0) return { result: "unchanged", tree, size: 0 };
     const size = linesIn(await worktree.objects.run(["diff-tree", "-r", "-M", "--numstat", work.base, tree]));
+    const strays = await findStrays(worktree, work, options.scopes);
+    if (strays) return { result: "failed", reason: strays.reason, tree, size };
     const attempt = await services.merges.attempt(new MergeRequest(worktree, work, "trial", options));
     if (attempt.kind === "check failed")
       return { result: "failed", reason: `On the merged result, the check ${attempt.failure}`, tree, size };
@@ -31,9 +32,3 @@ export async function runTrial(services: MergeServices, worktree: Worktree, opti
 /** Adds up the insertions and deletions of `--numstat`. */
 const linesIn = (stat: string): number =>
   [...stat.matchAll(/^(\d+)\t(\d+)\t/gm)].reduce((sum, [, added, removed]) => sum + Number(added) + Number(removed), 0);
-
-/** The worktree's changes as a patch, without the parts of files that a filter hides. */
-export async function diffOf(worktree: Worktree): Promise<string> {
-  const { base, tree } = await worktree.work();
-  return fromRaw(await patchBetween(worktree.objects, base, tree));
-}

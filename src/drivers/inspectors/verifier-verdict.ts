@@ -1,5 +1,5 @@
 // Reads the verdict in a verifier's answer. Models vary its form, but a doubtful answer must never count as acceptance.
-import { linesAndFences } from "../base/markdown.ts";
+import { linesAndFences } from "../../base/markdown.ts";
 
 export type Verdict = "accepted" | "rejected";
 
