@@ -56,9 +56,11 @@ export class SessionEnvironments {
    * Updates a persistent agent's worktree to its parent's current files, unless the agent is in the middle of a task.
    * Does the same for an agent that is about to read a task which comes after others.
    */
-  async updateToParent({ id, spec }: AgentRecord): Promise<void> {
-    if (spec.isPersistent && !this.services.store.inbox.owesAnswer(id)) await this.worktrees.updateToParent(id);
-    if (spec.after && this.services.store.inbox.hasPending(id, "prompt")) await this.worktrees.catchUpWithLeaders(id);
+  async updateToParent({ id, parent, spec }: AgentRecord): Promise<void> {
+    const { agents, inbox } = this.services.store;
+    if (spec.isPersistent && !inbox.owesAnswer(id)) await this.worktrees.updateToParent(id);
+    const { after } = parent && spec.attempt !== undefined ? agents.get(parent).spec : spec;
+    if (after && inbox.hasPending(id, "prompt")) await this.worktrees.catchUpWithLeaders(id);
   }
 
   async merge(agent: AgentRecord, signal: AbortSignal): Promise<void> {

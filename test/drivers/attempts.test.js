@@ -287,6 +287,18 @@ test("on a branch, attempts start from their leader's work, and their follower f
   expect(occurrences(w.model.of("last")[0].heard, "<report")).toBe(1);
 });
 
+test("a kept attempt gets its leader's work when the task is resumed after that", async () => {
+  const again = { title: "a", prompt: "Mend it.", resume: "a", after: ["first"] };
+  const w = await createAttemptsWorld([write("wrong"), say("No need.")], {
+    later: ({ news }) => (news.includes("Mend it") ? bash("cp first.txt answer.txt") : say("Finished.")),
+    main: [delegate(task("first", { name: "first" }), again)],
+    script: { first: [write("1st", "first.txt")] },
+    settings: { merge: { check: CHECK, repairs: 0 } },
+  });
+  await w.run();
+  expect(w.read("answer.txt")).toBe("1st");
+});
+
 test("a report and a run sum up neither the winner's merge again nor those inside a losing attempt", async () => {
   const w = await createAttemptsWorld([write("one"), delegate(task("helper", { isolation: "worktree" }))], {
     files: { "a.test.js": "test\n" },
