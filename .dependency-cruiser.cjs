@@ -67,7 +67,8 @@ module.exports = {
     ),
     forbid(
       "a-driver-knows-no-merge",
-      { path: "^src/drivers/[^/]+/" },
+      // `inspectors` holds no driver: it briefs the agents that assess a merge.
+      { path: "^src/drivers/[^/]+/", pathNot: "^src/drivers/inspectors/" },
       { path: [folders(["workspace"]), "^src/environment/(agent-worktrees|answer-checks|session-environments)"] },
     ),
     forbid("git-knows-no-worktree", { path: "^src/workspace/git/" }, { path: "^src/workspace/(pool|worktree|merge)/" }),

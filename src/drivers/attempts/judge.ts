@@ -60,7 +60,7 @@ async function entriesOf(candidates: readonly Finished[], { inspectors, gate, si
     const worktree = gate.waiting.get(candidate.agent.id)?.worktree;
     if (!worktree) continue;
     const viewer = await inspectors.viewerOf(candidate.agent, worktree, signal);
-    entries.push({ ...candidate, viewer, work: await worktree.work() });
+    entries.push({ ...candidate, viewer });
   }
   return entries;
 }

@@ -1,6 +1,5 @@
 // What the judge is told, and how its answer is read.
 import { listOf } from "../../base/text.ts";
-import type { Work } from "../../workspace/worktree/work.ts";
 import { ONLY_MATERIAL, tagged, type WorkViewer } from "../inspectors/material.ts";
 import type { Finished } from "./ranking.ts";
 
@@ -10,7 +9,6 @@ const MAX_DIFFS_LENGTH = 80_000;
 const MAX_NAMED = 20;
 
 export interface Entry extends Finished {
-  work: Work;
   viewer: WorkViewer;
 }
 
@@ -32,8 +30,8 @@ export async function judgeBrief(task: string, entries: readonly Entry[], room: 
 }
 
 async function describeEntry(entry: Entry, limit: number): Promise<string> {
-  const { proof, trial, work, viewer } = entry;
-  const { diff, withheld } = await viewer.diff(work, limit);
+  const { proof, trial, viewer } = entry;
+  const { diff, withheld } = await viewer.diff(limit);
   const check = trial.result === "conflict" ? "not run, as it conflicts with other changes" : (proof?.check ?? "none");
   // Quoted, so that a name with a line break cannot pass for another fact.
   const namesOf = (names: readonly string[] = []) =>

@@ -53,7 +53,8 @@ export class WorkViewer {
   }
 
   /** The work as a patch, and the paths that are left out of it because they may hold secrets. */
-  async diff({ base, tree }: Work, limit: number): Promise<{ diff: string; withheld: string[] }> {
+  async diff(limit: number, work?: Work): Promise<{ diff: string; withheld: string[] }> {
+    const { base, tree } = work ?? (await this.worktree.work());
     const { objects, folder } = this.worktree;
     const mayShow = (file: string) => this.context.mayRead(file) && !isEnvFile(file);
     const changes = await changesBetween(objects, base, tree);

@@ -18,7 +18,7 @@ export async function verifierBrief(
   room: number,
 ): Promise<string> {
   const limit = Math.min(MAX_PART_LENGTH, room);
-  const { diff, withheld } = await viewer.diff(subject.work, limit);
+  const { diff, withheld } = await viewer.diff(limit, subject.work);
   const facts = [
     `Files changed, from the repository's root: ${listOf(subject.work.paths.map(fromRaw), MAX_NAMED)}`,
     withheld.length > 0 && `Left out of the diff, as they may hold secrets: ${listOf(withheld, MAX_NAMED)}`,
