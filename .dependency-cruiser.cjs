@@ -1,4 +1,4 @@
-const FRONTS = ["tui", "print", "rpc", "trace", "pane"];
+const FRONTS = ["tui", "print", "rpc", "trace", "pane", "acp", "mcp-server"];
 
 /** Top to bottom. A folder may import only from the lines below its own. */
 const LAYERS = [

@@ -15,6 +15,7 @@ import type { AgentResolver } from "../tree/agent-resolver.ts";
 import type { Launch } from "../tree/launcher.ts";
 import type { Tree } from "../tree/tree.ts";
 import type { Workspace } from "../workspace/workspace.ts";
+import { ACP_PREFIX } from "./acp/external-agents.ts";
 import { launchWithAttempts } from "./attempts/attempt-specs.ts";
 import { modelForRole, modelNamesOf, type SessionCatalog } from "./catalog.ts";
 import { type InspectorRole, inspectorModel } from "./inspectors/inspector-spec.ts";

@@ -7,8 +7,9 @@ import type { Effort } from "../contract/enums.ts";
 import { joinScopes } from "../policy/scope/scope.ts";
 import { GENERAL_PURPOSE, normalizeName, type Role, roleNamed } from "../roles/roles.ts";
 import { stricterMode } from "../settings/schema.ts";
-import type { AgentSpec, Authority, ModelSpec } from "../store/agent-spec.ts";
+import type { AcpSpec, AgentSpec, Authority, ModelSpec } from "../store/agent-spec.ts";
 import type { Tool } from "../tools/tool.ts";
+import { ACP_PREFIX } from "./acp/external-agents.ts";
 import { modelForRole, type SessionCatalog } from "./catalog.ts";
 
 export function mainSpec(
@@ -33,7 +34,9 @@ export function mainSpec(
 
 /** A task with `files` gets a worktree by default, as only a merge can hold back what its commands change. */
 const isolationFor = (task: Task, role: Role) =>
-  task.isolation ?? role.isolation ?? (task.files && !role.readOnly ? "worktree" : "none");
+  task.isolation ??
+  role.isolation ??
+  ((task.files && !role.readOnly) || task.model?.startsWith(ACP_PREFIX) ? "worktree" : "none");
 
 export function childSpec(parent: AgentSpec, task: Task, role: Role, catalog: SessionCatalog): AgentSpec {
   const isNeverMerged = task.merge === false || undefined;
@@ -56,18 +59,16 @@ export function childSpec(parent: AgentSpec, task: Task, role: Role, catalog: Se
 }
 
 /** Chooses the driver of a new child. */
-function driverSpecFor(parent: AgentSpec, task: Task, role: Role, catalog: SessionCatalog): ModelSpec {
+function driverSpecFor(parent: AgentSpec, task: Task, role: Role, catalog: SessionCatalog): ModelSpec | AcpSpec {
   const inherited = parent.driver;
-  return {
-    kind: "model",
-    model:
-      modelForTask(task, catalog, inherited.model) ??
-      modelForRole(role, catalog, inherited.model)?.ref ??
-      inherited.model,
-    effort: role.effort ?? (inherited.kind === "model" ? inherited.effort : undefined),
-    roleInstructions: [role.instructions.trim(), task.instructions].filter(Boolean).join("\n\n"),
-    maxTurns: maxTurnsFor(task, role, catalog),
-  };
+  const model =
+    modelForTask(task, catalog, inherited.model) ??
+    modelForRole(role, catalog, inherited.model)?.ref ??
+    inherited.model;
+  const roleInstructions = [role.instructions.trim(), task.instructions].filter(Boolean).join("\n\n");
+  if (model.startsWith(ACP_PREFIX)) return { kind: "acp", model, roleInstructions };
+  const effort = role.effort ?? (inherited.kind === "model" ? inherited.effort : undefined);
+  return { kind: "model", model, effort, roleInstructions, maxTurns: maxTurnsFor(task, role, catalog) };
 }
 
 /** A resumed agent keeps its role, name, directory and isolation. Both its old limits and its new parent's apply. */
@@ -91,6 +92,7 @@ export function resumedSpec(parent: AgentSpec, task: Task, before: AgentSpec, ca
 
 export function modelForTask({ model }: Task, catalog: SessionCatalog, parentModel: string): string | undefined {
   if (!model) return undefined;
+  if (model.startsWith(ACP_PREFIX)) return model;
   try {
     return model === "inherit" ? parentModel : catalog.modelMatcher.resolve(model, parentModel);
   } catch (error) {

@@ -3,6 +3,7 @@ import { RefusalError } from "../base/refusal.ts";
 import type { IrreversibleRecorder } from "../checkpoints/irreversible/irreversible-recorder.ts";
 import type { Author, ChangeWatch, CheckpointRecorder } from "../checkpoints/record/recorder.ts";
 import type { Effort, PermissionMode } from "../contract/enums.ts";
+import type { Server } from "../contract/tool-sources.ts";
 import type { Judge } from "../policy/judge.ts";
 import type { Call, Decision, Permit, Policy } from "../policy/policy.ts";
 import type { Access, Actor, Fence } from "../policy/verdict.ts";
@@ -20,6 +21,7 @@ import { Halt } from "../tree/node.ts";
 import type { SessionBranch } from "../workspace/branch/session-branch.ts";
 import type { WorktreeFolder } from "../workspace/pool/folder.ts";
 import type { Worktree } from "../workspace/worktree/worktree.ts";
+import { type AgentProgram, startAgentProgram } from "./agent-program.ts";
 import type { CommandAuthority, CommandExecutor, ConfinedCommand } from "./exec.ts";
 import type { ManualWorktrees } from "./manual-worktrees.ts";
 import { MergeNotices } from "./merge-notices.ts";
@@ -160,6 +162,12 @@ export class AgentEnvironment implements CommandAuthority {
   execForUser(command: string, options: { signal: AbortSignal; onOutput: OnOutput }): Promise<RunningCommand> {
     const origin = { kind: "user", agent: this } as const;
     return this.services.executor.exec(command, { ...options, cwd: this.cwd, env: this.place?.folder.env, origin });
+  }
+
+  /** Starts another program's agent in this agent's directory. Stopping it ends every process that it has started. */
+  startProgram(program: AgentProgram, signal: AbortSignal): Promise<Server> {
+    signal.throwIfAborted();
+    return startAgentProgram(this.services.tools.processes, program, this.cwd);
   }
 
   /** Prepares the checkpoint of a command whose changes count as this agent's. */

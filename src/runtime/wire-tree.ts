@@ -1,5 +1,6 @@
 import { ForkGate } from "../agent/fork.ts";
 import type { BudgetLimits } from "../contract/enums.ts";
+import { AcpDriver } from "../drivers/acp/acp-driver.ts";
 import { AgentRunner, type RunnerServices } from "../drivers/agent-runner.ts";
 import { AttemptsDriver } from "../drivers/attempts/attempts-driver.ts";
 import type { DriverFactories } from "../drivers/driver.ts";
@@ -47,6 +48,7 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
   const common = { store, clock, budgets, emit };
   const drivers: DriverFactories = {
     model: (agent) => new ModelDriver(agent, { ...common, catalog, forks, tree: getTree }),
+    acp: () => new AcpDriver(),
     group: ({ record }) =>
       new GroupDriver(record, { ...common, tree, spawner, kinds: extensions.groups, groupWatchers }),
     attempts(task) {

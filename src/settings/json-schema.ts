@@ -27,6 +27,7 @@ const DESCRIPTIONS = {
   disableAllHooks: "Whether no hook runs",
   mcpServers: "MCP servers, by name",
   languageServers: "Language servers for code_intel, by name",
+  externalAgents: "Other programs that can be children, as the model acp/<name>",
   extensions: "Settings of workflows, teams, swarms and other extensions",
   theme: "The terminal's colours",
   keybindings: "Keys, by action",

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { type BudgetLimits, EFFORTS, type Effort, PERMISSION_MODES, type PermissionMode } from "../contract/enums.ts";
 import type { HostSettings } from "../contract/host.ts";
 import type { Keybindings } from "../contract/keybindings.ts";
+import { type ExternalAgentSettings, externalAgents } from "./external-agents.ts";
 import { hooks } from "./hooks.ts";
 import { canonicalHost, LOCALHOST, parseHostPattern } from "./host-pattern.ts";
 import { keybindings } from "./keybindings.ts";
@@ -173,6 +174,7 @@ export const layerSchema = z
     disableAllHooks: z.boolean(),
     mcpServers,
     languageServers,
+    externalAgents,
     extensions: z.looseObject({ workflow: workflow.partial(), swarm: swarm.partial(), team: team.partial() }).partial(),
   })
   .partial();
@@ -201,6 +203,7 @@ export interface Settings extends HostSettings {
   keybindings: Keybindings;
   disableAllHooks?: boolean;
   languageServers: Record<string, LanguageServerSettings>;
+  externalAgents: Record<string, ExternalAgentSettings>;
 }
 
 export const DEFAULT_SETTINGS: Settings = {
@@ -229,6 +232,7 @@ export const DEFAULT_SETTINGS: Settings = {
   hooks: {},
   mcpServers: {},
   languageServers: {},
+  externalAgents: {},
   extensions: {
     workflow: { enabled: "ask", maxAgents: 30, maxConcurrent: 6, budget: {} },
     swarm: { enabled: "ask", maxMembers: 6, maxMessages: 150, maxTurns: 20, budget: { tokens: 3_000_000 } },

@@ -56,7 +56,7 @@ export interface FileScope {
 }
 
 /** Chooses the driver that runs the agent's turns. Every kind has a `model`, which lists and reports show. */
-export type DriverSpec = ModelSpec | GroupSpec | AttemptsSpec;
+export type DriverSpec = ModelSpec | AcpSpec | GroupSpec | AttemptsSpec;
 
 /** An agent that runs Covey's own model loop. */
 export interface ModelSpec {
@@ -66,6 +66,13 @@ export interface ModelSpec {
   roleInstructions: string;
   /** The maximum number of model calls for one prompt. */
   maxTurns: number | null;
+}
+
+/** Another program's agent, which Covey drives over the Agent Client Protocol. Its `model` is `acp/<name>`. */
+export interface AcpSpec {
+  kind: "acp";
+  model: string;
+  roleInstructions: string;
 }
 
 /** An agent that an extension's code runs, such as a workflow or a team. Its `model` is its parent's. */
