@@ -1,4 +1,6 @@
+import { join } from "node:path";
 import { describePlacement } from "../agent/worktree-messages.ts";
+import { untilAborted } from "../base/async.ts";
 import { RefusalError } from "../base/refusal.ts";
 import type { IrreversibleRecorder } from "../checkpoints/irreversible/irreversible-recorder.ts";
 import type { Author, ChangeWatch, CheckpointRecorder } from "../checkpoints/record/recorder.ts";
@@ -13,6 +15,7 @@ import type { Rule } from "../settings/rule.ts";
 import { stricterMode } from "../settings/schema.ts";
 import { isIsolated } from "../store/agents.ts";
 import type { FolderRecord } from "../store/folders.ts";
+import { sessionFolder } from "../store/session-folder.ts";
 import type { Store } from "../store/store.ts";
 import type { Job } from "../tools/shell/shell-job.ts";
 import type { SharedToolServices, ToolContext } from "../tools/tool-context.ts";
@@ -21,7 +24,7 @@ import { Halt } from "../tree/node.ts";
 import type { SessionBranch } from "../workspace/branch/session-branch.ts";
 import type { WorktreeFolder } from "../workspace/pool/folder.ts";
 import type { Worktree } from "../workspace/worktree/worktree.ts";
-import { type AgentProgram, startAgentProgram } from "./agent-program.ts";
+import type { AgentProgram } from "./agent-program.ts";
 import type { CommandAuthority, CommandExecutor, ConfinedCommand } from "./exec.ts";
 import type { ManualWorktrees } from "./manual-worktrees.ts";
 import { MergeNotices } from "./merge-notices.ts";
@@ -68,6 +71,7 @@ export class AgentEnvironment implements CommandAuthority {
   readonly mergeNotices: MergeNotices;
   overrides: PromptOverrides | undefined;
   readonly #fence: Fence | undefined;
+  readonly #programs = new Set<Server>();
   #hasWarnedOfCopyFailure = false;
 
   constructor(
@@ -165,9 +169,28 @@ export class AgentEnvironment implements CommandAuthority {
   }
 
   /** Starts another program's agent in this agent's directory. Stopping it ends every process that it has started. */
-  startProgram(program: AgentProgram, signal: AbortSignal): Promise<Server> {
+  async startProgram(program: AgentProgram, signal: AbortSignal): Promise<Server> {
     signal.throwIfAborted();
-    return startAgentProgram(this.services.tools.processes, program, this.cwd);
+    const { guards, tools, checkpoints } = this.services;
+    const { id, session } = this.agent.record;
+    const loading = import("./programs/start.ts");
+    const [{ startAgentProgram }] = await untilAborted(Promise.all([loading, this.place?.ready]), signal);
+    // What the agent reads in the project's env files must not reach the store.
+    tools.secretFiles.watchCommand(this.cwd, "");
+    const server = await startAgentProgram(program, {
+      ...{ owner: this.#owner, guards, processes: tools.processes, secrets: tools.secrets, signal },
+      env: this.place?.folder.env,
+      stateFolder: join(sessionFolder(guards.services.home, session), "programs", id),
+      watchChanges: (command) => checkpoints.watchCommand(this.#author, command),
+      authorize: (command, reasonsToAsk) => this.authorizeCommand(command, signal, reasonsToAsk),
+    });
+    this.#programs.add(server);
+    void server.ended.then(() => this.#programs.delete(server));
+    return server;
+  }
+
+  async stopPrograms(): Promise<void> {
+    await Promise.all([...this.#programs].map((server) => server.stop()));
   }
 
   /** Prepares the checkpoint of a command whose changes count as this agent's. */
@@ -206,7 +229,7 @@ export class AgentEnvironment implements CommandAuthority {
     };
   }
 
-  async authorizeCommand(command: string, signal: AbortSignal): Promise<Permit> {
+  async authorizeCommand(command: string, signal: AbortSignal, reasonsToAsk?: readonly string[]): Promise<Permit> {
     const access = { kind: "command", command } as const;
     const call = {
       id: this.services.session.newId(),
@@ -215,7 +238,7 @@ export class AgentEnvironment implements CommandAuthority {
       access,
       preview: () => undefined,
     };
-    const decision = await this.authorize(call, signal);
+    const decision = await this.authorize(call, signal, reasonsToAsk);
     if ("refusal" in decision) throw new RefusalError(decision.refusal);
     return decision;
   }

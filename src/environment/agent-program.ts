@@ -1,14 +1,34 @@
-// Starts another program's agent, such as Claude Code, with its standard input and output as the channel to it.
-import type { Server } from "../contract/tool-sources.ts";
-import type { Environment, Processes } from "../process/processes.ts";
-import { startServer } from "../process/server.ts";
+// Describes another program's agent, such as Claude Code. `programs/start.ts` starts it.
+import type { Environment } from "../process/processes.ts";
 
 export interface AgentProgram {
+  name?: string;
   /** The program and its arguments. */
   command: readonly string[];
+  /** A value may name the user's variables, as `${NAME}`. */
   env: Environment;
+  envIfUntrusted?: Environment;
+  /** The user's variables that hold its keys and base URLs. It gets them although they may be secret. */
+  ownVariables?: readonly string[];
+  /** Host patterns that it may reach without a rule. */
+  hosts?: readonly string[];
+  /** Folders of the user's that it may write to. */
+  state?: readonly string[];
+  folders?: readonly ProgramFolder[];
+  /** The project's settings that it would obey and that no switch turns off. By default, those of every agent. */
+  projectSettings?: readonly string[];
+  installAdvice?: string;
 }
 
-export async function startAgentProgram(processes: Processes, program: AgentProgram, cwd: string): Promise<Server> {
-  return startServer(processes, program.command, cwd, program.env);
+/** A folder of the user's, in whose place the program is given a private one through a variable. */
+export interface ProgramFolder {
+  variable: string;
+  /** Where the folder is if the variable is not set. */
+  usual: string;
+  /** The program's own folder in it, if the variable names the parent. */
+  inner?: string;
+  /** The entries of the user's folder that it may read. */
+  shown: readonly string[];
+  /** The entries that it may also write, as it renews its log-in. None of them can make a program run. */
+  logIns: readonly string[];
 }

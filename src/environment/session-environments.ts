@@ -87,6 +87,7 @@ export class SessionEnvironments {
     if (!environment) return;
     this.#byAgent.delete(agent.id);
     const { worktree, jobs, sandbox } = environment;
+    await environment.stopPrograms();
     if (worktree && isIsolated(agent)) this.services.checkpoints.forget(worktree.id);
     // The main agent's background jobs outlast a switch of session, and need their sandbox until they end.
     const running = jobs.flatMap(({ ending, ended }) => (ending === null ? ended : []));

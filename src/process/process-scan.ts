@@ -22,11 +22,16 @@ function processesWhere(matches: (folder: string) => boolean): number[] {
 export const processesWith = (variable: string, value: string): number[] =>
   processesWhere((folder) => readFileSync(`${folder}/environ`, "utf8").split("\0").includes(`${variable}=${value}`));
 
-function statusOf(folder: string): { isZombie: boolean; processGroup: number; session: number } {
+function statusOf(folder: string): { isZombie: boolean; parent: number; processGroup: number; session: number } {
   const stat = readFileSync(`${folder}/stat`, "latin1");
   // The program's name may hold spaces. After it come the state, the parent, the process group and the Unix session.
-  const [state, , processGroup, session] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-  return { isZombie: state === "Z", processGroup: Number(processGroup), session: Number(session) };
+  const [state, parent, processGroup, session] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  return {
+    isZombie: state === "Z",
+    parent: Number(parent),
+    processGroup: Number(processGroup),
+    session: Number(session),
+  };
 }
 
 /**
@@ -46,6 +51,15 @@ export const hasRunningMember = (kind: "processGroup" | "session", leader: numbe
 /** The processes whose working directory is inside `directory`. */
 export const processesIn = (directory: string): number[] =>
   processesWhere((folder) => isInside(directory, readlinkSync(`${folder}/cwd`)));
+
+/** The children of the process, their children, and so on. */
+export function descendantsOf(ancestor: number): number[] {
+  const parents = new Map<string, number>();
+  const all = processesWhere((folder) => Boolean(parents.set(folder, statusOf(folder).parent)));
+  const found = new Set([ancestor]);
+  for (const parent of found) for (const pid of all) if (parents.get(`/proc/${pid}`) === parent) found.add(pid);
+  return [...found].slice(1);
+}
 
 /** Whether a process with one thread has children. Always false except on Linux. */
 export function hasChildren(pid: number): boolean {

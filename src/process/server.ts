@@ -11,16 +11,17 @@ const MAX_STDERR_CHARS = 600;
  * A script that kills the server's process group when Covey dies, which closes descriptor 3. Closing stdin is not
  * enough, because a server that hangs never reads to the end of its input.
  */
-const WATCHDOG = "trap '' TERM; read -r <&3; kill -TERM 0; sleep 1; kill -KILL 0";
+const WATCHDOG = "trap '' TERM; read -r <&3; kill -TERM 0; command -p sleep 1; kill -KILL 0";
 
 export function startServer(
   processes: Processes,
   command: readonly string[],
   cwd: string,
   env: Environment = {},
-): Server {
+  bash = "bash",
+): Server & { pid: number | undefined } {
   const processGroup = processes.start(
-    "bash",
+    bash,
     [...NO_RC, "-c", `( (${WATCHDOG}) &>/dev/null & ); exec "$@" 3<&-`, "covey", ...command],
     cwd,
     env,
@@ -41,6 +42,7 @@ export function startServer(
     (error) => (existsSync(cwd) ? messageOf(error) : `Its directory ${cwd} does not exist.`),
   );
   return {
+    pid: processGroup.pid,
     write: (data) => void processGroup.stdin?.write(data),
     stdout: processGroup.stdout,
     ended,

@@ -51,6 +51,7 @@ export function wireCommands(services: Services, parts: CommandParts) {
     home,
     userHome,
     env,
+    storedKeys: services.keyFiles,
     sandbox,
     network,
     loadToolchains,

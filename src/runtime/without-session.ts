@@ -43,6 +43,9 @@ export function guardSecrets({ env, secrets }: Services, settings: Settings, pro
     headers ?? {},
     typeof oauth === "object" ? { CLIENT_SECRET: oauth.clientSecret } : {},
   ]);
+  const agentVariables = Object.values(settings.externalAgents).map(({ env }) => env ?? {});
+  for (const [name, value] of agentVariables.flatMap((variables) => Object.entries(variables)))
+    for (const secret of secretsIn(name, value, false)) secrets.add(secret);
   for (const [name, value = ""] of [env, ...serverVariables].flatMap((variables) => Object.entries(variables)))
     for (const secret of keyVariables.includes(name) ? [] : secretsIn(name, value, false)) secrets.add(secret);
   processes.withhold({ keyVariables, passEnv: settings.passEnv });

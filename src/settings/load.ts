@@ -154,7 +154,7 @@ const without = <Value>(all: Record<string, Value>, replaced: object = {}) =>
 
 /**
  * Removes from `settings` what `layer` replaces instead of merging with: `worktree.share`, an action's keys, a server,
- * and a provider's `apiKeyCommand` if the layer sets `apiKeyEnv`.
+ * an external agent, and a provider's `apiKeyCommand` if the layer sets `apiKeyEnv`.
  */
 function withoutReplaced(settings: Settings, layer: SettingsLayer): Settings {
   const { providers = {}, worktree } = layer;
@@ -170,6 +170,7 @@ function withoutReplaced(settings: Settings, layer: SettingsLayer): Settings {
     keybindings: without(settings.keybindings, layer.keybindings),
     mcpServers: without(settings.mcpServers, layer.mcpServers),
     languageServers: without(settings.languageServers, layer.languageServers),
+    externalAgents: without(settings.externalAgents, layer.externalAgents),
   };
 }
 

@@ -17,6 +17,7 @@ import {
   WorktreesUnavailableError,
 } from "../../workspace/git/repository.ts";
 import { gitTrustOf, RepositoryGuard } from "../../workspace/git/repository-guard.ts";
+import { checkExternalAgents } from "./agents-check.ts";
 import type { Finding } from "./finding.ts";
 import { describeMergeCheck } from "./merge-check.ts";
 import { checkSandbox } from "./sandbox-check.ts";
@@ -42,6 +43,7 @@ export async function diagnose(services: Services, project: ProjectOptions & { m
     checkKeys(settings, providers),
     checkTmux(services, settings),
     checkLanguages(services, settings),
+    checkExternalAgents(settings, { ...services, projectRoot: projectRoot(cwd) }),
   ];
   return [
     finding,

@@ -18,6 +18,8 @@ import type { RulePaths } from "./rule-paths.ts";
 
 interface CommandGuardServices extends AgentSandboxServices {
   gitInspector: GitInspector;
+  /** The variables in `env` that come from Covey's own key files. */
+  storedKeys: { has(variable: string): boolean };
   isProjectTrusted(): boolean;
   warn(text: string): void;
 }
@@ -30,7 +32,7 @@ export class CommandGuards {
   readonly #startedAt = Date.now();
   #rulePaths: Promise<RulePaths> | undefined;
 
-  constructor(private readonly services: CommandGuardServices) {
+  constructor(readonly services: CommandGuardServices) {
     this.#availability = new SandboxAvailability(services);
   }
 
@@ -81,7 +83,7 @@ export class CommandGuards {
     if (sandboxedIn) owner = { ...owner, actor: { ...owner.actor, mode: stricterMode(sandboxedIn, owner.actor.mode) } };
     await this.requireSandboxFor(owner);
     if (sandbox && (sandboxedIn || (await this.#availability.usesSandbox(owner.actor, command)))) {
-      const rulePaths = await this.#rulePathsFor(command, owner);
+      const rulePaths = await this.rulePathsFor(command, owner);
       return this.#availability.reportingFailures(command, sandbox.confine(command, { ...owner, rulePaths }));
     }
     const limit = this.#writeLimitOf(owner);
@@ -105,7 +107,7 @@ export class CommandGuards {
     return findLosses(command, actor, { ...this.services, checkpoints, startedAt: this.#startedAt });
   }
 
-  async #rulePathsFor(command: string, owner: CommandOwner) {
+  async rulePathsFor(command: string, owner: CommandOwner) {
     if (owner.judge.ruleScopes("read").length + owner.judge.ruleScopes("write").length === 0) return [];
     this.#rulePaths ??= import("./rule-paths.ts").then(({ RulePaths }) => new RulePaths(this.services));
     return (await this.#rulePaths).for(command, owner);

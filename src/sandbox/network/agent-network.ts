@@ -75,22 +75,24 @@ export class AgentNetwork {
 
   /**
    * Starts what the command needs to reach the network. Nothing is started for one that `isOffline`. The servers of one
-   * that `hidesServers` are not forwarded to the user.
+   * that `hidesServers` are not forwarded to the user. `ownHosts` are those of an external agent's provider.
    */
-  async prepare(text: string, options: { isOffline?: boolean; hidesServers?: boolean } = {}): Promise<PreparedNetwork> {
+  async prepare(
+    text: string,
+    options: { isOffline?: boolean; hidesServers?: boolean; ownHosts?: readonly string[] } = {},
+  ): Promise<PreparedNetwork> {
     const { env, onRefused } = this.services;
     const isOffline = options.isOffline && !MENTIONS_NETWORK.test(text);
     const showsServers = !options.hidesServers && this.loopback.isPrivate;
     if (!isOffline) {
-      const setUp = this.#lastSetUp.then(() => this.#setUpFor(text));
+      const setUp = this.#lastSetUp.then(() => this.#setUpFor(text, options.ownHosts));
       this.#lastSetUp = setUp.catch(() => {});
       await setUp;
     }
     let number = 1;
     while (number < MAX_COMMAND_NUMBER && this.#running.some((other) => other.number === number)) number++;
-    const command = new NetworkCommand(this.agent, text, number, (reason) =>
-      onRefused({ agent: this.agent.id, tool: "bash", reason }),
-    );
+    const noteRefusal = (reason: string) => onRefused({ agent: this.agent.id, tool: "bash", reason });
+    const command = new NetworkCommand(this.agent, text, number, noteRefusal, options.ownHosts);
     return {
       env: proxyVariables(env, this.#proxyUrlFor(command)),
       follow: (ended) => void (isOffline || this.#follow(command, ended, showsServers)),
@@ -140,8 +142,8 @@ export class AgentNetwork {
     return command;
   }
 
-  async #setUpFor(command: string): Promise<void> {
-    const wanted = this.loopback.isPrivate ? await this.services.access.usersPorts(command) : [];
+  async #setUpFor(command: string, ownHosts?: readonly string[]): Promise<void> {
+    const wanted = this.loopback.isPrivate ? await this.services.access.usersPorts(command, ownHosts) : [];
     const added = wanted.filter(({ port }) => !this.#triedPorts.has(port));
     if (this.#proxy && added.length === 0) return;
     // The free port comes last, so that it cannot take one of the others.

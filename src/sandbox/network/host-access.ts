@@ -32,6 +32,8 @@ export interface HostAccessServices {
 export interface Requester {
   agent: { id: string; title: string };
   command: string;
+  /** Host patterns that need no rule, as they are those of an external agent's provider. */
+  ownHosts?: readonly string[];
   /** Aborts when the command ends. */
   ended: AbortSignal;
   whileWaiting<T>(answer: Promise<T>): Promise<T>;
@@ -78,11 +80,16 @@ export class HostAccess {
       .sort((a, b) => STRICTEST_FIRST.indexOf(a.rule.decision) - STRICTEST_FIRST.indexOf(b.rule.decision));
   }
 
-  /** The ports of the user's loopback that a rule names, and that the command's package registries use. */
-  async usersPorts(command: string): Promise<{ port: number; isRegistry: boolean }[]> {
-    const named = this.#rules.flatMap(({ pattern: { port, matches } }) =>
-      port && matches({ host: LOCALHOST, port }) ? port : [],
-    );
+  /** The ports of the user's loopback that a rule or `ownHosts` names, and that the command's package registries use. */
+  async usersPorts(
+    command: string,
+    ownHosts: readonly string[] = [],
+  ): Promise<{ port: number; isRegistry: boolean }[]> {
+    const patterns = [
+      ...this.#rules.map(({ pattern }) => pattern),
+      ...ownHosts.flatMap((host) => parseHostPattern(host) ?? []),
+    ];
+    const named = patterns.flatMap(({ port, matches }) => (port && matches({ host: LOCALHOST, port }) ? port : []));
     const ofRegistries = await this.services.registries.loopbackPorts(command).catch((): number[] => []);
     return [...new Set([...named, ...ofRegistries])]
       .filter((port) => this.#rulesFor({ host: LOCALHOST, port })[0]?.rule.decision !== "deny")
@@ -96,6 +103,7 @@ export class HostAccess {
   async checkHost(destination: Destination, requester: Requester, isRegistry = false): Promise<void> {
     if (isPrivateLiteral(destination.host))
       return this.checkAddress(destination, destination.host, requester, isRegistry);
+    if (this.#ownPatternFor(destination, requester)) return;
     const [first] = this.#rulesFor(destination);
     if (first) return this.#follow(first.rule, destination, requester);
     if (this.#isApproved(destination) || (await this.#isRegistry(destination, requester))) return;
@@ -106,10 +114,13 @@ export class HostAccess {
   async checkAddress(destination: Destination, address: string, requester: Requester, isRegistry = false) {
     const resolved = { host: address, port: destination.port };
     const isLiteral = address === destination.host;
+    // Only a provider that is named exactly may be on a private address.
+    const isOwn = this.#ownPatternFor(destination, requester)?.includes("*") === false;
+    if (isOwn && isLiteral) return;
     const rules = this.#rulesFor(resolved);
     const rule = rules.find(({ rule, pattern }) => pattern.isAddress || (isLiteral && rule.decision === "deny"))?.rule;
     if (rule) return this.#follow(rule, resolved, requester);
-    if (isRegistry || !isPrivateAddress(address) || (await this.#isRegistry(destination, requester))) return;
+    if (isRegistry || isOwn || !isPrivateAddress(address) || (await this.#isRegistry(destination, requester))) return;
     const what = address === LOCALHOST ? "the user's own machine" : `the private address ${address}`;
     throw new BlockedConnection(destination, `it ${isLiteral ? "is" : "leads to"} ${what}`, { needsRuleFor: resolved });
   }
@@ -125,6 +136,13 @@ export class HostAccess {
 
   #rulesFor(destination: Destination) {
     return this.#rules.filter(({ pattern }) => pattern.matches(destination));
+  }
+
+  /** A rule against the host outranks the pattern. One against all hosts does not, or no such agent could work. */
+  #ownPatternFor(destination: Destination, { ownHosts = [] }: Requester): string | undefined {
+    const own = ownHosts.find((host) => parseHostPattern(host)?.matches(destination));
+    const objects = ({ rule }: { rule: Rule }) => rule.decision !== "allow" && rule.host !== "*";
+    return own && !this.#rulesFor(destination).some(objects) ? own : undefined;
   }
 
   #isRegistry({ host, port }: Destination, { ended }: Requester): Promise<boolean> {

@@ -21,6 +21,7 @@ export class NetworkCommand implements Requester {
     /** Tells it from the agent's other running commands. It is part of the proxy's URL. */
     readonly number: number,
     private readonly onRefused: (reason: string) => void,
+    readonly ownHosts: readonly string[] = [],
   ) {
     // Each connection that waits for an answer listens to it.
     setMaxListeners(0, this.#end.signal);
