@@ -130,7 +130,10 @@ describe("in the sandbox", () => {
     [true, "{}23"],
   ])("the project's agent settings show only if it is trusted (%s), and merge unchanged", async (trust, output) => {
     const files = { ".claude/settings.json": "{}", ".codex/config.toml": "2", "opencode.json": "3" };
-    const { w, seen } = await worldWith(`cat ${Object.keys(files).join(" ")}; touch made`, { files });
+    const { w, seen } = await worldWith(
+      `cat ${Object.keys(files).join(" ")}; touch made; git add -A; git commit -qm Made`,
+      { files },
+    );
     const { agents } = await w.run(GO, { trust });
     expect([seen.output, agents[0].filesChanged, w.files()]).toEqual([output, ["made"], { ...files, made: "" }]);
   });
