@@ -1,25 +1,19 @@
 import type { AgentProgram } from "../../environment/agent-program.ts";
 import { locateProgram, type ProgramSearch } from "../../environment/programs/locate.ts";
 import type { Settings } from "../../settings/schema.ts";
-import { KNOWN_AGENTS } from "./known-agents.ts";
+import { type AgentTraits, KNOWN_AGENTS } from "./known-agents.ts";
 
 /** An external agent is addressed as the model `acp/<name>`. */
 export const ACP_PREFIX = "acp/";
 
 /** Another program that speaks the Agent Client Protocol, and what Covey knows of it. */
-export interface ExternalAgent {
+export interface ExternalAgent extends AgentTraits {
   name: string;
   program: AgentProgram;
   /** The user accepts that no budget binds it. */
   isUnmetered: boolean;
   /** It stops by itself at the `maxCostUsd` that `sessionMeta` is given. */
   stopsAtCost: boolean;
-  /** The id of its mode in which it asks before it edits or runs anything. */
-  askingMode?: string;
-  /** Tells the user how to log in to it. */
-  logInAdvice: string;
-  /** The `_meta` for opening or loading a session. */
-  sessionMeta?(session: { isProjectTrusted: boolean; maxCostUsd: number | null }): Record<string, unknown>;
 }
 
 /** The known agents, installed or not, and those of the settings. */

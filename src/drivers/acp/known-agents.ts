@@ -1,8 +1,16 @@
 // What Covey knows of the agents that need no settings.
 import type { AgentProgram } from "../../environment/agent-program.ts";
-import type { ExternalAgent } from "./external-agents.ts";
 
-export interface KnownAgent extends Pick<ExternalAgent, "askingMode" | "logInAdvice" | "sessionMeta"> {
+export interface AgentTraits {
+  /** The id of its mode in which it asks before it edits or runs anything. */
+  askingMode?: string;
+  /** Tells the user how to log in to it. */
+  logInAdvice: string;
+  /** The `_meta` for opening or loading a session. */
+  sessionMeta?(session: { isProjectTrusted: boolean; maxCostUsd: number | null }): Record<string, unknown>;
+}
+
+interface KnownAgent extends AgentTraits {
   /** The npm package, at a version that has been tried. Without one, npm picks a very old release on Node 20. */
   npmPackage: string;
   stopsAtCost?: true;
