@@ -21,7 +21,7 @@ export interface AgentProgram {
 }
 
 /** A folder of the user's, in whose place the program is given a private one through a variable. */
-export interface ProgramFolder {
+interface ProgramFolder {
   variable: string;
   /** Where the folder is if the variable is not set. */
   usual: string;
