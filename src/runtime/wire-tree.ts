@@ -1,6 +1,7 @@
 import { ForkGate } from "../agent/fork.ts";
 import type { BudgetLimits } from "../contract/enums.ts";
 import { AcpDriver } from "../drivers/acp/acp-driver.ts";
+import { ExternalSpending } from "../drivers/acp/spending.ts";
 import { AgentRunner, type RunnerServices } from "../drivers/agent-runner.ts";
 import { AttemptsDriver } from "../drivers/attempts/attempts-driver.ts";
 import type { DriverFactories } from "../drivers/driver.ts";
@@ -46,6 +47,8 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
   const forks = new ForkGate();
   const groupWatchers = new Map<string, () => void>();
   const common = { store, clock, budgets, emit };
+  const stop = (agent: string, reason: string) => void tree.stop(agent, reason).catch((error) => tree.fail(error));
+  const spending = new ExternalSpending({ ...common, session, stop });
   const drivers: DriverFactories = {
     model: (agent) => new ModelDriver(agent, { ...common, catalog, forks, tree: getTree }),
     acp: () => new AcpDriver(),

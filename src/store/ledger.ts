@@ -51,8 +51,8 @@ export class Ledger {
   /**
    * `session` is the session that paid for the call. That stays so if the agent is later resumed in another session.
    */
-  addModelCall(session: string, agent: string, model: string, usage: Usage, span: Span): void {
-    this.db.run(
+  addModelCall(session: string, agent: string, model: string, usage: Usage, span: Span): number {
+    return this.db.run(
       `INSERT INTO model_calls
        (session, agent, model, input, output, cache_read, cache_write, cost_usd, started_at, ended_at)
        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
@@ -67,6 +67,13 @@ export class Ledger {
       span.startedAt,
       span.endedAt,
     );
+  }
+
+  /** An external agent's turn is one entry, which grows as the agent reports. `id` is from `addModelCall`. */
+  updateModelCall(id: number, { input, output, cacheRead, cacheWrite, costUsd }: Usage, endedAt: number): void {
+    const sql = `UPDATE model_calls SET input = ?, output = ?, cache_read = ?, cache_write = ?, cost_usd = ?, ended_at = ?
+      WHERE rowid = ?`;
+    this.db.run(sql, input, output, cacheRead, cacheWrite, costUsd, endedAt, id);
   }
 
   addToolCall(agent: string, facts: ToolFacts, span: Span): void {

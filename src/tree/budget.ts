@@ -43,6 +43,20 @@ interface Grant {
   settle(bill: Bill): void;
 }
 
+/** Money set aside for one turn of an agent whose model calls Covey does not make. */
+export interface Share {
+  costUsd: number;
+  /** Counts what the agent has reported, and takes it out of the share. */
+  charge(amount: Amount): void;
+  /** With `isSpent`, what is left of the share counts as spent. */
+  release(how: { isSpent: boolean }): void;
+}
+
+interface ShareRequest {
+  least: number;
+  most: number;
+}
+
 export interface BudgetServices {
   session: string;
   /** The id of the session, or of the group whose budget this is. */
@@ -58,6 +72,8 @@ export interface BudgetServices {
 /** A session's or a group's spending. A model call starts only if its worst case fits, so the limit is never passed. */
 export class Budget {
   readonly #queue = new WaitQueue<PlannedCall, { cap: number; worstCase: Amount } | "refused">();
+  readonly #shareQueue = new WaitQueue<ShareRequest, Amount | "refused">();
+  readonly #limitWatchers = new Set<() => void>();
   readonly #inFlight = new Set<Amount>();
   /** Includes the worst case of every earlier call whose usage is unknown. */
   #spent: Amount;
@@ -83,9 +99,55 @@ export class Budget {
     return { tokens: left("tokens"), costUsd: left("costUsd") };
   }
 
+  get isPassed(): boolean {
+    return this.#exceeds(this.#spent);
+  }
+
+  /** Whether the limit is passed if all that is reserved gets spent, as after it was lowered. */
+  get isOvercommitted(): boolean {
+    return this.#exceeds(sum([this.#spent, ...this.#inFlight]));
+  }
+
   setLimits(limits: BudgetLimits): void {
     this.currentLimits = limits;
+    for (const watcher of [...this.#limitWatchers]) watcher();
     this.#admit();
+  }
+
+  /** Returns the function that ends the watch. */
+  onLimitsChange(watcher: () => void): () => void {
+    this.#limitWatchers.add(watcher);
+    return () => void this.#limitWatchers.delete(watcher);
+  }
+
+  /** Counts spending that was not reserved. The caller records it in the ledger. */
+  charge(amount: Amount): void {
+    this.#spent = sum([this.#spent, amount]);
+  }
+
+  /** Waits for a share of the cost limit, and stores it. Returns `null` if `least` will never fit. */
+  async reserveShare(request: ShareRequest, signal: AbortSignal): Promise<Share | null> {
+    const { session, account, store } = this.services;
+    const granted = this.#shareQueue.join(request, signal);
+    this.#admit();
+    const held = await granted;
+    if (held === "refused") return null;
+    let reservation = store.reservations.add(session, account, held);
+    return {
+      costUsd: held.costUsd,
+      charge: (amount) => {
+        this.charge(amount);
+        held.costUsd = Math.max(0, held.costUsd - amount.costUsd);
+        store.reservations.remove(reservation);
+        reservation = store.reservations.add(session, account, held);
+      },
+      release: ({ isSpent }) => {
+        if (isSpent) this.charge(held);
+        else store.reservations.remove(reservation);
+        this.#inFlight.delete(held);
+        this.#admit();
+      },
+    };
   }
 
   /** Waits until the call fits. The reservation is stored before the call, so that a crash cannot hide what it cost. */
@@ -129,6 +191,23 @@ export class Budget {
   #admit(): void {
     this.#queue.serve((call) => this.#grant(call), { mayOvertake: true });
     if (this.#queue.length > 0 && this.#inFlight.size === 0) this.services.onExhausted();
+    this.#shareQueue.serve((request) => this.#grantShare(request));
+  }
+
+  #exceeds(amount: Amount): boolean {
+    return LIMIT_KINDS.some((kind) => amount[kind] > (this.limits[kind] ?? Number.POSITIVE_INFINITY));
+  }
+
+  /** A share is at most half of what is free, so that the other agents can go on while it is held. */
+  #grantShare({ least, most }: ShareRequest) {
+    const left = this.remaining.costUsd;
+    const half = (left - sum([...this.#inFlight]).costUsd) / 2;
+    if (half < least) return left / 2 < least ? ("refused" as const) : null;
+    const fairShare = Math.max(least, left / this.services.parallelism());
+    // The limit may have been lifted while the request waited.
+    const held = { tokens: 0, costUsd: Math.min(half, fairShare, most, Number.MAX_SAFE_INTEGER) };
+    this.#inFlight.add(held);
+    return held;
   }
 
   #grant(call: PlannedCall) {
