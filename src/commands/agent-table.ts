@@ -1,5 +1,5 @@
 import { duration, table } from "../base/text.ts";
-import { dollars, totalTokens, type Usage } from "../base/usage.ts";
+import { describeCost, tokenCell, totalTokens, type Usage } from "../base/usage.ts";
 import { stateLabel } from "../contract/states.ts";
 import { type AgentRecord, isInterrupted } from "../store/agents.ts";
 import { statusOf } from "../tree/agent-info.ts";
@@ -12,10 +12,10 @@ export function elapsedMs(agent: AgentRecord, { store, clock }: CommandContext):
   return agent.earlierMs + (startedAt === null ? 0 : Math.max(0, (until ?? startedAt) - startedAt));
 }
 
-/** Tokens, and the cost when it is known. */
+/** Tokens, and the cost unless a model has no price. */
 export const usageCells = (usage: Usage): string[] => [
-  totalTokens(usage).toLocaleString("en-US"),
-  usage.costUsd === null ? "" : dollars(usage.costUsd),
+  tokenCell(totalTokens(usage), usage),
+  (usage.costUsd ?? usage.knownCostUsd) === undefined ? "" : describeCost(usage),
 ];
 
 export function stateOf(agent: AgentRecord): string {

@@ -1,8 +1,8 @@
 import { table } from "../base/text.ts";
-import { dollars, TOKEN_HEADINGS, tokenCells, type Usage } from "../base/usage.ts";
+import { describeCost, TOKEN_HEADINGS, tokenCells, type Usage } from "../base/usage.ts";
 import type { Command } from "./command.ts";
 
-const cells = (usage: Usage) => [...tokenCells(usage), usage.costUsd === null ? "unknown" : dollars(usage.costUsd)];
+const cells = (usage: Usage) => [...tokenCells(usage), describeCost(usage)];
 
 export const cost: Command = (_, { session, store: { agents, ledger }, tree }) =>
   table([

@@ -31,6 +31,8 @@ export interface Host {
   readonly roles: readonly { name: string; description: string; source: string }[];
   /** Throws if no role has that name. */
   findRole(name: string): { name: string; description: string };
+  /** The external agents that a task can name as its model, each as `acp/<name>`. */
+  readonly externalAgents: readonly string[];
   /** The `subagents.background` setting. */
   readonly background: boolean | "never";
 

@@ -23,5 +23,7 @@ export async function describeRoles(catalog: RoleCatalog, mainModel: string | un
     }
     return [role.name, oneLine(role.description, 60), role.source, model ?? ""];
   });
-  return { table: table([["Role", "Description", "Source", "Model"], ...rows]), warnings };
+  const externals = catalog.externalAgents.available().join(", ");
+  const footer = externals && `\n\nExternal agents, which a role or a task can name as its model: ${externals}`;
+  return { table: table([["Role", "Description", "Source", "Model"], ...rows]) + footer, warnings };
 }

@@ -7,7 +7,7 @@ import { isFamily } from "../model/model-matcher.ts";
 import { rulesNaming } from "../policy/rules/named-rules.ts";
 import { findRole, GENERAL_PURPOSE, normalizeName, type Role, roleNamed } from "../roles/roles.ts";
 import { citeRule } from "../settings/rule.ts";
-import { type AgentSpec, hasAttempts, isGroup } from "../store/agent-spec.ts";
+import { type AgentSpec, hasAttempts, isExternal, isGroup } from "../store/agent-spec.ts";
 import { type AgentRecord, isRunning } from "../store/agents.ts";
 import type { Lease } from "../store/lease.ts";
 import type { Store } from "../store/store.ts";
@@ -15,7 +15,8 @@ import type { AgentResolver } from "../tree/agent-resolver.ts";
 import type { Launch } from "../tree/launcher.ts";
 import type { Tree } from "../tree/tree.ts";
 import type { Workspace } from "../workspace/workspace.ts";
-import { ACP_PREFIX } from "./acp/external-agents.ts";
+import { externalModelOf } from "./acp/naming.ts";
+import type { ExternalSpending } from "./acp/spending.ts";
 import { launchWithAttempts } from "./attempts/attempt-specs.ts";
 import { modelForRole, modelNamesOf, type SessionCatalog } from "./catalog.ts";
 import { type InspectorRole, inspectorModel } from "./inspectors/inspector-spec.ts";
@@ -30,6 +31,7 @@ export interface SpawnerServices {
   resolver: AgentResolver;
   workspace: Workspace;
   groupKinds: readonly string[];
+  spending: ExternalSpending;
   /** Throws if a cost budget cannot be enforced on that model. */
   getModel(ref: string): Promise<unknown>;
   /** Throws if another Covey process has the session open. */
@@ -58,12 +60,13 @@ export class Spawner {
     key: string | null,
     signal?: AbortSignal,
   ): Promise<AgentRecord[]> {
-    const { store, tree, getModel, leaseSession } = this.services;
+    const { store, tree, catalog, spending, getModel, leaseSession } = this.services;
     checkLimit(LIMITS.tasksAtOnce, tasks.length);
     for (const { prompt } of tasks) checkLimit(LIMITS.prompt, prompt);
     const keyAt = (index: number) => key && `${key}:${index}`;
     const modelNames = new Set(tasks.flatMap((task) => this.#modelNamesOf(task)));
-    if (modelNames.size > 0) await this.services.catalog.modelMatcher.learn([...modelNames], parent.spec.driver.model);
+    const inherited = this.#inheritsFrom(parent).spec.driver.model;
+    if (modelNames.size > 0) await catalog.modelMatcher.learn([...modelNames], inherited);
     const existing = tasks.flatMap((_, index) => store.agents.withSpawnKey(keyAt(index) ?? "") ?? []);
     if (existing.length > 0) return existing;
 
@@ -72,11 +75,14 @@ export class Spawner {
     const starting = launches.flatMap(({ spec, resumes }) =>
       resumes && isRunning(store.agents.get(resumes)) ? [] : spec,
     );
-    for (const model of new Set(starting.map(({ driver }) => driver.model))) await getModel(model);
+    const modelsOf = (specs: AgentSpec[]) => new Set(specs.map(({ driver }) => driver.model));
+    for (const model of modelsOf(starting.filter(isExternal)))
+      spending.check(parent.id, catalog.externalAgents.find(model));
+    for (const model of modelsOf(starting.filter((spec) => !isExternal(spec)))) await getModel(model);
     // An inspector that cannot start is found now, before the work is paid for.
     for (const role of new Set(starting.flatMap(inspectorsOf))) {
       this.#refuseDeniedRole(role);
-      await getModel(await inspectorModel(this.services.catalog, role, parent.spec.driver.model));
+      await getModel(await inspectorModel(catalog, role, inherited));
     }
     await this.#checkWorktreesAvailable(starting);
     signal?.throwIfAborted();
@@ -131,7 +137,7 @@ export class Spawner {
 
   #modelNamesOf({ model, role: name }: Task): string[] {
     const { roles, settings } = this.services.catalog;
-    if (model) return isFamily(model) ? [model] : [];
+    if (model) return isFamily(model) && !externalModelOf(model, settings) ? [model] : [];
     const role = name && roleNamed(roles, name);
     return role ? modelNamesOf(role, settings) : [];
   }
@@ -168,6 +174,10 @@ export class Spawner {
         throw new Error(`Work that is not to be merged needs a worktree, but ${obstacle}.`);
       if (obstacle && hasAttempts(spec))
         throw new Error(`Each attempt needs a worktree, but ${obstacle}. No task was started. Leave out "attempts".`);
+      if (obstacle && isExternal(spec) && !spec.authority.readOnly)
+        throw new Error(
+          `${spec.driver.model} is an external agent and needs a worktree, but ${obstacle}. No task was started. Use another model, or, if the user agrees that it works in your directory with no merge, set "isolation" to "none".`,
+        );
       spec.worktreeObstacle = obstacle;
     }
   }

@@ -7,9 +7,9 @@ import type { Effort } from "../contract/enums.ts";
 import { joinScopes } from "../policy/scope/scope.ts";
 import { GENERAL_PURPOSE, normalizeName, type Role, roleNamed } from "../roles/roles.ts";
 import { stricterMode } from "../settings/schema.ts";
-import type { AcpSpec, AgentSpec, Authority, ModelSpec } from "../store/agent-spec.ts";
+import { type AcpSpec, type AgentSpec, type Authority, isExternal, type ModelSpec } from "../store/agent-spec.ts";
 import type { Tool } from "../tools/tool.ts";
-import { ACP_PREFIX } from "./acp/external-agents.ts";
+import { externalModelOf } from "./acp/naming.ts";
 import { modelForRole, type SessionCatalog } from "./catalog.ts";
 
 export function mainSpec(
@@ -32,11 +32,12 @@ export function mainSpec(
   return { title: "main", name: null, role: role?.name ?? "main", cwd, authority, isolation: "none", driver };
 }
 
-/** A task with `files` gets a worktree by default, as only a merge can hold back what its commands change. */
-const isolationFor = (task: Task, role: Role) =>
-  task.isolation ??
-  role.isolation ??
-  ((task.files && !role.readOnly) || task.model?.startsWith(ACP_PREFIX) ? "worktree" : "none");
+/**
+ * A task with `files` gets a worktree by default, as only a merge can hold back what its commands change. So does an
+ * external agent, whose edits do not pass through Covey's tools.
+ */
+const isolationFor = (task: Task, role: Role, { kind }: ModelSpec | AcpSpec) =>
+  task.isolation ?? role.isolation ?? ((task.files && !role.readOnly) || kind === "acp" ? "worktree" : "none");
 
 export function childSpec(parent: AgentSpec, task: Task, role: Role, catalog: SessionCatalog): AgentSpec {
   const isNeverMerged = task.merge === false || undefined;
@@ -51,7 +52,7 @@ export function childSpec(parent: AgentSpec, task: Task, role: Role, catalog: Se
     cwd: parent.cwd,
     isPersistent: task.persistent,
     authority: narrowAuthority(roleAuthority(parent.authority, task, role, catalog), parent.authority, task),
-    isolation: isNeverMerged || task.verify || isolationFor(task, role) === "worktree" ? "worktree" : "none",
+    isolation: isNeverMerged || task.verify || isolationFor(task, role, driver) === "worktree" ? "worktree" : "none",
     isNeverMerged,
     isVerified: task.verify || catalog.settings.merge.verify || undefined,
     driver,
@@ -61,19 +62,25 @@ export function childSpec(parent: AgentSpec, task: Task, role: Role, catalog: Se
 /** Chooses the driver of a new child. */
 function driverSpecFor(parent: AgentSpec, task: Task, role: Role, catalog: SessionCatalog): ModelSpec | AcpSpec {
   const inherited = parent.driver;
-  const model =
-    modelForTask(task, catalog, inherited.model) ??
-    modelForRole(role, catalog, inherited.model)?.ref ??
-    inherited.model;
+  const ofRole = task.model ? undefined : modelForRole(role, catalog, inherited.model);
+  const model = modelForTask(task, catalog, inherited.model) ?? ofRole?.ref ?? inherited.model;
   const roleInstructions = [role.instructions.trim(), task.instructions].filter(Boolean).join("\n\n");
-  if (model.startsWith(ACP_PREFIX)) return { kind: "acp", model, roleInstructions };
+  if (ofRole?.isExternal || namesExternalAgent(task, catalog)) {
+    if (task.context === "fork")
+      throw new UsageError(`${model} is an external agent, which cannot take your conversation. Leave out "context".`);
+    if (task.extraTools?.length)
+      throw new UsageError(
+        `${model} is an external agent, which cannot be a member of a team or a swarm, as it has none of Covey's tools. Give the member a model, or start ${model} as an ordinary child.`,
+      );
+    return { kind: "acp", model, roleInstructions };
+  }
   const effort = role.effort ?? (inherited.kind === "model" ? inherited.effort : undefined);
   return { kind: "model", model, effort, roleInstructions, maxTurns: maxTurnsFor(task, role, catalog) };
 }
 
 /** A resumed agent keeps its role, name, directory and isolation. Both its old limits and its new parent's apply. */
 export function resumedSpec(parent: AgentSpec, task: Task, before: AgentSpec, catalog: SessionCatalog): AgentSpec {
-  const model = modelForTask(task, catalog, parent.driver.model) ?? catalog.resolveModel(before.driver.model);
+  const model = resumedModel(parent, task, before, catalog);
   const maxTurns = maxTurnsFor(task, roleNamed(catalog.roles, before.role), catalog);
   if (task.verify && before.isolation === "none")
     throw new Error('Only work in a worktree can be verified, and the resumed agent has none. Leave out "verify".');
@@ -90,9 +97,23 @@ export function resumedSpec(parent: AgentSpec, task: Task, before: AgentSpec, ca
   };
 }
 
+/** One program cannot take up another's conversation. */
+function resumedModel(parent: AgentSpec, task: Task, before: AgentSpec, catalog: SessionCatalog): string {
+  const [asked, { model }] = [modelForTask(task, catalog, parent.driver.model), before.driver];
+  if (isExternal(before) ? asked && asked !== model : namesExternalAgent(task, catalog))
+    throw new UsageError(
+      `An agent on ${model} cannot be resumed on ${asked}, as an external agent keeps its own conversation. Leave out "model", or start a new agent.`,
+    );
+  return asked ?? (isExternal(before) ? model : catalog.resolveModel(model));
+}
+
+const namesExternalAgent = ({ model = "" }: Task, { settings }: SessionCatalog) =>
+  externalModelOf(model, settings) !== undefined;
+
 export function modelForTask({ model }: Task, catalog: SessionCatalog, parentModel: string): string | undefined {
   if (!model) return undefined;
-  if (model.startsWith(ACP_PREFIX)) return model;
+  const external = externalModelOf(model, catalog.settings);
+  if (external) return external;
   try {
     return model === "inherit" ? parentModel : catalog.modelMatcher.resolve(model, parentModel);
   } catch (error) {

@@ -3,6 +3,7 @@ import type { Http } from "../base/http.ts";
 import { checkLimit, LIMITS } from "../base/limits.ts";
 import type { Host, ToolWrapper } from "../contract/host.ts";
 import type { Canvas, View } from "../contract/views.ts";
+import { ExternalAgents } from "../drivers/acp/naming.ts";
 import { GroupMembers } from "../drivers/group/members.ts";
 import { MOMENTS } from "../environment/moments.ts";
 import { mayRunCommand } from "../policy/rules/command-pattern.ts";
@@ -21,6 +22,7 @@ import { agentsOfHost } from "./agents.ts";
 import { toTool } from "./tool.ts";
 
 export interface HostServices extends Pick<Host, "session" | "cwd" | "project" | "home" | "env" | "warn"> {
+  userHome: string;
   store: Store;
   settings: Settings;
   processes: Processes;
@@ -55,6 +57,9 @@ export function hostFor(
       mcpServers: settings.mcpServers,
       extensions: settings.extensions,
     }),
+    get externalAgents() {
+      return new ExternalAgents(settings, { ...services, projectRoot: project.root }).available();
+    },
     background: settings.subagents.background,
     findRole: (name) => findRole(roles, name),
 

@@ -21,6 +21,8 @@ const usage = z
     cacheRead: z.number(),
     cacheWrite: z.number(),
     costUsd: z.number().nullable(),
+    knownCostUsd: z.number().optional(),
+    hasUnknownTokens: z.boolean().optional(),
   })
   .meta({ id: "Usage" });
 

@@ -1,3 +1,5 @@
+import { projectRoot } from "../base/paths.ts";
+import { ExternalAgents } from "../drivers/acp/naming.ts";
 import { Processes } from "../process/processes.ts";
 import type { Services } from "./services.ts";
 import { wireModels } from "./wire-models.ts";
@@ -15,5 +17,9 @@ export async function modelsAt(services: Services, options: ProjectOptions) {
   } catch {
     // The list is what helps a user whose model cannot be called.
   }
-  return { offered: await models.offered(chosen), chosen, providers };
+  const externalAgents = new ExternalAgents(settings, {
+    ...services,
+    projectRoot: projectRoot(options.cwd),
+  }).available();
+  return { offered: await models.offered(chosen), externalAgents, chosen, providers };
 }

@@ -1,3 +1,5 @@
+import { projectRoot } from "../base/paths.ts";
+import { ExternalAgents } from "../drivers/acp/naming.ts";
 import { describeRoles } from "../drivers/role-list.ts";
 import { ModelMatcher } from "../model/model-matcher.ts";
 import type { Services } from "./services.ts";
@@ -10,5 +12,10 @@ export async function readRolesAt(services: Services, options: ProjectOptionsWit
   const { settings, providers } = loaded;
   const models = wireModels(services, { ...loaded, warn: options.warn });
   const modelMatcher = new ModelMatcher(models, providers, services.env);
-  return { ...loaded, ...(await describeRoles({ ...loaded, modelMatcher }, modelMatcher.mainModel([settings.model]))) };
+  const catalog = {
+    ...loaded,
+    modelMatcher,
+    externalAgents: new ExternalAgents(settings, { ...services, projectRoot: projectRoot(options.cwd) }),
+  };
+  return { ...loaded, ...(await describeRoles(catalog, modelMatcher.mainModel([settings.model]))) };
 }

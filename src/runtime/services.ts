@@ -1,6 +1,7 @@
 import type { Clock } from "../base/clock.ts";
 import type { Http } from "../base/http.ts";
 import type { Extension } from "../contract/host.ts";
+import type { ExternalSpending } from "../drivers/acp/spending.ts";
 import type { Driver } from "../drivers/driver.ts";
 import type { EnteredWorktree } from "../environment/manual-worktrees.ts";
 import type { ExtensionImporter } from "../extension-host/import-extension.ts";
@@ -37,5 +38,5 @@ export interface Services {
   /** Replaces name resolution and connecting for the sandbox's proxy, so that a test stays on loopback. */
   internet?: Internet;
   /** Gives an agent another driver than the one for its kind, so that a test can try a driver in a real session. */
-  driverFor?(agent: LiveAgent, store: Store): Driver | undefined;
+  driverFor?(agent: LiveAgent, store: Store, spending: ExternalSpending): Driver | undefined;
 }

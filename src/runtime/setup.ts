@@ -6,6 +6,7 @@ import { isCoveredBy } from "../base/tool-pattern.ts";
 import { COMMAND_NAMES } from "../commands/registry.ts";
 import type { Effort } from "../contract/enums.ts";
 import type { SessionEvent } from "../contract/events.ts";
+import { ExternalAgents } from "../drivers/acp/naming.ts";
 import { modelForRole, modelNamesOf, type SessionCatalog } from "../drivers/catalog.ts";
 import { requireKnownPrice, warnAboutRoleSettings, warnAboutUnknownTools } from "../drivers/settings-checks.ts";
 import { mainSpec } from "../drivers/specs.ts";
@@ -123,6 +124,7 @@ export async function setUp({ id, cwd, choices }: SessionRecord, options: Sessio
     roles,
     roleProblems: allProblems,
     modelMatcher,
+    externalAgents: new ExternalAgents(settings, { env: services.env, userHome, projectRoot: root }),
     tools: tools.filter(({ name }) => !isCoveredBy(settings.tools.disabled, name)),
     sources: extensions.sources,
     resolveModel: (name) => modelMatcher.resolve(name, store.agents.mainOf(id)?.spec.driver.model ?? usualModel),

@@ -83,7 +83,7 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
     newId,
     isHeadless: options.isHeadless,
     createRunner(agent) {
-      const driver = services.driverFor?.(agent, store) ?? drivers[agent.record.spec.driver.kind](agent);
+      const driver = services.driverFor?.(agent, store, spending) ?? drivers[agent.record.spec.driver.kind](agent);
       return new AgentRunner(agent, driver, runnerServices);
     },
     onChange(agent) {
@@ -103,6 +103,7 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
     resolver,
     workspace,
     groupKinds: extensions.groups.map(({ name }) => name),
+    spending,
     getModel,
     leaseSession: (other) => leaseSession(home, other),
     warn,

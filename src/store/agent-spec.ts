@@ -97,6 +97,10 @@ const NO_LIMITS = { maxAgents: Number.POSITIVE_INFINITY, maxConcurrent: Number.P
 
 export const hasAttempts = ({ driver }: AgentSpec): boolean => driver.kind === "attempts";
 
+/** Whether an external agent does the work, alone or in each attempt. */
+export const isExternal = ({ driver }: AgentSpec): boolean =>
+  (driver.kind === "attempts" ? driver.each : driver).kind === "acp";
+
 export const isGroup = (spec: AgentSpec): boolean => spec.driver.kind === "group" || hasAttempts(spec);
 
 export const groupLimitsOf = ({ driver }: AgentSpec): GroupLimits | null =>

@@ -39,10 +39,15 @@ export interface TimelineSpan extends Span {
   label: string;
 }
 
-// One call without a price makes the sum unknown, rather than too low.
+// One call without a price makes the sum unknown, rather than too low. An external agent's turn without tokens did not
+// report them.
 const SUM_USAGE = `SELECT total(input) AS input, total(output) AS output,
   total(cache_read) AS cacheRead, total(cache_write) AS cacheWrite,
-  iif(count(cost_usd) = count(*), round(sum(cost_usd), 10), NULL) AS costUsd FROM model_calls`;
+  iif(count(cost_usd) = count(*), round(sum(cost_usd), 10), NULL) AS costUsd,
+  round(total(cost_usd), 10) AS knownCostUsd, total(model GLOB 'acp/*') AS externalTurns,
+  total(model GLOB 'acp/*' AND input + output + cache_read + cache_write = 0) AS uncountedTurns FROM model_calls`;
+
+type UsageRow = Usage & { knownCostUsd: number; externalTurns: number; uncountedTurns: number };
 
 /** Records each agent's model calls, tool calls and waits. */
 export class Ledger {
@@ -51,8 +56,8 @@ export class Ledger {
   /**
    * `session` is the session that paid for the call. That stays so if the agent is later resumed in another session.
    */
-  addModelCall(session: string, agent: string, model: string, usage: Usage, span: Span): number {
-    return this.db.run(
+  addModelCall(session: string, agent: string, model: string, usage: Usage, span: Span): void {
+    this.db.run(
       `INSERT INTO model_calls
        (session, agent, model, input, output, cache_read, cache_write, cost_usd, started_at, ended_at)
        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
@@ -69,11 +74,11 @@ export class Ledger {
     );
   }
 
-  /** An external agent's turn is one entry, which grows as the agent reports. `id` is from `addModelCall`. */
-  updateModelCall(id: number, { input, output, cacheRead, cacheWrite, costUsd }: Usage, endedAt: number): void {
+  /** An external agent's turn is one entry, which grows as the agent reports. */
+  updateLastModelCall(agent: string, { input, output, cacheRead, cacheWrite, costUsd }: Usage, endedAt: number): void {
     const sql = `UPDATE model_calls SET input = ?, output = ?, cache_read = ?, cache_write = ?, cost_usd = ?, ended_at = ?
-      WHERE rowid = ?`;
-    this.db.run(sql, input, output, cacheRead, cacheWrite, costUsd, endedAt, id);
+      WHERE rowid = (SELECT max(rowid) FROM model_calls WHERE agent = ?)`;
+    this.db.run(sql, input, output, cacheRead, cacheWrite, costUsd, endedAt, agent);
   }
 
   addToolCall(agent: string, facts: ToolFacts, span: Span): void {
@@ -100,16 +105,26 @@ export class Ledger {
   }
 
   usageOfAgent(agent: string): Usage {
-    return { ...(this.db.get(`${SUM_USAGE} WHERE agent = ?`, agent) as Usage) };
+    return this.#usageWhere("agent = ?", agent);
   }
 
   /** The usage of the agent and all its descendants. */
   usageUnder(agent: string): Usage {
-    return { ...(this.db.get(`${SUM_USAGE} WHERE agent IN (${SUBTREE})`, agent) as Usage) };
+    return this.#usageWhere(`agent IN (${SUBTREE})`, agent);
   }
 
   usageOfSession(session: string): Usage {
-    return { ...(this.db.get(`${SUM_USAGE} WHERE session = ?`, session) as Usage) };
+    return this.#usageWhere("session = ?", session);
+  }
+
+  #usageWhere(condition: string, id: string): Usage {
+    const row = this.db.get(`${SUM_USAGE} WHERE ${condition}`, id) as UsageRow;
+    const { knownCostUsd, externalTurns, uncountedTurns, ...usage } = row;
+    return {
+      ...usage,
+      ...(usage.costUsd === null && externalTurns > 0 && { knownCostUsd }),
+      ...(uncountedTurns > 0 && { hasUnknownTokens: true }),
+    };
   }
 
   lastActiveAt(agent: string): number | null {

@@ -2,7 +2,7 @@
 
 import { count, duration, oneLine } from "../base/text.ts";
 import { formatArguments, summarizeArguments } from "../base/tool-call.ts";
-import { describeUsage, dollars, TOKEN_HEADINGS, tokenCells, totalTokens, type Usage } from "../base/usage.ts";
+import { describeCost, describeUsage, isUsed, TOKEN_HEADINGS, tokenCells, type Usage } from "../base/usage.ts";
 import {
   describeProof,
   describeProofBriefly,
@@ -106,8 +106,7 @@ function transcript(entries: readonly Entry[]): Html[] {
 
 function costTable(agents: readonly TracedAgent[], total: Usage): Html {
   const cells = (usage: Usage) => {
-    const { costUsd } = usage;
-    const cost = costUsd !== null ? dollars(costUsd) : totalTokens(usage) > 0 ? "unknown" : "";
+    const cost = usage.costUsd !== null || isUsed(usage) ? describeCost(usage) : "";
     return [...tokenCells(usage), cost].map((cell) => html`<td class="number">${cell}</td>`);
   };
   const rows = agents.map(

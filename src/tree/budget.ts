@@ -203,9 +203,9 @@ export class Budget {
     const left = this.remaining.costUsd;
     const half = (left - sum([...this.#inFlight]).costUsd) / 2;
     if (half < least) return left / 2 < least ? ("refused" as const) : null;
-    const fairShare = Math.max(least, left / this.services.parallelism());
     // The limit may have been lifted while the request waited.
-    const held = { tokens: 0, costUsd: Math.min(half, fairShare, most, Number.MAX_SAFE_INTEGER) };
+    const fairShare = Math.max(least, Number.isFinite(left) ? left / this.services.parallelism() : 0);
+    const held = { tokens: 0, costUsd: Math.min(half, fairShare, most) };
     this.#inFlight.add(held);
     return held;
   }

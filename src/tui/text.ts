@@ -3,7 +3,7 @@
 import { sliceByColumn, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import { escapeControls } from "../base/escape-controls.ts";
 import { head, oneLine } from "../base/text.ts";
-import { dollars, totalTokens, type Usage } from "../base/usage.ts";
+import { dollars, isUsed, tokenCell, totalTokens, type Usage } from "../base/usage.ts";
 
 /** Wider than any screen. */
 const MAX_LINE_LENGTH = 500;
@@ -61,5 +61,8 @@ export function shortTime(ms: number): string {
 /** An unknown cost is never shown as zero. */
 export function shortCost(usage: Usage): string {
   if (usage.costUsd !== null) return dollars(usage.costUsd).replace("under ", "<");
-  return totalTokens(usage) > 0 ? "$?" : "";
+  const { knownCostUsd = 0 } = usage;
+  return knownCostUsd >= 0.0001 ? `${dollars(knownCostUsd)}+?` : isUsed(usage) ? "$?" : "";
 }
+
+export const shortTokens = (usage: Usage): string => tokenCell(totalTokens(usage), usage, shortNumber);

@@ -1,6 +1,7 @@
 import { messageOf } from "../../base/errors.ts";
 import { projectRoot } from "../../base/paths.ts";
 import { isOnPath } from "../../base/programs.ts";
+import { externalModelOf } from "../../drivers/acp/naming.ts";
 import { serverKinds } from "../../languages/catalogue.ts";
 import type { Providers } from "../../model/providers/providers.ts";
 import { defaultModel } from "../../model/providers/server-info.ts";
@@ -88,11 +89,12 @@ async function checkModel(
 /**
  * Checks the keys of the models that roles and aliases name. Otherwise a missing key shows only when a child starts.
  */
-function checkKeys({ agents, modelAliases }: Settings, providers: Providers): Finding[] {
+function checkKeys(settings: Settings, providers: Providers): Finding[] {
+  const { agents, modelAliases } = settings;
   const named = [...Object.values(agents).flatMap(({ model }) => model ?? []), ...Object.values(modelAliases)];
   const lines = [...new Set(named)].flatMap((model) => {
     try {
-      if (model !== "inherit") providers.resolve(model, modelAliases);
+      if (model !== "inherit" && !externalModelOf(model, settings)) providers.resolve(model, modelAliases);
       return [];
     } catch (error) {
       return `${model}: ${messageOf(error)}`;

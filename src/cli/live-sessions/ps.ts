@@ -1,5 +1,5 @@
 import { oneLine, roughDuration, table } from "../../base/text.ts";
-import { dollars } from "../../base/usage.ts";
+import { describeCost } from "../../base/usage.ts";
 import type { ListedSession } from "../../client/session-launcher.ts";
 import { listLiveSessions } from "../../client/socket/live-sessions.ts";
 import { printLine, warn } from "../../print/output.ts";
@@ -18,7 +18,7 @@ function describeSessions(sessions: readonly ListedSession[]): string {
     session,
     state,
     roughDuration(Date.now() - startedAt),
-    usage.costUsd === null ? "unknown" : dollars(usage.costUsd),
+    describeCost(usage),
     oneLine(cwd, Number.POSITIVE_INFINITY),
     oneLine(title, MAX_TITLE_LENGTH),
   ]);

@@ -2,6 +2,7 @@
 import { checkLimit, LIMITS } from "../../base/limits.ts";
 import { oneLine } from "../../base/text.ts";
 import { isCoveredBy } from "../../base/tool-pattern.ts";
+import { externalModelOf } from "../../drivers/acp/naming.ts";
 import { ignoredForTrust } from "../../roles/files.ts";
 import { roleNamed } from "../../roles/roles.ts";
 import type { Skill } from "../../roles/skill.ts";
@@ -44,7 +45,9 @@ export class MarkdownCommandRun {
     );
     const prose = placeholders.complete(parts.filter((_, index) => !isCommand(index)).join("\n"));
     const ownWords = textToAttachFrom({ skill, prose, typed: this.argument, cwd: tree.main.spec.cwd }, services);
-    const own = { rules: this.#rules(), model: await this.#model(), effort: skill.effort };
+    const rules = this.#rules();
+    const external = this.#externalAgent();
+    const own = { rules, model: external ? undefined : await this.#model(), effort: skill.effort };
     let sent: { id: number } | null | undefined;
     let hasReturned = false;
     const isUnread = () => !hasReturned || store.inbox.pending(tree.main.id).some(({ id }) => id === sent?.id);
@@ -58,7 +61,8 @@ export class MarkdownCommandRun {
       if (prompt === undefined) return "";
       checkLimit(LIMITS.prompt, prompt);
       const role = this.#childRole();
-      if (role) return await startChild({ title: `/${skill.name}`, prompt, role, model: own.model }, context);
+      if (role)
+        return await startChild({ title: `/${skill.name}`, prompt, role, model: external ?? own.model }, context);
       if (tree.main.state === "working" && (own.model || own.effort))
         this.#warn("its model and effort do not apply to the turn that is already running");
       // Another command that has ended meanwhile may have taken them away.
@@ -129,6 +133,17 @@ export class MarkdownCommandRun {
     if (fallback) this.#warn(fallback);
     await Promise.all([getModel(ref, budget.limits), preloadKey(ref)]);
     return ref;
+  }
+
+  #externalAgent(): string | undefined {
+    const { name, model = "", owner, childRole } = this.skill;
+    const { settings } = this.context;
+    const external = owner === "untrusted project" ? undefined : externalModelOf(model, settings);
+    if (external && (!childRole || settings.subagents.background === "never"))
+      throw new Error(
+        `/${name} names the external agent ${external}, which can only be a child. It needs "context: fork", and subagents.background must not be "never".`,
+      );
+    return external;
   }
 
   #childRole(): string | undefined {

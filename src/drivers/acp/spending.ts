@@ -16,6 +16,7 @@ const UNKNOWN: Usage = { ...NO_TOKENS, costUsd: null };
 /** The agent looks at its cap only between calls, so the rest of the share is for the call that passes the cap. */
 const capWithin = (shareUsd: number) => Math.floor(100 * (shareUsd - Math.max(shareUsd / 4, MIN_SHARE_USD / 2))) / 100;
 const isAmount = (amount: number | undefined): amount is number => Number.isFinite(amount) && Number(amount) >= 0;
+const isCount = (amount: number) => Number.isSafeInteger(amount) && amount >= 0;
 const hasLimit = ({ limits }: Budget) => limits.tokens !== null || limits.costUsd !== null;
 const settingOf = ({ name }: ExternalAgent) => `externalAgents.${name}.unmetered`;
 
@@ -67,7 +68,7 @@ export class ExternalSpending {
     const shareUsd = Math.min(...[...shares.values()].map(({ costUsd }) => costUsd));
     const maxCostUsd = shares.size > 0 ? capWithin(shareUsd) : null;
     const { model } = spec.driver;
-    let [used, row, hasEnded] = [UNKNOWN, null as number | null, false];
+    let [used, hasStarted, hasEnded] = [UNKNOWN, false, false];
 
     const whyUnbound = () => {
       if (budgets.some(hasLimit) && external.isUnmetered) this.#announce(external);
@@ -90,14 +91,14 @@ export class ExternalSpending {
       },
       start() {
         const now = clock.now();
-        row ??= store.ledger.addModelCall(session, id, model, used, { startedAt: now, endedAt: now });
+        if (!hasStarted) store.ledger.addModelCall(session, id, model, used, { startedAt: now, endedAt: now });
+        hasStarted = true;
       },
       report: ({ costUsd, tokens }) => {
-        if (row === null || hasEnded) return;
-        const [call, before] = [row, used];
-        const counts = tokens && Object.values(tokens).every(Number.isSafeInteger) ? tokens : before;
+        if (!hasStarted || hasEnded) return;
+        const before = used;
         used = {
-          ...(Object.values({ ...counts, costUsd: 0 }).every(isAmount) ? counts : before),
+          ...(tokens && Object.values(tokens).every(isCount) ? tokens : before),
           costUsd: isAmount(costUsd) ? Math.max(costUsd, before.costUsd ?? 0) : before.costUsd,
         };
         const added = {
@@ -106,7 +107,7 @@ export class ExternalSpending {
         };
         const intact = budgets.filter(({ isPassed }) => !isPassed);
         store.transaction(() => {
-          store.ledger.updateModelCall(call, used, clock.now());
+          store.ledger.updateLastModelCall(id, used, clock.now());
           for (const budget of budgets) (shares.get(budget) ?? budget).charge(added);
         });
         for (const budget of intact) if (budget.isPassed) this.#warnPassed(model, budget);
@@ -119,11 +120,11 @@ export class ExternalSpending {
         for (const stopWatching of unwatch) stopWatching();
         const now = clock.now();
         store.transaction(() => {
-          if (row !== null) store.ledger.updateModelCall(row, used, now);
+          if (hasStarted) store.ledger.updateLastModelCall(id, used, now);
           // This entry makes what was reported count as only a part.
           if (!isAnswered && used.costUsd !== null)
             store.ledger.addModelCall(session, id, model, UNKNOWN, { startedAt: now, endedAt: now });
-          const isBillKnown = row === null || (isAnswered && used.costUsd !== null);
+          const isBillKnown = !hasStarted || (isAnswered && used.costUsd !== null);
           for (const share of shares.values()) share.release({ isSpent: !isBillKnown });
         });
       },

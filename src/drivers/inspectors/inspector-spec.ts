@@ -13,7 +13,9 @@ export async function inspectorModel(catalog: SessionCatalog, name: InspectorRol
   const names = modelNamesOf(role, catalog.settings);
   try {
     if (names.length > 0) await catalog.modelMatcher.learn(names, inherited);
-    return modelForRole(role, catalog, inherited)?.ref ?? inherited;
+    const choice = modelForRole(role, catalog, inherited);
+    if (choice?.isExternal) throw new Error(`A ${name} cannot be an external agent, such as ${choice.ref}.`);
+    return choice?.ref ?? inherited;
   } catch (error) {
     throw new UsageError(`agents.${name}.model cannot be used. ${messageOf(error)}`);
   }

@@ -7,9 +7,11 @@ import guidance from "./guidance.md";
 import { describeRoles } from "./roles.ts";
 
 export function addAgentTool(host: Host): void {
+  const externals = host.externalAgents.join(", ");
+  const externalsLine = externals && `\nOther programs' agents, as a task's model if the user asks: ${externals}`;
   host.addTool({
     name: "agent",
-    description: `Start a child agent per task, in parallel, in your directory unless isolated. Roles:\n${describeRoles(host)}`,
+    description: `Start a child agent per task, in parallel, in your directory unless isolated. Roles:\n${describeRoles(host)}${externalsLine}`,
     guidance,
     isRepeatable: true,
     changesFiles: false,

@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { Group, Host } from "../../api/index.ts";
 import { messageOf } from "../../base/errors.ts";
 import { oneLine } from "../../base/text.ts";
-import { totalTokens } from "../../base/usage.ts";
+import { knownCost, totalTokens } from "../../base/usage.ts";
 import { describeIssues } from "../../base/zod-issues.ts";
 import { ISOLATIONS } from "../../contract/enums.ts";
 import { checkAnswer, withSchema } from "./answers.ts";
@@ -153,6 +153,6 @@ export class Steps {
 
   #costOf(agent: string | null) {
     const total = this.host.inspect(agent ?? "")?.total;
-    return { tokens: total ? totalTokens(total) : 0, usd: total?.costUsd ?? 0 };
+    return { tokens: total ? totalTokens(total) : 0, usd: total ? knownCost(total) : 0 };
   }
 }

@@ -1,5 +1,5 @@
 import type { AgentState, Canvas, Span, View } from "../../api/index.ts";
-import { describeUsage } from "../../base/usage.ts";
+import { describeUsage, isUsed } from "../../base/usage.ts";
 import { agentLineRenderer } from "../agent-line.ts";
 import type { Step, WorkflowRun } from "./journal.ts";
 import type { Workflows } from "./workflows.ts";
@@ -19,7 +19,11 @@ export function viewOf(workflows: Workflows, id: string): View {
     // After a crash, the store may still say that the step's agent is working.
     const isAbandoned = !workflows.isRunning(id) && !["done", "failed"].includes(state);
     const shown = step.error !== null && state !== "stopped" ? "failed" : isAbandoned ? "stopped" : state;
-    return { ...step, state: shown, detail: step.error ?? (agent?.total.output ? describeUsage(agent.total) : "") };
+    return {
+      ...step,
+      state: shown,
+      detail: step.error ?? (agent && isUsed(agent.total) ? describeUsage(agent.total) : ""),
+    };
   }
 
   function render(canvas: Canvas): Span[][] {
@@ -39,7 +43,7 @@ export function viewOf(workflows: Workflows, id: string): View {
         { text: run.meta.name, isBold: true },
         { text: `  ${id}  ${run.meta.description}`, tone: "dim" },
       ],
-      [...progressOf(rows), group?.total.output ? ` · ${describeUsage(group.total)}` : ""],
+      [...progressOf(rows), group && isUsed(group.total) ? ` · ${describeUsage(group.total)}` : ""],
       ...(run.error ? [[{ text: run.error, tone: "error" } as const]] : []),
       ...run.log.slice(-LOG_LINES_SHOWN).map((text): Span[] => [{ text, tone: "muted" }]),
       ...phasesOf(run, rows).flatMap(({ heading, phaseRows }) => [[], [heading], ...phaseRows.map(line)]),

@@ -163,6 +163,10 @@ export class Providers {
     const { names } = this;
     const provider = names.includes(asked) ? asked : names.find((known) => isNamed(known, asked));
     if (provider && id) return { provider: this.get(provider), ref: `${provider}/${id}` };
+    if (isNamed("acp", asked) && id)
+      throw new UsageError(
+        `"${ref}" names an external agent, which can only be a child. Name it in a task or a role, and give the main agent a model.`,
+      );
     const known = Object.keys(aliases).join(", ");
     throw new UsageError(
       `"${ref}" is not a model. Write provider/model, with one of the providers ${names.join(", ")}` +

@@ -1,11 +1,10 @@
 import { visibleWidth } from "@earendil-works/pi-tui";
-import { totalTokens } from "../../base/usage.ts";
 import { describeProofBriefly, hasWarning } from "../../contract/describe-proof.ts";
 import type { AgentRow } from "../../contract/session-state.ts";
 import { agentBadge, BADGE_WIDTH } from "../badge.ts";
 import type { RenderContext } from "../render-context.ts";
 import type { Roster } from "../roster.ts";
-import { alignLeftRight, fit, pad, safeLine, shortCost, shortNumber, shortTime } from "../text.ts";
+import { alignLeftRight, fit, pad, safeLine, shortCost, shortTime, shortTokens } from "../text.ts";
 
 /** On a wider line, it is hard to see which figures belong to which agent. */
 const MAX_LINE_WIDTH = 140;
@@ -36,7 +35,7 @@ export function columnsFor(lines: readonly { agent: AgentRow; depth: number }[],
 /** The agent's elapsed time, tokens and cost, in columns. */
 export function formatFigures({ theme }: RenderContext, roster: Roster, { id, state }: AgentRow): string {
   const { usage, elapsedMs } = roster.figuresOf(id);
-  const [time, tokens] = state === "queued" ? ["", ""] : [shortTime(elapsedMs), shortNumber(totalTokens(usage))];
+  const [time, tokens] = state === "queued" ? ["", ""] : [shortTime(elapsedMs), shortTokens(usage)];
   return theme.paint("dim", `${time} ${tokens.padStart(5)} ${shortCost(usage).padStart(7)}`);
 }
 

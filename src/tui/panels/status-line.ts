@@ -1,9 +1,9 @@
 import { visibleWidth } from "@earendil-works/pi-tui";
-import { totalTokens } from "../../base/usage.ts";
+import { knownCost, totalTokens } from "../../base/usage.ts";
 import type { PermissionMode } from "../../contract/enums.ts";
 import type { Totals } from "../../contract/session-state.ts";
 import type { RenderContext } from "../render-context.ts";
-import { alignLeftRight, fit, safeLine, shortCost, shortNumber } from "../text.ts";
+import { alignLeftRight, fit, safeLine, shortCost, shortNumber, shortTokens } from "../text.ts";
 import type { Tone } from "../theme.ts";
 
 const MODE_TONES: Record<PermissionMode, Tone> = { plan: "accent", ask: "muted", edits: "success", auto: "warning" };
@@ -24,8 +24,8 @@ export function statusLine(
   const tokens = totalTokens(usage);
   const cost = `${shortCost(usage) || "$0"}${ofLimit(limits.costUsd, (limit) => `$${limit}`)}`;
   const spent = [
-    paintUsage(`${shortNumber(tokens)}${ofLimit(limits.tokens, shortNumber)} tokens`, tokens, limits.tokens),
-    paintUsage(cost, usage.costUsd ?? 0, limits.costUsd),
+    paintUsage(`${shortTokens(usage)}${ofLimit(limits.tokens, shortNumber)} tokens`, tokens, limits.tokens),
+    paintUsage(cost, knownCost(usage), limits.costUsd),
   ].join(dot);
 
   const share = contextWindow ? `${Math.round((100 * contextTokens) / contextWindow)}%` : shortNumber(contextTokens);
