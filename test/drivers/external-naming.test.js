@@ -74,7 +74,8 @@ test("each attempt can be an external agent", async () => {
 });
 
 test("a workflow's step can be an external agent, but not under the workflow's budget", async () => {
-  const script = 'return await agent("Work.", { model: "acp/other" });';
+  const script = `export const meta = { name: "w", description: "Works.", phases: ["Work"] };
+    return await agent("Work.", { model: "acp/other" });`;
   for (const [budget, turns, heard] of [
     [{}, 1, "Worked."],
     [{ costUsd: 5 }, 0, "externalAgents.other.unmetered"],
