@@ -8,6 +8,7 @@ import type { PermissionMode } from "../contract/enums.ts";
 import type { SessionEvent } from "../contract/events.ts";
 import type { FrontAction } from "../contract/front.ts";
 import type { Notification } from "../contract/notifications.ts";
+import type { OutsideState, OutsideTask, StartedTask } from "../contract/outside-parent.ts";
 import type { DetailedProof } from "../contract/proof.ts";
 import type { AgentFigures, AgentRow, Totals } from "../contract/session-state.ts";
 import type { BranchSummary, RunResult } from "../contract/sessions.ts";
@@ -86,6 +87,18 @@ export interface SessionClient {
   setModel(model: string): Promise<string>;
   messageAgent(reference: string, text: string): Promise<string>;
   stopAgent(reference: string): Promise<string>;
+
+  /**
+   * Starts children whose parent is the caller: their mail wakes no agent, and is read with
+   * `SessionLauncher.takeOutsideMail`. With a `key` that was used before, it starts none and returns the same agents.
+   */
+  startAsParent(tasks: OutsideTask[], key: string): Promise<StartedTask[]>;
+  /** Carries on such children after a crash. This call and the next three take only their ids, or their descendants'. */
+  recoverAsParent(): Promise<void>;
+  sendAsParent(id: string, text: string): Promise<"queued" | "delayed" | "ended">;
+  stopAsParent(ids: string[]): Promise<void>;
+  /** An `agent` event, or one about a request, follows each change. `requests` leaves out the main agent's own. */
+  stateAsParent(ids: string[]): Promise<OutsideState & { requests: UserRequest[] }>;
 
   /**
    * Runs a shell command that the user has typed, unasked. The main agent learns of it with its next mail. `id` marks

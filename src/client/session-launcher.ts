@@ -1,6 +1,8 @@
 // What a front needs before it has a session. As in `SessionClient`, calls are asynchronous and carry plain data.
 import type { Usage } from "../base/usage.ts";
+import type { PermissionMode } from "../contract/enums.ts";
 import type { Keybindings } from "../contract/keybindings.ts";
+import type { MailQuery, OutsideAgent } from "../contract/outside-parent.ts";
 import type { SessionChoices } from "../contract/sessions.ts";
 import type { Trace } from "../contract/trace.ts";
 import type { RequestSummary } from "./requests.ts";
@@ -27,6 +29,12 @@ export interface SessionLauncher {
   connect(connection: ProviderConnection): Promise<void>;
   /** The trace of the session whose id starts with `id`, or else of the directory's newest session. */
   readTrace(cwd: string, id?: string): Promise<Trace>;
+  /** The agents that `SessionClient.startAsParent` has started in the directory, and their descendants, oldest first. */
+  listOutsideAgents(cwd: string): Promise<OutsideAgent[]>;
+  /** Their mail and progress, as text for a model. The mail counts as read from then on. */
+  takeOutsideMail(query: MailQuery): Promise<string>;
+  /** A page of the answer of one that has ended. */
+  readOutsideAnswer(id: string, offset: number): Promise<string>;
 }
 
 /** An `unattended` front gets no requests. A `program` answers requests. A `terminal` also shows views and pickers. */
@@ -42,12 +50,15 @@ export interface OpenOptions extends Omit<SessionChoices, "onEvent"> {
   isForRecovery?: boolean;
   /** The session is reopened only for a command that calls no model, so it needs no API key. */
   isWithoutModel?: boolean;
+  /** The front will call `startAsParent` or `recoverAsParent`. */
+  isForOutsideParent?: boolean;
   teammateMode?: "in-process" | "tmux";
 }
 
 export interface SessionPreview {
   /** A resumed session has its own directory. */
   cwd: string;
+  mode: PermissionMode;
   theme: "auto" | "dark" | "light";
   keybindings: Keybindings;
   notifications: boolean;

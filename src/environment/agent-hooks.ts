@@ -3,7 +3,7 @@ import { clipMiddle } from "../base/text.ts";
 import { formatArguments } from "../base/tool-call.ts";
 import type { Moments, Subject } from "../contract/moments.ts";
 import type { Call, Decision } from "../policy/policy.ts";
-import { isGroup } from "../store/agent-spec.ts";
+import { hasAttempts, isGroup, isOfOutsideParent } from "../store/agent-spec.ts";
 import type { AgentRecord, Outcome } from "../store/agents.ts";
 import type { Store } from "../store/store.ts";
 import { subjectOf } from "../tree/agent-info.ts";
@@ -68,7 +68,7 @@ export class AgentHooks {
     if (blocks.length > 0) return { refusal: `Refused: ${blocks.join("\n")} Do not work around a refusal.` };
 
     const { parent } = this.agent;
-    const asksParent = asks.length > 0 && parent !== null && !isGroup(this.services.store.agents.get(parent).spec);
+    const asksParent = asks.length > 0 && parent !== null && this.#mayApprove(parent);
     if (asksParent && this.environment.judge.call(call.tool, call.access)?.decision !== "deny") {
       const isApproved = await this.#questions.run(this.signal, () => this.#parentApproves(parent, call, asks));
       if (!isApproved)
@@ -130,6 +130,12 @@ export class AgentHooks {
 
   #emptyIfStopped<Answer>(answers: Promise<Answer[]>): Promise<Answer[]> {
     return answers.catch((error) => (this.signal.aborted ? [] : Promise.reject(error)));
+  }
+
+  /** An outside parent approves nothing, also for the attempts of its task. */
+  #mayApprove(parentId: string): boolean {
+    const parent = this.services.store.agents.get(parentId);
+    return !isGroup(parent.spec) && !isOfOutsideParent(hasAttempts(parent.spec) ? parent : this.agent);
   }
 
   async #parentApproves(parent: string, { id, tool, input }: Call, reasons: string[]): Promise<boolean> {

@@ -3,6 +3,7 @@ import { type ChildProcessByStdio, type StdioOptions, spawn } from "node:child_p
 import type { Duplex, Readable, Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { waitAtMost } from "../base/async.ts";
+import { DEPTH_VARIABLE, depthIn } from "./nesting.ts";
 import { NON_INTERACTIVE } from "./non-interactive.ts";
 import { hasRunningMember, processesLedBy, processesWith } from "./process-scan.ts";
 import { type VariableRules, type WithheldVariables, withheldVariables } from "./withheld-variables.ts";
@@ -216,7 +217,7 @@ export class Processes {
     const processGroup = new ProcessGroup(
       program,
       args,
-      { cwd, env: { ...env, [SCOPE_VARIABLE]: this.scopeId } },
+      { cwd, env: { ...env, [SCOPE_VARIABLE]: this.scopeId, [DEPTH_VARIABLE]: String(depthIn(this.env) + 1) } },
       input,
     );
     const forget = () => this.#running.delete(processGroup);

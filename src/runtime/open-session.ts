@@ -8,6 +8,7 @@ import { worktreeCallbacks } from "../environment/moments.ts";
 import { ProcessScope } from "../environment/process-scope.ts";
 import type { ActiveSession } from "../extension-host/active-session.ts";
 import { broadcaster } from "../extension-host/extensions.ts";
+import { checkNesting, DEPTH_VARIABLE } from "../process/nesting.ts";
 import { SecretFiles } from "../secrets/secret-files.ts";
 import { chooseSession } from "../session/choose-session.ts";
 import { PromptQueue } from "../session/prompt-queue.ts";
@@ -48,7 +49,9 @@ export async function openSession(services: Services, options: SessionOptions): 
 }
 
 async function open(services: Services & { storeWatch: FailureWatch }, options: SessionOptions): Promise<Session> {
-  const { store, secrets, newId, env } = services;
+  const { store, secrets, newId } = services;
+  const depth = checkNesting(services.env, { isThorough: options.isForOutsideParent });
+  const env = { ...services.env, [DEPTH_VARIABLE]: String(depth) };
   const record = chooseSession(services, options);
   const secretFiles = new SecretFiles(secrets, record.cwd, services.userHome);
   let broadcast: (event: SessionEvent) => void = () => {};
@@ -111,7 +114,7 @@ async function open(services: Services & { storeWatch: FailureWatch }, options: 
     const workspace = new Workspace({
       ...context,
       ...worktreeCallbacks(setup.moments),
-      env: { ...env, TMPDIR: lease.scratch },
+      env: { ...env, [DEPTH_VARIABLE]: String(depth + 1), TMPDIR: lease.scratch },
       processes: scope.processes,
       exec: commandWiring.exec,
       settings,
@@ -147,7 +150,8 @@ async function open(services: Services & { storeWatch: FailureWatch }, options: 
 
     const interrupted = store.agents.inSession(record.id).filter(isInterrupted);
     const hasUnfinished = interrupted.length > 0 || lease.followsCrash;
-    if (hasUnfinished && !options.isHeadless) warn(describeUnfinished(interrupted, options));
+    if (hasUnfinished && !options.isHeadless && !options.isForOutsideParent)
+      warn(describeUnfinished(interrupted, options));
     const mode = options.mode ?? (record.choices.mode as PermissionMode | undefined) ?? parts.authority.mode;
     await promptQueue.begin(options.resume ? "resume" : options.replaces ? "clear" : "startup");
 

@@ -20,6 +20,8 @@ export interface SessionOptions extends SessionChoices, Omit<Answerers, "approve
   isForRecovery?: boolean;
   /** Whether the session has no main conversation, so that nothing wakes the main agent. */
   isHeadless?: boolean;
+  /** Whether another program opens it to start children. That program carries interrupted ones on by itself. */
+  isForOutsideParent?: boolean;
   /** Whether it is reopened only for a command that calls no model. It then keeps its model, and needs no API key. */
   isWithoutModel?: boolean;
   teammateMode?: (typeof TEAMMATE_MODES)[number];

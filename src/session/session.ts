@@ -16,6 +16,7 @@ import type { SessionBranch } from "../workspace/branch/session-branch.ts";
 import { Absence } from "./absence.ts";
 import { JobTracker } from "./job-tracker.ts";
 import { Notifier } from "./notifier.ts";
+import type { OutsideParent } from "./outside/outside-parent.ts";
 import { RunChanges } from "./run-changes.ts";
 import { resultOf } from "./run-endings.ts";
 import { checkPrompt, type RunOptions, type RunParts, Runs } from "./runs.ts";
@@ -110,6 +111,13 @@ export class Session {
     await this.#runs.track(this.parts.promptQueue.send(text));
     // Nobody may wait for this prompt, whose changes still need their commit.
     if (this.branch) this.untilQuiet().catch(() => {});
+  }
+
+  /** Acts for another program that is the parent of children in this session. */
+  asOutsideParent<T>(work: (parent: OutsideParent) => T | Promise<T>): Promise<T> {
+    const loading = import("./outside/outside-parent.ts");
+    const beginRun = () => this.#runChanges.begin();
+    return this.#runs.track(loading.then(({ OutsideParent }) => work(new OutsideParent(this.parts, beginRun))));
   }
 
   /** Runs a command unasked and outside the sandbox. Only for what the user has typed after `!` in the terminal. */

@@ -85,6 +85,12 @@ interface GroupSpec {
 /** Begins the spawn key of a verifier, so that a query can tell one without reading its spec. */
 export const VERIFIER_KEY_PREFIX = "verifier:";
 
+/** Begins the spawn key of a child that another program, such as an MCP client, has started in the main agent's place. */
+export const OUTSIDE_KEY_PREFIX = "outside:";
+
+export const isOfOutsideParent = ({ spawnKey }: { spawnKey: string | null }): boolean =>
+  spawnKey?.startsWith(OUTSIDE_KEY_PREFIX) === true;
+
 /** A task with `attempts`: a group that Covey's own code runs. The rest of its spec is what each attempt gets. */
 export interface AttemptsSpec {
   kind: "attempts";

@@ -1,7 +1,7 @@
 import type { Usage } from "../base/usage.ts";
 import type { ProofSummary } from "../contract/describe-proof.ts";
 import type { ShellEntry } from "../contract/entries.ts";
-import { VERIFIER_KEY_PREFIX } from "./agent-spec.ts";
+import { OUTSIDE_KEY_PREFIX, VERIFIER_KEY_PREFIX } from "./agent-spec.ts";
 import type { Outcome } from "./agents.ts";
 import type { Database } from "./database.ts";
 import type { Activity } from "./ledger.ts";
@@ -106,6 +106,9 @@ export const attachmentsOf = (letter: Letter): Attachment[] => (letter.kind === 
 // has set the mail aside.
 const UNDELIVERED = "recipient = ? AND delivered = 0";
 
+/** The value of `held` for mail that is for an outside parent. It is never released to the main agent. */
+export const FOR_OUTSIDE = 2;
+
 /** The `mail` table, which holds every agent's inbox. */
 export class Inbox {
   constructor(private readonly db: Database) {}
@@ -115,7 +118,21 @@ export class Inbox {
   /** Held mail is not pending until it is released. */
   post(recipient: string, sender: string | null, { kind, ...body }: Letter, { held = false } = {}): void {
     const sql = "INSERT INTO mail (recipient, sender, kind, body, held) VALUES (?, ?, ?, ?, ?)";
-    this.db.run(sql, recipient, sender, kind, this.db.encode(body), Number(held));
+    const insert = (how: number) => this.db.run(sql, recipient, sender, kind, this.db.encode(body), how);
+    if (!sender || kind === "prompt" || !this.isForOutside(recipient, sender)) return void insert(Number(held));
+    this.db.transaction(() => {
+      insert(FOR_OUTSIDE);
+      // The main agent gets a copy if the user ever writes to it.
+      if (kind !== "question") insert(1);
+    });
+  }
+
+  /** Whether the recipient is a main agent, and the sender works for an outside parent. */
+  isForOutside(recipient: string, sender: string): boolean {
+    const sql = `WITH RECURSIVE above AS (SELECT parent, spawn_key FROM agents WHERE id = ?
+        UNION ALL SELECT agents.parent, agents.spawn_key FROM agents JOIN above ON id = above.parent)
+      SELECT 1 FROM above WHERE parent = ? AND spawn_key GLOB '${OUTSIDE_KEY_PREFIX}*'`;
+    return this.db.get(sql, sender, recipient) !== undefined;
   }
 
   /** Marks all read mail as answered, and returns it. Call this in the transaction that posts the answer. */
@@ -142,7 +159,7 @@ export class Inbox {
 
   /** As `pending`, but with the mail that is held. */
   unread(recipient: string): Mail[] {
-    const sql = `SELECT id, sender, kind, body FROM mail WHERE ${UNDELIVERED} ORDER BY id`;
+    const sql = `SELECT id, sender, kind, body FROM mail WHERE ${UNDELIVERED} AND held != ${FOR_OUTSIDE} ORDER BY id`;
     return this.db.all<Row>(sql, recipient).map(this.#fromRow);
   }
 
@@ -199,7 +216,7 @@ export class Inbox {
 
   /** Maps each child with an unread report in the inbox to whether that report is held. */
   unreadReports(recipient: string): Map<string, "waiting" | "held"> {
-    const sql = `SELECT sender, held FROM mail WHERE ${UNDELIVERED} AND kind = 'report' ORDER BY held DESC`;
+    const sql = `SELECT sender, held FROM mail WHERE ${UNDELIVERED} AND kind = 'report' AND held != ${FOR_OUTSIDE} ORDER BY held DESC`;
     const rows = this.db.all<{ sender: string; held: number }>(sql, recipient);
     return new Map(rows.map(({ sender, held }) => [sender, held ? "held" : "waiting"]));
   }

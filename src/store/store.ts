@@ -9,6 +9,7 @@ import { Inbox } from "./inbox.ts";
 import { LandingTable } from "./landings.ts";
 import { Ledger } from "./ledger.ts";
 import { MIGRATIONS } from "./migrations.ts";
+import { OutsideMail } from "./outside-mail.ts";
 import { ProjectTable } from "./projects.ts";
 import { Pruning } from "./pruning.ts";
 import { ReadFileTable } from "./read-files.ts";
@@ -25,6 +26,7 @@ export class Store {
   readonly sessions: SessionTable;
   readonly agents: AgentTable;
   readonly inbox: Inbox;
+  readonly outside: OutsideMail;
   readonly conversations: ConversationTable;
   readonly rewinds: Rewinds;
   readonly ledger: Ledger;
@@ -44,6 +46,7 @@ export class Store {
     this.sessions = new SessionTable(db);
     this.agents = new AgentTable(db);
     this.inbox = new Inbox(db);
+    this.outside = new OutsideMail(db, this.inbox);
     this.conversations = new ConversationTable(db);
     this.rewinds = new Rewinds(db, this.conversations);
     this.ledger = new Ledger(db);

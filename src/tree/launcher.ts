@@ -94,9 +94,9 @@ export class Launcher {
    * Restarts the interrupted children of `parent`. For a group, restarts only the persistent members: the group's code
    * asks for the others that it still needs. A verifier is ended, and restarted only if a merge asks for it again.
    */
-  reviveChildrenOf(parent: Node): void {
+  reviveChildrenOf(parent: Node, isWanted: (child: AgentRecord) => boolean = () => true): void {
     const { store, clock, onChange } = this.services;
-    for (const child of store.agents.childrenOf(parent.id).filter(isInterrupted))
+    for (const child of store.agents.childrenOf(parent.id).filter(isInterrupted).filter(isWanted))
       if (child.spec.verifies)
         onChange(recordEnd(store, child, stoppedOutcome(child, "Its merge was interrupted."), clock.now()));
       else if (!parent.group || child.spec.isPersistent) this.#restore(child, parent);

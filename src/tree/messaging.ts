@@ -41,7 +41,8 @@ export function deliver(inbox: Inbox, to: Node, from: string | null, letter: Let
     throw new Error(`A ${to.record.spec.role} reads no mail. Write to one of its agents.`);
   const isAnswer = answersQuestion(inbox, to, from);
   inbox.post(to.id, from, letter);
-  if (isAnswer) to.question?.resolve(true);
+  // The user may answer for an outside parent, which may have left.
+  if (isAnswer || (from === null && to.asksOutside)) to.question?.resolve(true);
   to.notifyMail();
 }
 

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { type Deferred, deferred, untilAborted } from "../base/async.ts";
-import { groupLimitsOf, hasAttempts } from "../store/agent-spec.ts";
+import { groupLimitsOf, hasAttempts, isOfOutsideParent } from "../store/agent-spec.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import { Slots } from "./slots.ts";
 
@@ -73,6 +73,11 @@ export class Node {
     if (!parent?.group) return parent;
     if (hasAttempts(parent.record.spec)) return parent.questionRecipient;
     return parent.record.spec.isPersistent ? parent.parent : null;
+  }
+
+  /** Whether an outside parent gets this agent's questions, in the main agent's place. */
+  get asksOutside(): boolean {
+    return this.questionRecipient?.parent === null && this.lineage.some(({ record }) => isOfOutsideParent(record));
   }
 
   get id(): string {
@@ -159,6 +164,8 @@ export class Node {
   /** Lets the children that wait for this agent's answer continue without one. */
   dismissQuestions(): void {
     for (const child of this.children) {
+      // An outside parent answers these.
+      if (isOfOutsideParent(child.record)) continue;
       child.question?.resolve(false);
       if (child.group) child.dismissQuestions();
     }

@@ -1,3 +1,4 @@
+import { orAfter } from "../base/async.ts";
 import type { AgentSpec } from "../store/agent-spec.ts";
 import { type AgentRecord, isInterrupted } from "../store/agents.ts";
 import type { Attachment, Letter } from "../store/inbox.ts";
@@ -6,6 +7,9 @@ import { Lifecycle } from "./lifecycle.ts";
 import { askParent, type Delivery, deliver, send } from "./messaging.ts";
 import { allEnded, Halt, Node } from "./node.ts";
 import { listAgents, markRunningAsInterrupted, recordEnd, stoppedOutcome } from "./stored-agents.ts";
+
+/** An outside parent may have left, and the work must go on. */
+const OUTSIDE_ANSWER_MS = 600_000;
 
 export interface TreeOptions extends LauncherServices {
   main: AgentSpec;
@@ -167,7 +171,24 @@ export class Tree {
   }
 
   askParent(child: string, text: string, key: string): Promise<boolean> {
-    return askParent(this.options.store.inbox, this.#liveNode(child), text, key);
+    const node = this.#liveNode(child);
+    const asked = askParent(this.options.store.inbox, node, text, key);
+    const { question } = node;
+    if (!question || !node.asksOutside) return asked;
+    // No turn of the main agent follows, so only this event tells that there is a question.
+    this.options.onChange(node.record);
+    orAfter(OUTSIDE_ANSWER_MS, asked, false).then(question.resolve, () => {});
+    return asked;
+  }
+
+  /** The agents that wait for an outside parent's answer, and whether it has read each question. */
+  questionsForOutside(): { agent: string; isRead: boolean }[] {
+    const { inbox } = this.options.store;
+    return [...this.#lifecycle.live.values()].flatMap((node) => {
+      const status =
+        node.question && node.asksOutside && inbox.questionStatus(node.id, this.#root.id, node.question.key);
+      return status && status !== "answered" ? { agent: node.id, isRead: status === "read" } : [];
+    });
   }
 
   /** Waits until the agents in `ids` have ended, or a child asks the waiter a question. Ignores persistent agents. */
@@ -268,6 +289,12 @@ export class Tree {
     root.isRecovering = !root.isInTurn;
     this.#launcher.reviveChildrenOf(root);
     root.notifyMail();
+  }
+
+  /** As `recover`, for some of the main agent's children. The main agent itself takes no turn. */
+  recoverChildren(isWanted: (child: AgentRecord) => boolean): void {
+    this.#lifecycle.suspension = null;
+    this.#launcher.reviveChildrenOf(this.#liveNode(this.#root.id), isWanted);
   }
 
   #liveNode(id: string): Node {

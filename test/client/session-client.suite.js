@@ -353,6 +353,23 @@ export function describeSessionClient(createLauncher) {
       expect([await failed.events(0), (await client.run(GO)).status]).toEqual([[], "done"]);
     });
 
+    test("starts, messages and stops children for an outside parent, which alone gets their reports", async () => {
+      const { w, launcher, client } = await start({ script: { a: [hang] } });
+      const [{ id }] = await client.startAsParent([task("a")], "key");
+      expect(await client.startAsParent([task("a")], "key")).toMatchObject([{ id }]);
+      await client.recoverAsParent();
+      expect(await client.stateAsParent([id])).toEqual({ isBusy: true, questions: [], requests: [], suspension: null });
+      expect(await client.sendAsParent(id, "Hurry.")).toBe("queued");
+      const main = (await client.summary()).main.id;
+      await expect(client.stopAsParent([main])).rejects.toMatchObject(failure("usage", "not an agent that you"));
+      await client.stopAsParent([id]);
+      expect(await launcher.listOutsideAgents(w.cwd)).toMatchObject([{ id, hasEnded: true, hasUnreadReport: true }]);
+      const query = { ids: [id], repeats: false, asking: [] };
+      expect(await launcher.takeOutsideMail(query)).toContain("stopped by its parent");
+      expect(await launcher.takeOutsideMail(query)).toBe("");
+      await expect(launcher.readOutsideAnswer(id, 5)).rejects.toMatchObject(failure("usage", "has only"));
+    });
+
     test("says that no model is set, until a provider is connected", async () => {
       const { w, launcher, open, client } = await start({ settings: { model: undefined, providers: {} } });
       await expect(client.opened()).rejects.toMatchObject({ details: { kind: "no-model", localModels: [] } });

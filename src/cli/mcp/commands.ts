@@ -12,7 +12,9 @@ Examples:
 
 export function addMcp(program: Command): void {
   const flags = () => program.opts<Flags>();
-  const parent = program.command("mcp").description("list, add and remove MCP servers, and log in to them");
+  const parent = program
+    .command("mcp")
+    .description("list, add and remove MCP servers, log in to them, or serve as one");
   parent
     .command("list")
     .description("connect to the servers that load here, and show their state")
@@ -54,6 +56,11 @@ export function addMcp(program: Command): void {
     .description("delete a server's tokens")
     .argument("<name>")
     .action(async (name) => (await import("./login.ts")).logout(flags(), name));
+  parent
+    .command("serve")
+    .description("serve Covey's delegation to an MCP client, on standard input and output")
+    .addHelpText("after", '\nThe flags for the model, mode, budget and settings apply too: see "covey --help".')
+    .action(async () => (await import("./serve.ts")).serve(flags()));
 }
 
 const collect = (value: string, earlier: string[] = []) => [...earlier, value];

@@ -5,6 +5,7 @@ import type { UndoOptions } from "../../contract/changes.ts";
 import type { PermissionMode } from "../../contract/enums.ts";
 import type { SessionEvent } from "../../contract/events.ts";
 import { MAX_NOTIFICATION_LENGTH } from "../../contract/notifications.ts";
+import type { OutsideTask } from "../../contract/outside-parent.ts";
 import type { AgentStatus } from "../../contract/states.ts";
 import type { Session } from "../../session/session.ts";
 import type { SessionOptions } from "../../session/session-options.ts";
@@ -220,6 +221,33 @@ export class InProcessClient implements SessionClient {
 
   stopAgent(reference: string) {
     return this.#act((session) => session.command(`/agents stop ${session.reader.idOf(reference)}`));
+  }
+
+  startAsParent(tasks: OutsideTask[], key: string) {
+    return this.#act((session) => session.asOutsideParent((parent) => parent.start(tasks, key)));
+  }
+
+  recoverAsParent() {
+    return this.#act((session) => session.asOutsideParent((parent) => parent.recover()));
+  }
+
+  sendAsParent(id: string, text: string) {
+    return this.#act((session) => session.asOutsideParent((parent) => parent.send(id, text)));
+  }
+
+  stopAsParent(ids: string[]) {
+    return this.#act((session) => session.asOutsideParent((parent) => parent.stop(ids)));
+  }
+
+  stateAsParent(ids: string[]) {
+    return this.#withSession(async (session) => {
+      const state = await session.asOutsideParent((parent) => parent.state(ids));
+      const main = session.reader.main.id;
+      return {
+        ...state,
+        requests: this.requests.filter(({ params }) => !("agent" in params) || params.agent.id !== main),
+      };
+    });
   }
 
   runShell(command: string, id: string) {

@@ -1,5 +1,8 @@
+import type { MailQuery } from "../../contract/outside-parent.ts";
 import { KNOWN_PROVIDERS } from "../../model/providers/providers.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { projectDirectory } from "../../session/choose-session.ts";
+import { listOutsideAgents, readOutsideAnswer, takeOutsideMail } from "../../session/outside/outside-reader.ts";
 import type { SessionClient } from "../session-client.ts";
 import type {
   FrontKind,
@@ -21,7 +24,7 @@ export abstract class LocalLauncher implements SessionLauncher {
     return withClientErrors(() => {
       const { cwd, settings, untrusted } = this.runtime.settingsFor(options);
       const { theme, keybindings, notifications } = settings;
-      return { cwd, theme, keybindings, notifications, untrusted };
+      return { cwd, theme, keybindings, notifications, untrusted, mode: settings.permissions.mode };
     });
   }
 
@@ -51,5 +54,18 @@ export abstract class LocalLauncher implements SessionLauncher {
 
   readTrace(cwd: string, id?: string) {
     return withClientErrors(() => this.runtime.readTrace(cwd, id));
+  }
+
+  listOutsideAgents(cwd: string) {
+    const { services } = this.runtime;
+    return withClientErrors(() => listOutsideAgents(services.store, projectDirectory(services, cwd)));
+  }
+
+  takeOutsideMail(query: MailQuery) {
+    return withClientErrors(() => takeOutsideMail(this.runtime.services.store, query));
+  }
+
+  readOutsideAnswer(id: string, offset: number) {
+    return withClientErrors(() => readOutsideAnswer(this.runtime.services.store, id, offset));
   }
 }

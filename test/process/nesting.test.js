@@ -1,0 +1,33 @@
+import { expect, test } from "vitest";
+import { depthOf, lineageFromPs } from "../../src/process/nesting.ts";
+import { bash, say } from "../support/script.js";
+import { createWorld } from "../support/world.js";
+
+const lineage = (...commands) => commands.map((command) => ({ command, depth: 0 }));
+const SESSION = "/usr/bin/node /my apps/dist/covey.js session-process";
+
+test("gives commands the depth, and opens no session past the limit", async () => {
+  const w = await createWorld({
+    script: { main: [bash("echo depth=$COVEY_DEPTH"), say("Done.")] },
+    env: { COVEY_DEPTH: "2" },
+  });
+  await w.run();
+  expect(JSON.stringify(w.model.requests.at(-1))).toContain("depth=3");
+  w.env.COVEY_DEPTH = "3";
+  await expect(w.run()).rejects.toThrow("nested too deeply");
+});
+
+test("counts the sessions among a process's ancestors, with or without the variable", () => {
+  const front = "node /usr/bin/covey mcp serve";
+  expect(depthOf(lineage(SESSION, front, "claude", "vim covey.js"))).toBe(0);
+  expect(depthOf(lineage(SESSION, front, "codex", SESSION, front, "node dist/covey.js -p go"))).toBe(2);
+  expect(depthOf([...lineage(SESSION, front), { command: "codex", depth: 2 }])).toBe(2);
+  expect(lineageFromPs()[0].command).toContain("node");
+});
+
+test.runIf(process.platform === "linux")("finds the depth behind a program that drops the variable", async () => {
+  const w = await createWorld();
+  const through = ["env", "COVEY_DEPTH=3", "sh", "-c", 'env -u COVEY_DEPTH "$@"; exit $?', "sh"];
+  const { code, stderr } = await w.start(["-p", "Go."], { through }).ended;
+  expect([code, stderr]).toEqual([2, expect.stringContaining("nested too deeply")]);
+});
