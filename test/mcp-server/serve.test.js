@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { deferred } from "../../src/base/async.ts";
 import { sessionLister } from "../support/background.js";
 import { createRepositoryWorld } from "../support/repository.js";
-import { after, bash, call, createGate, GO, hang, isolated, say, task } from "../support/script.js";
+import { bash, call, createGate, GO, hang, isolated, say, task } from "../support/script.js";
 import { soon } from "../support/servers.js";
 import { connect, served } from "./client.js";
 
@@ -14,13 +15,8 @@ const FORMS = { elicitation: {} };
 
 /** A reply that never comes, and a promise that resolves once it is asked for. */
 function hanging() {
-  const { promise: reached, resolve } = withResolver();
-  return { reached, reply: () => resolve() ?? hang() };
-}
-
-function withResolver() {
-  let resolve;
-  return { promise: new Promise((given) => (resolve = given)), resolve };
+  const { promise, resolve } = deferred();
+  return { reached: promise, reply: () => resolve() ?? hang() };
 }
 
 async function attach(launcher, w) {
@@ -72,7 +68,7 @@ test("pages a long answer, and bounds a result", async () => {
 
 test("ends a wait in time whatever it asks for, sends progress, and loses no report to a cancelled one", async () => {
   const gate = createGate();
-  const script = { a: [after(gate.opened, say("Late."))] };
+  const script = { a: [gate.before(say("Late."))] };
   const { mcp, another } = await served({ script });
   const ids = await mcp.start(task("a"));
   const hasty = await another({ times: { callMs: 50, graceMs: 20_000, progressMs: 10 } });
@@ -121,17 +117,25 @@ test("refuses fields that it does not know, and a looser mode changes nothing", 
 });
 
 test("puts an extension's question about a call to the user, not to the client", async () => {
-  const extensions = { guard: (host) => host.on("toolCall", () => ({ ask: "It is risky." })) };
+  const extensions = { guard: (host) => host.at("toolCall", () => ({ ask: "It is risky." })) };
   const { mcp } = await served({ script: { a: [bash("true")] }, extensions });
   await mcp.start(task("a"));
   expect(await mcp.wait()).toContain("covey answer");
+});
+
+test("starts no role that a rule wants approved", async () => {
+  const { mcp } = await served({ settings: { permissions: { rules: [{ tool: "agent", decision: "ask" }] } } });
+  await expect(mcp.start(task("a"))).rejects.toThrow("only the user approve");
 });
 
 test("does not steer an agent of a session with a looser mode", async () => {
   const { mcp, another } = await served({ script: { a: [hang] } });
   const [to] = await mcp.start(task("a"));
   const strict = await another({ flags: { mode: "ask" } });
-  expect(await strict.tool("send", { to, text: "Go." })).toMatchObject({ isError: true, text: /auto mode/ });
+  expect(await strict.tool("send", { to, text: "Go." })).toMatchObject({
+    isError: true,
+    text: expect.stringContaining("auto mode"),
+  });
 });
 
 test.each([
@@ -162,8 +166,7 @@ test("says when the budget has suspended the work", async () => {
 
 test("the built command carries work on after it and the session's process were killed", async () => {
   const first = hanging();
-  let calls = 0;
-  const { w } = await served({ script: { a: [() => (calls++ ? say("Recovered.") : first.reply())] } });
+  const { w } = await served({ script: { a: [first.reply, say("Recovered.")] } });
   async function startServer() {
     const server = w.start(["mcp", "serve"], { input: null });
     return { ...server, ...(await connect(server.child.stdin, server.child.stdout)) };

@@ -24,7 +24,7 @@ export abstract class LocalLauncher implements SessionLauncher {
     return withClientErrors(() => {
       const { cwd, settings, untrusted } = this.runtime.settingsFor(options);
       const { theme, keybindings, notifications } = settings;
-      return { cwd, theme, keybindings, notifications, untrusted, mode: settings.permissions.mode };
+      return { cwd, theme, keybindings, notifications, untrusted, mode: options.mode ?? settings.permissions.mode };
     });
   }
 

@@ -5,6 +5,8 @@ import { listOf } from "../../base/text.ts";
 import { isCoveredBy } from "../../base/tool-pattern.ts";
 import type { OutsideState, OutsideTask, StartedTask } from "../../contract/outside-parent.ts";
 import { scopeRemarks } from "../../drivers/task-scope.ts";
+import { rulesForInput } from "../../policy/rules/named-rules.ts";
+import { citeRule } from "../../settings/rule.ts";
 import { isOfOutsideParent, OUTSIDE_KEY_PREFIX } from "../../store/agent-spec.ts";
 import { isInterrupted } from "../../store/agents.ts";
 import type { Delivery } from "../../tree/messaging.ts";
@@ -22,9 +24,8 @@ export class OutsideParent {
 
   /** With a `key` that was used before, this starts nothing and returns the same agents. */
   async start(tasks: readonly OutsideTask[], key: string): Promise<StartedTask[]> {
-    const { store, tree, spawner, branch, closing, settings } = this.parts;
-    if (isCoveredBy(settings.tools.disabled, "agent"))
-      throw new UsageError('No task was started, as the setting tools.disabled names "agent".');
+    const { store, tree, spawner, branch, closing } = this.parts;
+    this.#refuseIfRestricted(tasks);
     // A key that is loaded is redacted, if a task contains it.
     await this.parts.preloadKey(tree.main.spec.driver.model);
     const wasSuspended = this.#isSuspendedByProvider;
@@ -75,6 +76,21 @@ export class OutsideParent {
       questions: tree.questionsForOutside(),
       suspension: tree.suspension?.message ?? null,
     };
+  }
+
+  /** These tasks come through no call of `agent`, and must not escape what restricts that tool. */
+  #refuseIfRestricted(tasks: readonly OutsideTask[]): void {
+    const { settings } = this.parts;
+    if (isCoveredBy(settings.tools.disabled, "agent"))
+      throw new UsageError('No task was started, as the setting tools.disabled names "agent".');
+    const { rules } = settings.permissions;
+    const forAllRoles = rules.filter(({ tool, name }) => !name && isCoveredBy(tool ? [tool] : [], "agent"));
+    const rule = [...forAllRoles, ...rulesForInput(rules, "agent", { tasks })].find(
+      ({ decision }) => decision !== "allow",
+    );
+    if (!rule) return;
+    const effect = rule.decision === "ask" ? "lets only the user approve it, in Covey itself" : "denies it";
+    throw new UsageError(`No task was started, as the rule ${citeRule(rule)} ${effect}.`);
   }
 
   async #carryOn(): Promise<void> {
