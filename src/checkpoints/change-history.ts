@@ -24,6 +24,10 @@ export class ChangeHistory {
     return { ...(await reader.inProject(isWanted)), unmerged: await reader.unmerged(isWanted, workspace) };
   }
 
+  async overwrittenText(agent: string, path: string, content: string): Promise<string | null> {
+    return (await import("./overwritten-text.ts")).overwrittenText(this.services, agent, path, content);
+  }
+
   /** Counts what the agents have changed since the checkpoint with that number, up to the checkpoint `newest`. */
   async summaryAfter(number: number): Promise<{ summary: ChangeSummary; newest: number }> {
     const { store, home, session, root, flush } = this.services;

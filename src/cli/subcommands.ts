@@ -1,4 +1,4 @@
-import { Argument, type Command } from "commander";
+import { Argument, type Command, Option } from "commander";
 import { scriptTypes } from "../extensions/workflow/script-types.ts";
 import { printLine } from "../print/output.ts";
 import type { Flags } from "./flags.ts";
@@ -49,6 +49,15 @@ export function addSubcommands(program: Command, exitWith: (code: number) => voi
     .description("serve JSON-RPC on standard input and output, for another program to drive")
     .addHelpText("after", '\nThe flags of "covey --help" choose the session. "covey schema rpc" prints the protocol.')
     .action(async () => exitWith(await (await import("./rpc.ts")).rpc(flags())));
+  program
+    .command("acp")
+    .description("serve the Agent Client Protocol on standard input and output, for an editor such as Zed")
+    .addOption(new Option("--login", "save an API key instead, as an editor's log-in does").hideHelp())
+    .addHelpText("after", '\nThe flags for the model, mode, budget and settings apply too: see "covey --help".')
+    .action(async ({ login }) => {
+      if (login) await (await import("./everyday/login.ts")).login([]);
+      else exitWith(await (await import("./acp.ts")).acp(flags()));
+    });
   program
     .command("schema")
     .description("print the JSON Schema of the settings, or of the RPC protocol")

@@ -4,14 +4,14 @@
 import type { AgentInfo } from "../contract/agents.ts";
 import type { Changes, UndoOptions, UndoResult } from "../contract/changes.ts";
 import type { EntryPage, ShellEntry } from "../contract/entries.ts";
-import type { PermissionMode } from "../contract/enums.ts";
+import type { Effort, PermissionMode } from "../contract/enums.ts";
 import type { SessionEvent } from "../contract/events.ts";
 import type { FrontAction } from "../contract/front.ts";
 import type { Notification } from "../contract/notifications.ts";
 import type { OutsideState, OutsideTask, StartedTask } from "../contract/outside-parent.ts";
 import type { DetailedProof } from "../contract/proof.ts";
 import type { AgentFigures, AgentRow, Totals } from "../contract/session-state.ts";
-import type { BranchSummary, RunResult } from "../contract/sessions.ts";
+import type { BranchSummary, GivenFile, RunResult } from "../contract/sessions.ts";
 import type { AgentState } from "../contract/states.ts";
 import type { Span } from "../contract/views.ts";
 import type { Activity } from "./activity.ts";
@@ -81,6 +81,16 @@ export interface SessionClient {
   steer(text: string): Promise<void>;
   /** Ends the main agent's turn, but not its children. Resolves with the prompts that the agent had not read. */
   interrupt(): Promise<string[]>;
+  /** Ends the main agent's turn and stops all its children. Their reports are held until the next prompt. */
+  cancel(): Promise<void>;
+  /** The models that `/model` offers. */
+  listModels(): Promise<string[]>;
+  /** The main agent's effort, or `null` for the provider's default. */
+  effort(): Promise<Effort | null>;
+  /** Resolves with why there is no API key for the main agent's model, or with `null` if it can be called. */
+  checkKey(): Promise<string | null>;
+  /** What the agent last replaced by writing `content` to that file, with secrets hidden. `null` if it was not kept. */
+  overwrittenText(agentId: string, path: string, content: string): Promise<string | null>;
   untilQuiet(): Promise<void>;
   setMode(mode: PermissionMode): Promise<void>;
   /** This call and the next two resolve with a sentence for the user. */
@@ -193,6 +203,8 @@ export interface RunOptions {
   recover?: boolean;
   /** Where in the text piped input begins. The files that it names are not attached. */
   pipedFrom?: number;
+  /** Attached to a prompt, before the files that its text names. */
+  files?: GivenFile[];
 }
 
 export interface TranscriptPage extends EntryPage {

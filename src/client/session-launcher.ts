@@ -1,6 +1,7 @@
 // What a front needs before it has a session. As in `SessionClient`, calls are asynchronous and carry plain data.
 import type { Usage } from "../base/usage.ts";
 import type { PermissionMode } from "../contract/enums.ts";
+import type { HostSettings } from "../contract/host.ts";
 import type { Keybindings } from "../contract/keybindings.ts";
 import type { MailQuery, OutsideAgent } from "../contract/outside-parent.ts";
 import type { SessionChoices } from "../contract/sessions.ts";
@@ -18,6 +19,8 @@ export interface SessionLauncher {
   preview(options: OpenOptions): Promise<SessionPreview>;
   /** Newest first. */
   listSessions(cwd: string): Promise<StoredSession[]>;
+  /** Newest first, from the one that follows `after`. Without `cwd`, those of every directory. */
+  pageOfSessions(page: SessionPage): Promise<(StoredSession & { cwd: string })[]>;
   /** The sessions of every directory that have a live process or interrupted work, most recently used first. */
   listLiveSessions(): Promise<ListedSession[]>;
   /** The prompts of the directory's earlier sessions, newest first. */
@@ -53,6 +56,8 @@ export interface OpenOptions extends Omit<SessionChoices, "onEvent"> {
   /** The front will call `startAsParent` or `recoverAsParent`. */
   isForOutsideParent?: boolean;
   teammateMode?: "in-process" | "tmux";
+  /** The user's own servers for this session, on top of the settings. They are not stored. */
+  mcpServers?: HostSettings["mcpServers"];
 }
 
 export interface SessionPreview {
@@ -70,6 +75,12 @@ export interface StoredSession {
   id: string;
   usedAt: number;
   firstPrompt: string;
+}
+
+export interface SessionPage {
+  cwd?: string;
+  after?: { usedAt: number; id: string };
+  limit: number;
 }
 
 export interface ListedSession {

@@ -22,6 +22,16 @@ export interface SessionChoices {
   onEvent?(event: SessionEvent): void;
 }
 
+/** A file that a front gives with a prompt. */
+export interface GivenFile {
+  /** Unless `isOnDisk`, only a name, as for a pasted image. */
+  path: string;
+  isOnDisk: boolean;
+  lines?: { first: number; last: number };
+  /** Used instead of the file on disk, as for an editor's unsaved buffer. With `lines`, it holds only those. */
+  content?: { text: string } | { base64: string };
+}
+
 interface Asker {
   agent: { id: string; title: string };
 }

@@ -73,6 +73,7 @@ export async function setUp({ id, cwd, choices }: SessionRecord, options: Sessio
     extra: options.settings,
     flags: {
       budget: options.budget,
+      mcpServers: options.mcpServers,
       permissions: { mode: options.mode },
       extensions: { team: { mode: options.teammateMode } },
     },

@@ -1,5 +1,6 @@
 import { maxMailChars, maxResultChars } from "../agent/context-window.ts";
 import { listOf } from "../base/text.ts";
+import type { GivenFile } from "../contract/sessions.ts";
 import type { Attachment } from "../store/inbox.ts";
 import type { SetupServices } from "./setup.ts";
 import type { wireTree } from "./wire-tree.ts";
@@ -12,9 +13,9 @@ const MAX_NAMED = 5;
 export function wireAttachments(
   { tree, environments, getModel }: ReturnType<typeof wireTree>,
   { userHome, secrets, secretFiles, warn, emit, closed }: SetupServices,
-): (prompt: string) => Promise<Attachment[]> {
-  return async (prompt) => {
-    if (!MAY_NAME_FILE.test(prompt)) return [];
+): (prompt: string, given: readonly GivenFile[]) => Promise<Attachment[]> {
+  return async (prompt, given) => {
+    if (given.length === 0 && !MAY_NAME_FILE.test(prompt)) return [];
     const { AttachmentReader } = await import("../session/attachments.ts");
     const { id, spec } = tree.main;
     const model = await getModel(spec.driver.model);
@@ -24,7 +25,7 @@ export function wireAttachments(
       hasReadTool: spec.authority.tools.includes("read"),
       maxCharsEach: maxResultChars(model),
       maxCharsInAll: maxMailChars(model),
-    }).read(prompt);
+    }).read(prompt, given);
     const paths = attachments.flatMap(({ path }) => path ?? []);
     if (paths.length > 0) emit({ type: "notice", agent: id, text: `Attached ${listOf(paths, MAX_NAMED)}` });
     return attachments;

@@ -6,7 +6,9 @@ import { CHARS_PER_IMAGE } from "../agent/context-window.ts";
 import { messageOf } from "../base/errors.ts";
 import { expandTilde, physicalPath } from "../base/paths.ts";
 import { count, megabytes } from "../base/text.ts";
+import type { GivenFile } from "../contract/sessions.ts";
 import type { Judge } from "../policy/judge.ts";
+import { isEnvFile, secretsInEnvFile } from "../secrets/env-file.ts";
 import type { Attachment } from "../store/inbox.ts";
 import { imageTypeOf, showFile } from "../tools/files/read.ts";
 import { digestOf } from "../tools/files/seen-files.ts";
@@ -33,8 +35,10 @@ export interface AttachmentServices extends Pick<SharedToolServices, "userHome" 
 interface FoundFile extends NamedFile {
   /** With links followed. */
   file: string;
-  stats: Stats;
+  /** Missing if a front has given a file that is not on the disk. */
+  stats: Stats | undefined;
   isBare: boolean;
+  given?: GivenFile;
 }
 
 /** The attachments of one prompt. */
@@ -46,10 +50,11 @@ export class AttachmentReader {
     this.#charsLeft = services.maxCharsInAll;
   }
 
-  read(prompt: string): Attachment[] {
+  read(prompt: string, given: readonly GivenFile[] = []): Attachment[] {
     const named = new Map<string, FoundFile>();
-    for (const found of findMentions(prompt).flatMap((mention) => this.#find(mention) ?? [])) {
-      const key = JSON.stringify([found.file, found.lines]);
+    const mentioned = findMentions(prompt).flatMap((mention) => this.#find(mention) ?? []);
+    for (const [at, found] of [...given.map((file) => this.#locate(file)), ...mentioned].entries()) {
+      const key = JSON.stringify([found.file || at, found.lines]);
       if (!named.has(key)) named.set(key, found);
     }
     const attachments = [...named.values()].slice(0, MAX_FILES).flatMap((found) => this.#attach(found) ?? []);
@@ -67,11 +72,17 @@ export class AttachmentReader {
     return undefined;
   }
 
+  #locate(given: GivenFile): FoundFile {
+    const { path, lines, isOnDisk } = given;
+    const file = isOnDisk && !path.includes("\0") ? physicalPath(this.services.cwd, path) : "";
+    return { path, lines, file, stats: statsOf(file), isBare: false, given };
+  }
+
   #attach(found: FoundFile): Attachment | undefined {
-    const { path, stats } = found;
+    const { path } = found;
     try {
       this.#checkAllowed(found);
-      const content = stats.isDirectory() ? { text: this.#list(found) } : this.#readFile(found);
+      const content = this.#contentOf(found);
       if (!content) return undefined;
       this.#charsLeft -= content.text.length + (content.image ? CHARS_PER_IMAGE : 0);
       const text = content.text.replace(/<(?=\/?attachment\b)/gi, "&lt;");
@@ -87,10 +98,32 @@ export class AttachmentReader {
     return { text: `[${text}]` };
   }
 
-  #checkAllowed({ path }: FoundFile): void {
+  #contentOf(found: FoundFile): Attachment | undefined {
+    if (found.given?.content) return this.#showGiven(found, found.given.content);
+    return found.stats?.isDirectory() ? { text: this.#list(found) } : this.#readFile(found);
+  }
+
+  /** It does not count as a read of the file, which may differ on the disk. */
+  #showGiven({ path, file, lines }: FoundFile, content: NonNullable<GivenFile["content"]>): Attachment {
+    const { cwd, secrets, secretFiles, maxCharsEach } = this.services;
+    const bytes = "text" in content ? Buffer.from(content.text) : Buffer.from(content.base64, "base64");
+    if (bytes.length > MAX_FILE_BYTES) throw new Error(`it is over ${megabytes(MAX_FILE_BYTES)}.`);
+    if (imageTypeOf(bytes)) this.#countImage(bytes);
+    secretFiles.watchPath(cwd, file || ".");
+    if (isEnvFile(path) || isEnvFile(file))
+      for (const secret of secretsInEnvFile(bytes.toString())) secrets.add(secret);
+    const page = { secrets, outputLimit: Math.min(maxCharsEach, this.#charsLeft) };
+    const { text, image } = showFile({ path, bytes, file }, page, () => {});
+    const range = lines ? `Lines ${lines.first} to ${lines.last}, numbered from 1, as` : "As";
+    const origin = file && !image ? `[${range} in the user's editor. The saved file may differ.]\n` : "";
+    return { text: origin + secrets.redact(text), image };
+  }
+
+  #checkAllowed({ path, given }: FoundFile): void {
     const { judge, hasReadTool } = this.services;
-    if (!hasReadTool) throw new Error("the main agent has no read tool.");
-    const objection = judge.call("read", { kind: "read", path }, { path });
+    const isFile = given?.isOnDisk !== false;
+    if (isFile && !hasReadTool) throw new Error("the main agent has no read tool.");
+    const objection = isFile && judge.call("read", { kind: "read", path }, { path });
     if (objection) throw new Error(`${objection.reason}.`);
     if (this.#charsLeft < MIN_CHARS) throw new Error("the other attachments leave no room in the context window.");
   }
@@ -107,6 +140,7 @@ export class AttachmentReader {
 
   #readFile({ path, file, stats, lines, isBare }: FoundFile): Attachment | undefined {
     const { cwd, secrets, secretFiles, maxCharsEach } = this.services;
+    if (!stats) throw new Error("there is no such file.");
     if (!stats.isFile()) throw new Error("it is not a regular file.");
     if (stats.size > MAX_FILE_BYTES) throw new Error(`it is over ${megabytes(MAX_FILE_BYTES)}.`);
     const learnSecretsIn = secretFiles.watchPath(cwd, path);

@@ -1,5 +1,6 @@
 // Lists, traces and prunes stored sessions, without opening them.
 
+import { existsSync } from "node:fs";
 import { conversationEntries } from "../agent/entries.ts";
 import { DAY_MS } from "../base/clock.ts";
 import type { Trace, TracedAgent } from "../contract/trace.ts";
@@ -23,6 +24,15 @@ export class History {
     return sessions
       .recentIn(projectDirectory(this.services, cwd), MAX_SESSIONS)
       .map(({ id, usedAt }) => ({ id, usedAt, firstPrompt: sessions.firstPromptOf(id) }));
+  }
+
+  /** Newest first. A directory that does not exist has no sessions. */
+  pageOfSessions({ cwd, after, limit }: { cwd?: string; after?: { usedAt: number; id: string }; limit: number }) {
+    const { sessions } = this.services.store;
+    const directory = cwd && existsSync(cwd) ? projectDirectory(this.services, cwd) : cwd;
+    return sessions
+      .page(directory, after, limit)
+      .map(({ id, cwd, usedAt }) => ({ id, cwd, usedAt, firstPrompt: sessions.firstPromptOf(id) }));
   }
 
   /** Newest first. */

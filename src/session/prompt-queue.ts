@@ -1,4 +1,5 @@
 import { Mutex } from "../base/async.ts";
+import type { GivenFile } from "../contract/sessions.ts";
 import { type MomentHandlers, textsOf, throwIfBlocked } from "../environment/moments.ts";
 import type { Attachment } from "../store/inbox.ts";
 import type { Store } from "../store/store.ts";
@@ -23,7 +24,7 @@ export class PromptQueue {
       closed: AbortSignal;
       prepare(prompt: string): Promise<void>;
       /** Reads the files that the prompt names. */
-      attach(prompt: string): Promise<Attachment[]>;
+      attach(prompt: string, given: readonly GivenFile[]): Promise<Attachment[]>;
     },
   ) {}
 
@@ -38,7 +39,7 @@ export class PromptQueue {
    * Rejects if an extension blocks the prompt. A prompt that is withdrawn in the meantime is not stored. Only the files
    * that `ownWords` names are attached, so leave out of it what a program has printed.
    */
-  async send(text: string, ownWords = text): Promise<void> {
+  async send(text: string, ownWords = text, files: readonly GivenFile[] = []): Promise<void> {
     const { moments, closed, prepare, attach } = this.parts;
     const typed = without(ownWords, this.#piped);
     const withdrawal = new AbortController();
@@ -50,7 +51,7 @@ export class PromptQueue {
         const answers = await moments.dispatch("prompt", { text, typed }, { ...this.#dispatchOptions, signal });
         signal.throwIfAborted();
         throwIfBlocked(answers, "The prompt");
-        const attachments = await attach(typed);
+        const attachments = await attach(typed, files);
         signal.throwIfAborted();
         this.#pending.delete(withdrawal);
         this.#store(text, attachments, textsOf(answers, "context"));

@@ -2,7 +2,7 @@ import { UsageError } from "../base/errors.ts";
 import { checkLimit, LIMITS } from "../base/limits.ts";
 import type { CommandContext, CommandOutput } from "../commands/command.ts";
 import { isCommand, runCommand } from "../commands/registry.ts";
-import type { RunResult } from "../contract/sessions.ts";
+import type { GivenFile, RunResult } from "../contract/sessions.ts";
 import type { Refusals } from "../environment/refusals.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import type { RunEnding } from "../store/sessions.ts";
@@ -22,6 +22,8 @@ export interface RunOptions {
   recover?: boolean;
   /** Where in the text piped input begins. The files that it names are not attached. */
   pipedFrom?: number;
+  /** Attached to a prompt, before the files that its text names. */
+  files?: GivenFile[];
   /**
    * Called once the prompt is stored, or with a slash command's output once that has run. The caller may be gone after
    * that, so a key command that fails rejects before.
@@ -54,13 +56,13 @@ export class Runs {
    * Takes a prompt or a slash command, and resolves when the whole tree is quiet: the children have ended, and so have
    * the turns that their reports started. With `recover`, interrupted work goes on first, and the text may be empty.
    */
-  run(text: string, { recover = false, pipedFrom, onStarted }: RunOptions = {}): Promise<RunResult> {
+  run(text: string, { recover = false, pipedFrom, onStarted, files }: RunOptions = {}): Promise<RunResult> {
     const { refusals, promptQueue } = this.parts;
-    const run = () => refusals.during(() => this.#run(text, recover, onStarted));
+    const run = () => refusals.during(() => this.#run(text, recover, { onStarted, files }));
     return this.track(pipedFrom ? promptQueue.withPipedText(text.slice(pipedFrom).trim(), run) : run());
   }
 
-  async #run(text: string, recover: boolean, onStarted: RunOptions["onStarted"]): Promise<RunResult> {
+  async #run(text: string, recover: boolean, { onStarted, files }: RunOptions): Promise<RunResult> {
     const { store, tree, preloadKey, promptQueue } = this.parts;
     if (text || !recover) checkPrompt(text);
     this.changes.begin();
@@ -72,7 +74,7 @@ export class Runs {
     if (!this.#isClosing) {
       if (recover) this.#recover();
       const ignoreIfClosing = (error: unknown) => (this.#isClosing ? "" : Promise.reject(error));
-      if (isPrompt) await promptQueue.send(text).catch(ignoreIfClosing);
+      if (isPrompt) await promptQueue.send(text, text, files).catch(ignoreIfClosing);
       else if (text) output = await this.command(text).then(({ text }) => text, ignoreIfClosing);
     }
     onStarted?.(output);

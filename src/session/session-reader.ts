@@ -1,8 +1,10 @@
 import { conversationEntries, unreadShellEntries } from "../agent/entries.ts";
+import { messageOf } from "../base/errors.ts";
 import { elapsedMs } from "../commands/agent-table.ts";
 import type { CommandContext } from "../commands/command.ts";
 import { findListedAgent } from "../commands/steering.ts";
 import type { AgentInfo } from "../contract/agents.ts";
+import type { Effort } from "../contract/enums.ts";
 import type { AgentFigures, AgentRow, Totals } from "../contract/session-state.ts";
 import { isLive } from "../contract/states.ts";
 import { isGroup } from "../store/agent-spec.ts";
@@ -113,6 +115,22 @@ export class SessionReader {
   mainModel(): Promise<{ readonly contextWindow: number }> {
     const { getModel, tree, budget } = this.context;
     return getModel(tree.main.spec.driver.model, budget.limits);
+  }
+
+  get effort(): Effort | null {
+    const { driver } = this.context.tree.main.spec;
+    return (driver.kind === "model" && driver.effort) || null;
+  }
+
+  async offeredModels(): Promise<string[]> {
+    const { offeredModels, tree } = this.context;
+    return (await offeredModels(tree.main.spec.driver.model)).map(({ model }) => model);
+  }
+
+  /** Why there is no API key for the main agent's model, or `null`. */
+  checkKey(): Promise<string | null> {
+    const { preloadKey, tree } = this.context;
+    return preloadKey(tree.main.spec.driver.model, { isRequired: true }).then(() => null, messageOf);
   }
 
   keptWorktrees(): Promise<KeptWorktrees | null> {

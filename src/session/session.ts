@@ -172,6 +172,20 @@ export class Session {
     return [...store.inbox.withdrawPrompts(tree.main.id), ...promptQueue.withdraw()];
   }
 
+  /** As `interrupt`, but also stops the children. Nothing wakes the main agent before the next prompt. */
+  async cancel(): Promise<void> {
+    const { tree, promptQueue } = this.parts;
+    this.interrupt();
+    // Interrupted work in a quiet tree stays recoverable.
+    if (tree.isQuiet) return;
+    const stop = () => tree.whileStopped("The user cancelled the work.", async () => {});
+    await this.#runs.track(promptQueue.whileHeld(stop));
+  }
+
+  overwrittenText(agent: string, path: string, content: string): Promise<string | null> {
+    return this.parts.history.overwrittenText(agent, path, content);
+  }
+
   /**
    * Stops every agent and process. A run in progress resolves as interrupted. Once all is closed, rejects if the store
    * has failed and no other call has rejected with that error, as when the failed write was background work's.

@@ -125,7 +125,13 @@ export function loadSettings(sources: SettingsSources): LoadedSettings {
     (layer.tools?.disabled ?? []).map((tool) => ({ tool, source })),
   );
   const reports = { warnings, untrusted, skippedRules, disabledTools };
-  return { settings: merge(settings, flags), sources: read, chosen, sourceOf, ...reports };
+  return {
+    settings: merge(withoutReplaced(settings, flags ?? {}), flags),
+    sources: read,
+    chosen,
+    sourceOf,
+    ...reports,
+  };
 }
 
 /**

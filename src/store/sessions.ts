@@ -72,6 +72,14 @@ export class SessionTable {
     return this.db.all<Row>(sql, cwd, limit).map(this.#fromRow);
   }
 
+  /** The sessions that have had a prompt, newest first. Without `cwd`, those of every directory. */
+  page(cwd: string | undefined, after: { usedAt: number; id: string } | undefined, limit: number): SessionRecord[] {
+    const { usedAt = Number.MAX_SAFE_INTEGER, id = "" } = after ?? {};
+    const sql = `${SELECT} WHERE cwd = coalesce(?, cwd) AND (used_at, id) < (?, ?) AND ${HAS_MAIL}
+      ORDER BY used_at DESC, id DESC LIMIT ?`;
+    return this.db.all<Row>(sql, cwd ?? null, usedAt, id, limit).map(this.#fromRow);
+  }
+
   /** Every job begins with mail, so this tells whether one has begun whose ending is not stored. */
   hasMailSinceLastEnding(id: string): boolean {
     return this.db.count(`FROM sessions WHERE id = ? AND mail_at_last_ending IS NOT ${NEWEST_MAIL}`, id) > 0;

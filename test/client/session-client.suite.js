@@ -225,6 +225,26 @@ export function describeSessionClient(createLauncher) {
       expect(await client.listAgents()).toMatchObject([{ id, state: "stopped" }]);
     });
 
+    test("cancel the whole tree's work, and go on at the next prompt", async () => {
+      const { w, client } = await start({ script: { main: [delegate(task("a")), say("Again.")], a: [hang] } });
+      const running = client.run(GO);
+      await w.model.asked("a");
+      await Promise.all([client.cancel(), running]);
+      expect(await client.listAgents()).toMatchObject([{ state: "stopped" }]);
+      expect(await client.run("Next.")).toMatchObject({ status: "done", text: "Again." });
+    });
+
+    test("tell the models, the effort, the key's state and what a write replaced, and attach given files", async () => {
+      const main = [call("write", { path: "a.txt", content: "new" })];
+      const { client } = await start({ script: { main }, files: { "a.txt": "old" } });
+      expect(await client.listModels()).toContain("mock/m");
+      expect([await client.effort(), await client.checkKey()]).toEqual([null, null]);
+      await client.run(GO, { files: [{ path: "a.txt", isOnDisk: true }] });
+      const { id } = (await client.summary()).main;
+      expect(await client.overwrittenText(id, "a.txt", "new")).toBe("old");
+      expect(await client.overwrittenText(id, "a.txt", "other")).toBe(null);
+    });
+
     test("set the model, raise a spent budget and recover", async () => {
       const { client } = await start({ script: { main: [say("Paid for.")] }, settings: { budget: { tokens: 10 } } });
       await client.setModel("mock/m");

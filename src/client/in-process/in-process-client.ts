@@ -203,6 +203,26 @@ export class InProcessClient implements SessionClient {
     return this.#act((session) => session.interrupt());
   }
 
+  cancel() {
+    return this.#act((session) => session.cancel());
+  }
+
+  listModels() {
+    return this.#withSession(({ reader }) => reader.offeredModels());
+  }
+
+  effort() {
+    return this.#withSession(({ reader }) => reader.effort);
+  }
+
+  checkKey() {
+    return this.#withSession(({ reader }) => reader.checkKey());
+  }
+
+  overwrittenText(agentId: string, path: string, content: string) {
+    return this.#withSession((session) => session.overwrittenText(agentId, path, content));
+  }
+
   untilQuiet() {
     return this.#act((session) => session.untilQuiet());
   }

@@ -9,6 +9,7 @@ import type {
   OpenOptions,
   ProviderConnection,
   SessionLauncher,
+  SessionPage,
   SessionPreview,
 } from "../session-launcher.ts";
 import { listLiveSessions } from "../socket/live-sessions.ts";
@@ -30,6 +31,10 @@ export abstract class LocalLauncher implements SessionLauncher {
 
   listSessions(cwd: string) {
     return withClientErrors(() => this.runtime.history.sessionsIn(cwd));
+  }
+
+  pageOfSessions(page: SessionPage) {
+    return withClientErrors(() => this.runtime.history.pageOfSessions(page));
   }
 
   listLiveSessions() {
