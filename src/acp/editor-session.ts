@@ -156,22 +156,25 @@ export class EditorSession {
     if (await client.isCommand(text)) {
       if (files.some(({ content }) => content))
         this.#tree.tell("warning", "A command gets files as they are saved, and no pasted image.");
-      return isCancelled() ? undefined : this.#command(commandLine);
+      return this.#command(commandLine, isCancelled);
     }
     const keyProblem = await client.checkKey();
     if (keyProblem) throw authRequired(keyProblem);
     return isCancelled() ? undefined : client.run(text, { files });
   }
 
-  async #command(line: string): Promise<RunResult | undefined> {
+  async #command(line: string, isCancelled: () => boolean): Promise<RunResult | undefined> {
     const client = this.#client;
     if (asksForRecovery(line)) await this.#narrowModeForRecovery();
+    const wasQuiet = (await client.summary()).isQuiet;
     const workCount = this.#workCount;
+    if (isCancelled()) return undefined;
     const output = await runCommand(client, line);
     const { isQuiet } = await client.summary();
     await this.#follower?.catchUp();
     this.#tree.main.say(output);
-    return isQuiet && workCount === this.#workCount ? undefined : client.wait();
+    const hasStartedWork = wasQuiet && (!isQuiet || workCount !== this.#workCount);
+    return hasStartedWork ? client.wait() : undefined;
   }
 
   /** Interrupted work must not go on with more authority than it had. */

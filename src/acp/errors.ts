@@ -27,6 +27,8 @@ export const authRequired = (why: string): AcpError =>
   new AcpError(CODES.authRequired, why.includes("covey login") ? why : `${why} ${LOG_IN_ADVICE}`);
 
 export function toAcpError(error: unknown): AcpError {
+  if (error instanceof AcpError) return error;
+  if (isErrorOfKind(error, "usage") && error.details.needsKey) return authRequired(error.message);
   if (isErrorOfKind(error, "no-model")) return authRequired(error.message);
   const isMistake = isErrorOfKind(error, "usage") && !error.details.isInUse;
   return new AcpError(isMistake ? CODES.params : CODES.failed, messageOf(error));

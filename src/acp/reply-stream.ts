@@ -11,10 +11,9 @@ export class ReplyStream {
   constructor(private readonly send: (text: string, isNewMessage: boolean) => void) {}
 
   write(text: string): void {
-    if (this.#repeated === undefined) return this.#append(text);
-    const at = this.#repeated.length;
-    this.#repeated += text;
-    if (!this.#sent.startsWith(text, at)) this.#continueAs(this.#repeated);
+    if (this.#repeated === undefined) this.#append(text);
+    else if (this.#sent.startsWith(text, this.#repeated.length)) this.#repeated += text;
+    else this.#continueAs(this.#repeated + text);
   }
 
   retry(): void {

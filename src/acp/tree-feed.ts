@@ -158,7 +158,8 @@ export class TreeFeed {
     this.#children.set(id, child);
     if (this.capabilities.subagents) {
       const about = { title, description: role, capabilities: { cancel: {} }, state: stateOf(status) };
-      return this.send({ sessionUpdate: "subagent_update", sessionId: this.sessionOf(id), ...about }, parent);
+      this.send({ sessionUpdate: "subagent_update", sessionId: this.sessionOf(id), ...about }, parent);
+      return;
     }
     const ending = note === null ? "" : `${stateLabel(status)}: ${note}`;
     const content = [isAtWork(status) ? "" : answer, ending, fenced(merge)].flatMap(textContent);

@@ -4,7 +4,7 @@ import { deferred } from "../base/async.ts";
 import { isObject, parseJson } from "../base/json.ts";
 import { readLines } from "../base/read-lines.ts";
 import { megabytes } from "../base/text.ts";
-import { AcpError, CODES, toAcpError } from "./errors.ts";
+import { CODES, toAcpError } from "./errors.ts";
 
 /** Below the limit of a call to a session's process. */
 export const MAX_MESSAGE_BYTES = 30_000_000;
@@ -79,23 +79,26 @@ export class Wire {
   }
 
   #receive(message: unknown, handle: Handler): void {
-    if (message === undefined) return this.#fail(null, CODES.parse, "The line is not JSON.");
-    if (!isObject(message)) return this.#fail(null, CODES.request, "A message must be one JSON object.");
-    const { id, method, params } = message;
-    if (method === undefined && ("result" in message || "error" in message))
-      return this.#asked.get(id)?.(message.result);
+    if (message === undefined) this.#fail(null, CODES.parse, "The line is not JSON.");
+    else if (!isObject(message)) this.#fail(null, CODES.request, "A message must be one JSON object.");
+    else if (!("method" in message) && ("result" in message || "error" in message))
+      this.#asked.get(message.id)?.(message.result);
+    else this.#receiveCall(message, handle);
+  }
+
+  #receiveCall({ jsonrpc, id, method, params }: Record<string, unknown>, handle: Handler): void {
     const isId = id === undefined || id === null || typeof id === "string" || typeof id === "number";
-    if (typeof method !== "string" || message.jsonrpc !== "2.0" || !isId)
-      return this.#fail(isId ? (id ?? null) : null, CODES.request, "That is not a JSON-RPC 2.0 message.");
-    if (method === "$/cancel_request") return this.#withdraw(isObject(params) ? params.requestId : undefined);
-    if (id !== undefined && this.#unanswered.size >= MAX_UNANSWERED)
-      return this.#fail(id, CODES.request, `${MAX_UNANSWERED} requests are unanswered already. Wait for one of them.`);
-    const call = { id, withdrawal: new AbortController() };
-    const answered = this.#answer(id, { method, params, signal: call.withdrawal.signal }, handle);
-    this.#unanswered.set(
-      call,
-      answered.finally(() => this.#unanswered.delete(call)),
-    );
+    if (typeof method !== "string" || jsonrpc !== "2.0" || !isId)
+      this.#fail(isId ? (id ?? null) : null, CODES.request, "That is not a JSON-RPC 2.0 message.");
+    else if (method === "$/cancel_request") this.#withdraw(isObject(params) ? params.requestId : undefined);
+    else if (id !== undefined && this.#unanswered.size >= MAX_UNANSWERED)
+      this.#fail(id, CODES.request, `${MAX_UNANSWERED} requests are unanswered already. Wait for one of them.`);
+    else {
+      const call = { id, withdrawal: new AbortController() };
+      const answered = this.#answer(id, { method, params, signal: call.withdrawal.signal }, handle);
+      const forget = () => this.#unanswered.delete(call);
+      this.#unanswered.set(call, answered.finally(forget));
+    }
   }
 
   #withdraw(requestId: unknown): void {
@@ -108,7 +111,7 @@ export class Wire {
       const result = await handle({ ...call, afterAnswer: (work) => later.push(work) });
       if (id !== undefined) this.#send({ id, result: result ?? {} });
     } catch (error) {
-      const { code, message } = error instanceof AcpError ? error : toAcpError(error);
+      const { code, message } = toAcpError(error);
       this.#fail(id, code, message);
     }
     for (const work of later) work();

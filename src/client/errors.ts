@@ -1,7 +1,10 @@
 /** What a front needs to know about a failed call in order to react to it. */
 export type ErrorDetails =
-  /** Wrong flags, settings or input. The message says how to fix it. `isInUse`: another process has the session open. */
-  | { kind: "usage"; isInUse?: true }
+  /**
+   * Wrong flags, settings or input. The message says how to fix it. `isInUse`: another process has the session open.
+   * `needsKey`: the chosen provider has no API key.
+   */
+  | { kind: "usage"; isInUse?: true; needsKey?: true }
   /** No model is set and no key was found. `localModels` are those that local servers offer. */
   | { kind: "no-model"; localModels: string[] }
   /** A write to the database failed, so the session cannot go on. */

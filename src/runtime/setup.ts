@@ -30,7 +30,7 @@ import { rememberedSettings } from "../session/restrictions.ts";
 import type { SessionOptions } from "../session/session-options.ts";
 import { hasWorkLeft } from "../session/unfinished.ts";
 import { loadSettings } from "../settings/load.ts";
-import type { Settings } from "../settings/schema.ts";
+import type { Settings, SettingsLayer } from "../settings/schema.ts";
 import { withModel } from "../store/agent-spec.ts";
 import type { FailureWatch } from "../store/database.ts";
 import type { SessionRecord } from "../store/sessions.ts";
@@ -73,7 +73,7 @@ export async function setUp({ id, cwd, choices }: SessionRecord, options: Sessio
     extra: options.settings,
     flags: {
       budget: options.budget,
-      mcpServers: options.mcpServers,
+      mcpServers: options.mcpServers as SettingsLayer["mcpServers"],
       permissions: { mode: options.mode },
       extensions: { team: { mode: options.teammateMode } },
     },
@@ -181,7 +181,7 @@ function withErrorSource<T>(source: string | null, work: () => T): T {
   try {
     return work();
   } catch (error) {
-    throw source ? new UsageError(`${source}: ${messageOf(error)}`) : error;
+    throw source ? new UsageError(`${source}: ${messageOf(error)}`, { cause: error }) : error;
   }
 }
 

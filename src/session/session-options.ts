@@ -4,7 +4,7 @@ import type { Answerers, SessionChoices } from "../contract/sessions.ts";
 import type { PlanAnswer, PlanRequest } from "../drivers/plan-review.ts";
 import type { ProcessScope } from "../environment/process-scope.ts";
 import type { Approver } from "../policy/policy.ts";
-import type { SettingsLayer, TEAMMATE_MODES } from "../settings/schema.ts";
+import type { Settings, TEAMMATE_MODES } from "../settings/schema.ts";
 import type { MergeReview, ReviewAnswer } from "../workspace/merge/merge.ts";
 
 export interface SessionOptions extends SessionChoices, Omit<Answerers, "approve" | "confirm"> {
@@ -26,7 +26,7 @@ export interface SessionOptions extends SessionChoices, Omit<Answerers, "approve
   isWithoutModel?: boolean;
   teammateMode?: (typeof TEAMMATE_MODES)[number];
   /** The user's own servers for this session, on top of the settings. They are not stored. */
-  mcpServers?: SettingsLayer["mcpServers"];
+  mcpServers?: Settings["mcpServers"];
   approve?: Approver;
   /** Resolves with `null` if nobody can answer any more. */
   confirm?(request: { title: string; text: string }, signal: AbortSignal): Promise<boolean | null>;

@@ -7,6 +7,7 @@ import { bash, call, delegate, GO, hang, isolated, say, task } from "../support/
 import { createWorld } from "../support/world.js";
 
 const write = (path, content = "x") => call("write", { path, content });
+const awaiting = (...tasks) => call("agent", { tasks, background: false });
 const isMethod = (method) => (message) => message.method === method;
 
 async function start(world, options) {
@@ -79,7 +80,7 @@ test("tool calls have kinds, locations and real diffs, the todo list is a plan, 
 });
 
 test("a child is a tool call with its merge's proof, and its text is not the main agent's", async () => {
-  const script = { main: [delegate(isolated("a")), say("All done.")], a: [write("made"), say("Child's words.")] };
+  const script = { main: [awaiting(isolated("a")), say("All done.")], a: [write("made"), say("Child's words.")] };
   const { editor, id } = await start({ isRepository: true, script, settings: { merge: { check: "true" } } });
   await editor.prompt(id, GO);
   const calls = editor.toolCalls();
@@ -131,7 +132,7 @@ test("a request that is answered elsewhere is withdrawn", async () => {
 });
 
 test("a question is asked with its options, in a form if there is one, and otherwise shown and skipped", async () => {
-  const ask = (options) => call("ask_user", { question: "Which colour?", options });
+  const ask = (options) => call("ask", { question: "Which colour?", options });
   const plain = await start({ script: { main: [ask(["red", "blue"]), ask()] } }, { pick: () => "option-2" });
   await plain.editor.prompt(plain.id, GO);
   expect(JSON.stringify(plain.editor.toolCalls()[0].content)).toContain("blue");
@@ -159,7 +160,12 @@ test("a merge is reviewed, and an extension's confirmation is answered", async (
       host.addCommand({ name: "sure", does: "Asks", run: async () => `Got ${await host.confirm("Sure?", "")}` }),
   };
   const script = { main: [delegate(isolated("a"))], a: [write("made")] };
-  const { w, editor, id } = await start({ isRepository: true, script, extensions }, { flags: { mode: "ask" } });
+  const { w, editor, id } = await start({
+    isRepository: true,
+    script,
+    extensions,
+    settings: { merge: { reviewThreshold: { lines: 0 } } },
+  });
   await editor.prompt(id, GO);
   const review = editor.asked().at(-1);
   expect(review.options.find(({ kind }) => kind === "reject_once").optionId).toBe("keep");
@@ -181,7 +187,7 @@ test("slash commands are listed, and run from a prompt", async () => {
 });
 
 test("cancel stops the whole tree and withdraws its requests, and the session goes on", async () => {
-  const script = { main: [delegate(task("a"), task("b")), say("Again.")], a: [hang], b: [write("made")] };
+  const script = { main: [awaiting(task("a"), task("b")), say("Again.")], a: [hang], b: [write("made")] };
   const { w, editor, id } = await start({ script }, { flags: { mode: "ask" }, pick() {} });
   const prompted = editor.prompt(id, GO);
   await editor.next(isMethod("session/request_permission"));

@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import { deferred } from "../../src/base/async.ts";
 import { openEditor, startEditor } from "../support/acp.js";
-import { bash, call, delegate, GO, hang, say, task } from "../support/script.js";
+import { bash, call, GO, hang, say, task } from "../support/script.js";
 import { everything, unruly } from "../support/servers.js";
 import { createWorld } from "../support/world.js";
 
@@ -47,7 +47,7 @@ test("the list comes in pages", async () => {
 });
 
 test("load replays the conversation, resume does not, and both go on with it", async () => {
-  const main = [write("a"), delegate(task("kid")), say("First."), say("Second.")];
+  const main = [write("a"), call("agent", { tasks: [task("kid")], background: false }), say("First."), say("Second.")];
   const w = await createWorld({ script: { main } });
   const { session } = await w.run();
   const editor = await openEditor(w);

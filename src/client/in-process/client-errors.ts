@@ -1,5 +1,5 @@
 import { messageOf, UsageError } from "../../base/errors.ts";
-import { NoModelError } from "../../model/providers/providers.ts";
+import { MissingKeyError, NoModelError } from "../../model/providers/providers.ts";
 import { SessionInUseError } from "../../session/session-lease.ts";
 import { StoreError } from "../../store/database.ts";
 import { ClientError, type ErrorDetails } from "../errors.ts";
@@ -17,5 +17,7 @@ function detailsOf(error: unknown): ErrorDetails {
   if (error instanceof StoreError) return { kind: "store" };
   if (error instanceof NoModelError) return { kind: "no-model", localModels: [...error.localModels] };
   if (error instanceof SessionInUseError) return { kind: "usage", isInUse: true };
+  if (error instanceof UsageError && [error, error.cause].some((one) => one instanceof MissingKeyError))
+    return { kind: "usage", needsKey: true };
   return { kind: error instanceof UsageError ? "usage" : "failed" };
 }

@@ -92,6 +92,8 @@ export class NoModelError extends UsageError {
   }
 }
 
+export class MissingKeyError extends UsageError {}
+
 export interface Provider {
   name: string;
   api: Api;
@@ -190,7 +192,7 @@ export class Providers {
     const requiredVariable =
       configured.apiKeyEnv ?? (Object.keys(headers).some(isCredentialHeader) ? undefined : builtIn?.keyVariables[0]);
     if (requiredVariable && !keyVariable && !configured.apiKeyCommand)
-      throw new UsageError(`The provider ${name} needs a key. Set ${requiredVariable}.`);
+      throw new MissingKeyError(`The provider ${name} needs a key. Set ${requiredVariable}.`);
     const [address = "", query = ""] = baseUrl.split("?");
     return {
       name,
