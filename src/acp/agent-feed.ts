@@ -51,6 +51,12 @@ export class AgentFeed {
     if (text) this.#sendText(text, true);
   }
 
+  /** A warning may come before a prompt or within a reply, so it ends its own paragraph. */
+  warn(text: string): void {
+    this.say(`Warning: ${text}\n\n`);
+    this.#isAfterText = false;
+  }
+
   /** Call this when the user has written, which separates the next message from the last. */
   notePrompt(): void {
     this.#isAfterText = false;

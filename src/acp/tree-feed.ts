@@ -69,7 +69,7 @@ export class TreeFeed {
   /** Without the editor's support for notices, a warning is a message, and anything else is a thought. */
   tell(severity: "info" | "warning", text: string, agent = this.session.mainId): void {
     if (this.capabilities.session?.notices) this.send({ sessionUpdate: "notice", severity, title: text }, agent);
-    else if (severity === "warning") this.main.say(`Warning: ${text}`);
+    else if (severity === "warning") this.main.warn(text);
     else this.send({ sessionUpdate: "agent_thought_chunk", content: { type: "text", text: `${text}\n\n` } }, agent);
   }
 

@@ -7,7 +7,7 @@ import { bash, call, delegate, GO, hang, isolated, say, task } from "../support/
 import { createWorld } from "../support/world.js";
 
 const write = (path, content = "x") => call("write", { path, content });
-const awaiting = (...tasks) => call("agent", { tasks, background: false });
+const subagents = { background: "never" };
 const isMethod = (method) => (message) => message.method === method;
 
 async function start(world, options) {
@@ -80,8 +80,8 @@ test("tool calls have kinds, locations and real diffs, the todo list is a plan, 
 });
 
 test("a child is a tool call with its merge's proof, and its text is not the main agent's", async () => {
-  const script = { main: [awaiting(isolated("a")), say("All done.")], a: [write("made"), say("Child's words.")] };
-  const { editor, id } = await start({ isRepository: true, script, settings: { merge: { check: "true" } } });
+  const script = { main: [delegate(isolated("a")), say("All done.")], a: [write("made"), say("Child's words.")] };
+  const { editor, id } = await start({ isRepository: true, script, settings: { subagents, merge: { check: "true" } } });
   await editor.prompt(id, GO);
   const calls = editor.toolCalls();
   expect(calls.map(({ title, status }) => `${title} ${status}`)).toEqual([
@@ -187,8 +187,8 @@ test("slash commands are listed, and run from a prompt", async () => {
 });
 
 test("cancel stops the whole tree and withdraws its requests, and the session goes on", async () => {
-  const script = { main: [awaiting(task("a"), task("b")), say("Again.")], a: [hang], b: [write("made")] };
-  const { w, editor, id } = await start({ script }, { flags: { mode: "ask" }, pick() {} });
+  const script = { main: [delegate(task("a"), task("b")), say("Again.")], a: [hang], b: [write("made")] };
+  const { w, editor, id } = await start({ script, settings: { subagents } }, { flags: { mode: "ask" }, pick() {} });
   const prompted = editor.prompt(id, GO);
   await editor.next(isMethod("session/request_permission"));
   editor.send({ method: "session/cancel", params: { sessionId: id } });

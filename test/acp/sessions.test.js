@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import { deferred } from "../../src/base/async.ts";
 import { openEditor, startEditor } from "../support/acp.js";
-import { bash, call, GO, hang, say, task } from "../support/script.js";
+import { bash, call, delegate, GO, hang, say, task } from "../support/script.js";
 import { everything, unruly } from "../support/servers.js";
 import { createWorld } from "../support/world.js";
 
@@ -35,7 +35,7 @@ test("the list comes in pages", async () => {
   await editor.prompt(id, GO);
   const [{ usedAt }] = await editor.launcher.pageOfSessions({ limit: 1 });
   expect(await editor.launcher.pageOfSessions({ after: { usedAt, id }, limit: 1 })).toEqual([]);
-  expect(await editor.launcher.pageOfSessions({ after: { usedAt, id: "z" }, limit: 1 })).toHaveLength(1);
+  expect(await editor.launcher.pageOfSessions({ after: { usedAt, id: "~" }, limit: 1 })).toHaveLength(1);
 
   const all = Array.from({ length: 70 }, (_, at) => ({ id: `s${at}`, cwd: w.cwd, usedAt: 100 - at, firstPrompt: "" }));
   editor.launcher.pageOfSessions = async ({ after, limit }) =>
@@ -47,8 +47,8 @@ test("the list comes in pages", async () => {
 });
 
 test("load replays the conversation, resume does not, and both go on with it", async () => {
-  const main = [write("a"), call("agent", { tasks: [task("kid")], background: false }), say("First."), say("Second.")];
-  const w = await createWorld({ script: { main } });
+  const main = [write("a"), delegate(task("kid")), say("First."), say("Second.")];
+  const w = await createWorld({ script: { main }, settings: { subagents: { background: "never" } } });
   const { session } = await w.run();
   const editor = await openEditor(w);
   await editor.load(session);
@@ -65,6 +65,21 @@ test("load replays the conversation, resume does not, and both go on with it", a
   await later.load(session, "session/resume");
   await later.prompt(session, "More.");
   expect([later.text(), later.toolCalls()]).toEqual(["Second.", []]);
+});
+
+test("a session that was closed elsewhere is opened again by a prompt, in the mode that it had", async () => {
+  const w = await createWorld({ script: { main: [say("One."), write("made")] } });
+  const editor = await openEditor(w, { pick: () => "deny" });
+  const sessionId = await editor.open();
+  await editor.call("session/set_mode", { sessionId, modeId: "ask" });
+  await editor.prompt(sessionId, GO);
+  await editor.launcher.clients[0].close();
+  await editor.call("session/list", {});
+  expect([await editor.prompt(sessionId, "More."), editor.asked().length, w.read("made")]).toEqual([
+    "end_turn",
+    1,
+    null,
+  ]);
 });
 
 test("a session that a process holds without a socket is refused", async () => {

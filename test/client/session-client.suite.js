@@ -226,9 +226,8 @@ export function describeSessionClient(createLauncher) {
     });
 
     test("cancel the whole tree's work, and go on at the next prompt", async () => {
-      const { w, client } = await start({
-        script: { main: [call("agent", { tasks: [task("a")], background: false }), say("Again.")], a: [hang] },
-      });
+      const script = { main: [delegate(task("a")), say("Again.")], a: [hang] };
+      const { w, client } = await start({ script, settings: { subagents: { background: "never" } } });
       const running = client.run(GO);
       await w.model.asked("a");
       await Promise.all([client.cancel(), running]);
