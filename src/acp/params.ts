@@ -42,7 +42,7 @@ const clientCapabilities = z.object({
 const inSession = z.object({ sessionId: name });
 const place = z.object({ cwd, mcpServers: z.array(mcpServer).default([]) });
 
-export const PARAMS = {
+const PARAMS = {
   initialize: z.object({ protocolVersion: z.int().min(0), clientCapabilities: clientCapabilities.nullish() }),
   authenticate: z.object({ methodId: z.string() }),
   "session/new": place,
