@@ -16,6 +16,7 @@ export const noActivity = (): Activity => ({ reply: { text: "" }, calls: [], not
 
 /** Snapshots and fronts both use this, so that a snapshot plus the later events equals a later snapshot. */
 export function updateActivity(activity: Activity, event: AgentEvent): void {
+  if (event.type === "usage") return;
   activity.notice = event.type === "notice" ? event.text : "";
   if (event.type === "retry") activity.notice = `retry ${event.attempt} in ${duration(event.waitMs)}: ${event.reason}`;
   if (event.type === "tool_call")

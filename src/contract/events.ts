@@ -1,3 +1,4 @@
+import type { Usage } from "../base/usage.ts";
 import type { ChangeSummary, Merge } from "./changes.ts";
 import type { AgentStatus } from "./states.ts";
 
@@ -11,6 +12,8 @@ export type AgentEvent =
   | { type: "tool_call"; id: string; tool: string; input: unknown }
   | { type: "tool_result"; id: string; tool: string; isError: boolean; text: string }
   | { type: "retry"; attempt: number; waitMs: number; reason: string }
+  /** An external agent has reported what it has used. `usage` is its total so far. */
+  | { type: "usage"; usage: Usage }
   | ({ type: "merge" } & Merge)
   /** `url` is set if the notice gives the address of a server that the agent has started. */
   | { type: "notice"; text: string; url?: string };

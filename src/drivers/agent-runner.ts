@@ -70,7 +70,7 @@ export class AgentRunner implements Runner {
 
   async close(outcome: Outcome, isInterrupted: boolean): Promise<void> {
     try {
-      this.driver.close?.();
+      await this.driver.close?.();
     } finally {
       await this.services.environments.close(this.agent.record, outcome, isInterrupted);
     }

@@ -13,7 +13,7 @@ export interface Driver {
   /** Reads the agent's mail, marks it delivered, and works until it has an answer. A rejection fails the agent. */
   turn(turn: Turn): Promise<Outcome>;
   /** The agent has ended or was interrupted, perhaps before any turn. */
-  close?(): void;
+  close?(): void | Promise<void>;
 }
 
 export interface Turn {

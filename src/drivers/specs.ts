@@ -72,7 +72,7 @@ function driverSpecFor(parent: AgentSpec, task: Task, role: Role, catalog: Sessi
       throw new UsageError(
         `${model} is an external agent, which cannot be a member of a team or a swarm, as it has none of Covey's tools. Give the member a model, or start ${model} as an ordinary child.`,
       );
-    return { kind: "acp", model, roleInstructions };
+    return { kind: "acp", model, roleInstructions, maxTurns: maxTurnsFor(task, role, catalog) };
   }
   const effort = role.effort ?? (inherited.kind === "model" ? inherited.effort : undefined);
   return { kind: "model", model, effort, roleInstructions, maxTurns: maxTurnsFor(task, role, catalog) };
@@ -93,7 +93,7 @@ export function resumedSpec(parent: AgentSpec, task: Task, before: AgentSpec, ca
     title: oneLine(task.title, 80),
     name: task.name?.trim() || before.name,
     authority: narrowAuthority(before.authority, parent.authority, task),
-    driver: { ...before.driver, model, ...(before.driver.kind === "model" && { maxTurns }) },
+    driver: { ...before.driver, model, ...("roleInstructions" in before.driver && { maxTurns }) },
   };
 }
 

@@ -5,6 +5,7 @@ import type { Moments, Subject } from "../contract/moments.ts";
 import type { Call, Decision } from "../policy/policy.ts";
 import { hasAttempts, isGroup, isOfOutsideParent } from "../store/agent-spec.ts";
 import type { AgentRecord, Outcome } from "../store/agents.ts";
+import type { Mail } from "../store/inbox.ts";
 import type { Store } from "../store/store.ts";
 import { subjectOf } from "../tree/agent-info.ts";
 import type { AgentEnvironment } from "./agent-environment.ts";
@@ -13,6 +14,8 @@ import { type MomentDetails, type MomentHandlers, textsOf, throwIfBlocked } from
 import type { Refusals } from "./refusals.ts";
 
 const MAX_CALL_LENGTH = 4000;
+
+export const isApproval = (mail: Mail): boolean => mail.kind === "message" && /^\W*approved?\W*$/i.test(mail.text);
 
 export interface AgentHookServices {
   store: Store;
@@ -55,12 +58,13 @@ export class AgentHooks {
 
   /**
    * Decides whether a tool call may run. The extensions come first and the policy last, so no extension can lift a rule.
-   * `rewrite` gives the call another input, with which it is then judged and run.
+   * `rewrite` gives the call another input, with which it is then judged and run. `signal` withdraws a question to the user.
    */
   async authorize(
     original: Call,
     rewrite: (input: object) => Call,
     reasonsToAsk: readonly string[] = [],
+    signal = this.signal,
   ): Promise<Decision> {
     const { call, answers } = await this.#askExtensions(original, rewrite);
     if (this.stopReason) return { refusal: `Refused: ${this.stopReason}` };
@@ -77,7 +81,7 @@ export class AgentHooks {
         };
     }
     const reasonsToAskUser = [...reasonsToAsk, ...(asksParent ? [] : asks), ...textsOf(answers, "askUser")];
-    return this.environment.authorize(call, this.signal, reasonsToAskUser);
+    return this.environment.authorize(call, signal, reasonsToAskUser);
   }
 
   /** Adds the call to the refused calls in the run's result. */
@@ -145,7 +149,7 @@ export class AgentHooks {
 Answer with exactly "approve" to let it run. Any other answer refuses it.`;
     if (!(await askParent(this.agent.id, question, `${this.agent.id}:${id}:approval`))) return false;
     const answer = store.inbox.pending(this.agent.id).findLast(({ sender }) => sender === parent);
-    return answer?.kind === "message" && /^\W*approved?\W*$/i.test(answer.text);
+    return answer !== undefined && isApproval(answer);
   }
 
   async #runHandlers<Name extends keyof Moments>(

@@ -29,6 +29,8 @@ export interface Call {
   access: Access | undefined;
   /** The change to show in the approval dialog. Called only if the user is asked. */
   preview(): Replacement | undefined;
+  /** An external agent makes the call inside its own sandbox, and no approval lets it leave that. */
+  staysConfined?: boolean;
 }
 
 export interface ApprovalRequest extends Omit<Call, "preview"> {
@@ -109,7 +111,7 @@ export class Policy {
   /** With `reasonsToAsk`, such as a hook's, the user is asked even about a call that the rules allow. */
   async decide(
     { actor, signal, whileWaiting }: Asker,
-    { preview, ...call }: Call,
+    { preview, staysConfined, ...call }: Call,
     reasonsToAsk: readonly string[] = [],
   ): Promise<Decision> {
     const { tool, access } = call;
@@ -128,7 +130,8 @@ export class Policy {
     if (!approve) return { refusal: explain(objection, ", and nobody is here to approve it") };
 
     // In ask mode the user vouches for each command, so it runs as it would in their own shell.
-    const leavesSandbox = Boolean(verdict?.leavesSandbox || (actor.isSandboxed && actor.mode === "ask"));
+    const leavesSandbox =
+      !staysConfined && Boolean(verdict?.leavesSandbox || (actor.isSandboxed && actor.mode === "ask"));
     const shownReason = leavesSandbox ? `${reason}. If you approve, it will run outside the sandbox` : reason;
     // The key includes the reason, so that the user is asked again if an approved path has since become a link to a
     // protected one, or if a command that was approved for the sandbox would now leave it.
@@ -230,11 +233,12 @@ const allowRuleFor = (command: string): Rule => ({ command, decision: "allow" })
 export const noteIn = (answer: unknown): string | undefined =>
   isObject(answer) && typeof answer.deny === "string" ? answer.deny : undefined;
 
+/** Comes before the user's own words in a refusal. */
+export const USER_SAYS = "the user declined this call, and says:";
+
 function declined(answer: unknown): string {
   const note = noteIn(answer);
-  return note
-    ? `Refused: the user declined this call, and says: ${note}`
-    : "Refused: the user declined this call. Do not try it another way.";
+  return note ? `Refused: ${USER_SAYS} ${note}` : "Refused: the user declined this call. Do not try it another way.";
 }
 
 const explain = ({ reason, remedy }: Objection, detail: string): string =>

@@ -117,6 +117,7 @@ const event = z.union([
   z.object({ type: z.literal("notice"), agent: text, text, url: text.optional() }),
   z.object({ type: z.literal("tool_call"), agent: text, id: text, tool: text, input: z.unknown() }),
   z.object({ type: z.literal("tool_result"), agent: text, id: text, tool: text, isError: z.boolean(), text }),
+  z.object({ type: z.literal("usage"), agent: text, usage }),
   z.object({ type: z.literal("retry"), agent: text, attempt: z.number(), waitMs: z.number(), reason: text }),
   z.object({
     type: z.literal("merge"),

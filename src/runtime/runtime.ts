@@ -43,6 +43,7 @@ export interface RuntimeOptions {
   models?: Services["models"];
   driverFor?: Services["driverFor"];
   internet?: Services["internet"];
+  acpLimits?: Services["acpLimits"];
 }
 
 /** Covey's entry point: opens one user directory and its database, and makes sessions in it. */
@@ -66,6 +67,7 @@ export class Runtime {
       ...withSavedKeys(env, home),
       http: new Http(),
       internet: options.internet,
+      acpLimits: options.acpLimits,
       entered: new Set<EnteredWorktree>(),
       importer: new ExtensionImporter(),
     };

@@ -2,6 +2,7 @@ import type { Clock } from "../base/clock.ts";
 import type { Http } from "../base/http.ts";
 import type { Extension } from "../contract/host.ts";
 import type { ExternalSpending } from "../drivers/acp/spending.ts";
+import type { TimeLimits } from "../drivers/acp/limits.ts";
 import type { Driver } from "../drivers/driver.ts";
 import type { EnteredWorktree } from "../environment/manual-worktrees.ts";
 import type { ExtensionImporter } from "../extension-host/import-extension.ts";
@@ -35,6 +36,8 @@ export interface Services {
   entered: Set<EnteredWorktree>;
   /** Replaces the providers with scripted models, for the demo and for seeded tests. */
   models?: (ref: string) => Model;
+  /** Shortens the time that an external agent may take, for a test. */
+  acpLimits?: Partial<TimeLimits>;
   /** Replaces name resolution and connecting for the sandbox's proxy, so that a test stays on loopback. */
   internet?: Internet;
   /** Gives an agent another driver than the one for its kind, so that a test can try a driver in a real session. */

@@ -1,6 +1,5 @@
 import { ForkGate } from "../agent/fork.ts";
 import type { BudgetLimits } from "../contract/enums.ts";
-import { AcpDriver } from "../drivers/acp/acp-driver.ts";
 import { ExternalSpending } from "../drivers/acp/spending.ts";
 import { AgentRunner, type RunnerServices } from "../drivers/agent-runner.ts";
 import { AttemptsDriver } from "../drivers/attempts/attempts-driver.ts";
@@ -8,6 +7,7 @@ import type { DriverFactories } from "../drivers/driver.ts";
 import { GroupDriver } from "../drivers/group/group-driver.ts";
 import { Inspectors } from "../drivers/inspectors/inspectors.ts";
 import { verifyWork } from "../drivers/inspectors/verify.ts";
+import { lazyDriver } from "../drivers/lazy-driver.ts";
 import { ModelDriver } from "../drivers/model/model-driver.ts";
 import { PlanReview } from "../drivers/plan-review.ts";
 import { Spawner } from "../drivers/spawner.ts";
@@ -51,7 +51,13 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
   const spending = new ExternalSpending({ ...common, session, stop });
   const drivers: DriverFactories = {
     model: (agent) => new ModelDriver(agent, { ...common, catalog, forks, tree: getTree }),
-    acp: () => new AcpDriver(),
+    acp: (agent) =>
+      lazyDriver(async () => {
+        const { AcpDriver } = await import("../drivers/acp/acp-driver.ts");
+        const { secrets, acpLimits: limits } = services;
+        const isProjectTrusted = setup.project.isTrusted;
+        return new AcpDriver(agent, { ...common, settings, secrets, spending, isProjectTrusted, limits });
+      }),
     group: ({ record }) =>
       new GroupDriver(record, { ...common, tree, spawner, kinds: extensions.groups, groupWatchers }),
     attempts(task) {

@@ -73,6 +73,8 @@ export interface AcpSpec {
   kind: "acp";
   model: string;
   roleInstructions: string;
+  /** The maximum number of rounds of tool calls for one prompt. If unset, `subagents.maxTurns` applies. */
+  maxTurns?: number;
 }
 
 /** An agent that an extension's code runs, such as a workflow or a team. Its `model` is its parent's. */

@@ -82,6 +82,7 @@ export async function createWorld({
       clock,
       extensions: { builtIn: BUILT_IN, given: extensions },
       driverFor: options.driverFor,
+      acpLimits: options.acpLimits,
       internet: options.internet,
     });
     let session;

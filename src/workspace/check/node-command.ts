@@ -1,7 +1,7 @@
 // Finds the test command of a package.json.
 import { isObject } from "../../base/json.ts";
+import { quoteWord } from "../../base/quote-word.ts";
 import { foldersUpFrom, type ProjectFiles } from "./project-files.ts";
-import { quoteWord } from "./quote-word.ts";
 
 const LOCK_FILES = {
   pnpm: ["pnpm-lock.yaml", "pnpm-workspace.yaml"],

@@ -1,8 +1,9 @@
 // Finds a project's test commands. Each goes on after a failure where it can, so that all failing tests are named.
+
+import { quoteWord } from "../../base/quote-word.ts";
 import { nodeCommand } from "./node-command.ts";
 import { foldersUpFrom, inFolder, type ProjectFiles } from "./project-files.ts";
 import { type Machine, pythonCommand } from "./python-command.ts";
-import { quoteWord } from "./quote-word.ts";
 
 /** With more projects than this side by side, the repository is a collection, and no command is guessed. */
 const MAX_PROJECTS = 4;
