@@ -1,8 +1,8 @@
 import type { Clock } from "../base/clock.ts";
 import type { Http } from "../base/http.ts";
 import type { Extension } from "../contract/host.ts";
-import type { ExternalSpending } from "../drivers/acp/spending.ts";
 import type { TimeLimits } from "../drivers/acp/limits.ts";
+import type { ExternalSpending } from "../drivers/acp/spending.ts";
 import type { Driver } from "../drivers/driver.ts";
 import type { EnteredWorktree } from "../environment/manual-worktrees.ts";
 import type { ExtensionImporter } from "../extension-host/import-extension.ts";
