@@ -14,6 +14,7 @@ import {
 
 const MAX_ANSWER_LENGTH = 16_000;
 const MAX_FILES = 40;
+const MAX_BLOCKS_LENGTH = 1500;
 const MAX_COMMANDS = 8;
 
 /** Escapes the tags that wrap mail, so that an agent's text cannot close its own tag and forge another message. */
@@ -57,6 +58,7 @@ function renderReport(report: Report, limit: number): string {
     `Files changed: ${listOf(filesChanged.map(pathOnOneLine), MAX_FILES) || "none recorded"}`,
     report.strays && describeStrays(report.strays),
     `Failed commands: ${listOf(commands, MAX_COMMANDS) || "none"}`,
+    report.blockedBySandbox && `Sandbox: ${oneLine(report.blockedBySandbox.join(" "), MAX_BLOCKS_LENGTH)}`,
     report.obstacle && `Worktree: none. ${describeSharedFallback(report.obstacle)}`,
     report.isUnverified && "Its work was NOT verified, as that needs a worktree.",
     report.worktree && `Worktree: ${describeWorktree(report.worktree)}`,

@@ -24,7 +24,7 @@ import { Halt } from "../tree/node.ts";
 import type { SessionBranch } from "../workspace/branch/session-branch.ts";
 import type { WorktreeFolder } from "../workspace/pool/folder.ts";
 import type { Worktree } from "../workspace/worktree/worktree.ts";
-import type { AgentProgram } from "./agent-program.ts";
+import type { AgentProgram, RunningProgram } from "./agent-program.ts";
 import type { CommandAuthority, CommandExecutor, ConfinedCommand } from "./exec.ts";
 import type { ManualWorktrees } from "./manual-worktrees.ts";
 import { MergeNotices } from "./merge-notices.ts";
@@ -169,7 +169,7 @@ export class AgentEnvironment implements CommandAuthority {
   }
 
   /** Starts another program's agent in this agent's directory. Stopping it ends every process that it has started. */
-  async startProgram(program: AgentProgram, signal: AbortSignal): Promise<Server> {
+  async startProgram(program: AgentProgram, signal: AbortSignal): Promise<RunningProgram> {
     signal.throwIfAborted();
     const { guards, tools, checkpoints } = this.services;
     const { id, session } = this.agent.record;

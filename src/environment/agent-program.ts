@@ -1,4 +1,5 @@
 // Describes another program's agent, such as Claude Code. `programs/start.ts` starts it.
+import type { Server } from "../contract/tool-sources.ts";
 import type { Environment } from "../process/processes.ts";
 
 export interface AgentProgram {
@@ -12,12 +13,28 @@ export interface AgentProgram {
   ownVariables?: readonly string[];
   /** Host patterns that it may reach without a rule. */
   hosts?: readonly string[];
+  /** Hosts that it calls by itself and works without. Unless a rule allows them, they are blocked without a word. */
+  unneededHosts?: readonly string[];
+  /** As `unneededHosts`, but only until its first tool call, since its commands may need them. */
+  startUpHosts?: readonly string[];
   /** Folders of the user's that it may write to. */
   state?: readonly string[];
   folders?: readonly ProgramFolder[];
   /** The project's settings that it would obey and that no switch turns off. By default, those of every agent. */
   projectSettings?: readonly string[];
   installAdvice?: string;
+}
+
+export interface RunningProgram extends Server {
+  /** Unset if it runs with no sandbox. */
+  sandbox?: ProgramSandbox;
+}
+
+export interface ProgramSandbox {
+  /** Call this when the agent makes a tool call. */
+  endStartUp(): void;
+  /** What the sandbox has blocked since this was last called, and what `call` shows it to have blocked, as sentences. */
+  takeBlocks(call?: { command: string; output: string; hasFailed: boolean }): string[];
 }
 
 /** A folder of the user's, in whose place the program is given a private one through a variable. */

@@ -68,6 +68,11 @@ export class Judge {
     return !this.#paths.rules.restricts("read") || this.#paths.read(location) === null;
   }
 
+  /** Whether a rule denies some commands, or asks about them. */
+  get restrictsCommands(): boolean {
+    return this.context.rules.some((rule) => rule.command && !isAllowRule(rule));
+  }
+
   /** The paths of the existing credential files that the agent may not read. */
   credentialFiles(): string[] {
     return this.#paths.newReadGuard().protectedFiles();

@@ -19,6 +19,8 @@ export interface ToolFacts {
   worktree?: string;
   /** The call was not allowed. */
   refused?: boolean;
+  /** What the sandbox blocked of an external agent, which is not told so and cannot report it. */
+  blocked?: string[];
 }
 
 export interface Activity {
@@ -26,6 +28,7 @@ export interface Activity {
   refusedCalls: number;
   filesChanged: string[];
   failedCommands: FailedCommand[];
+  blockedBySandbox?: string[];
 }
 
 export interface Span {
@@ -157,7 +160,9 @@ export class Ledger {
     const calls: ToolFacts[] = this.db
       .all<{ facts: string }>("SELECT facts FROM tool_calls WHERE agent = ? ORDER BY rowid", agent)
       .map((row) => this.db.decode(row.facts));
+    const blocked = new Set(calls.flatMap((call) => call.blocked ?? []));
     return {
+      ...(blocked.size > 0 && { blockedBySandbox: [...blocked] }),
       toolCalls: calls.filter((call) => call.tool).length,
       refusedCalls: calls.filter((call) => call.refused).length,
       filesChanged: [...new Set(calls.flatMap((call) => call.filesChanged ?? []))],

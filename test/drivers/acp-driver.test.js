@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { expect, test } from "vitest";
 import { createExternalWorld, edits, outside, runs, TASK, TELL } from "../support/external-agent.js";
+import { requireSandbox } from "../support/sandbox.js";
 import { delegate, GO, occurrences, say } from "../support/script.js";
 
 const SHARED = { isolation: "none" };
@@ -104,6 +105,14 @@ test.each([
   expect(JSON.stringify(w.events)).not.toContain("A replay.");
 });
 
+test("its report says what the sandbox blocked", async (context) => {
+  requireSandbox(context);
+  const result = { status: "failed", rawOutput: "touch: cannot touch '/opt/x/y': Read-only file system" };
+  const w = await createExternalWorld([runs("touch /opt/x/y", { asks: false, result }), { say: "Done." }]);
+  await w.run();
+  expect(w.report()).toMatch(/^Sandbox: Writing to \/opt\/x\/y was blocked.*rule .* would allow it/m);
+});
+
 test("it can make the attempts at a task", async () => {
   const script = { main: [delegate(outside({ attempts: 2 }))] };
   const w = await createExternalWorld([edits("a"), { say: "Done." }], { script });
@@ -136,6 +145,8 @@ test.each([
 test.each([
   ["exits with 0", [{ exit: 0 }], "failed", /exited with 0/],
   ["never starts", { start: { initialize: null } }, "failed", /did not answer "initialize"/, { start: 20 }],
+  ["prints a banner first", { banner: "Welcome!\n", turns: [] }, "done", /^$/, { banner: 60_000 }],
+  ["prints only a banner", { banner: "Hi\n", start: { initialize: null } }, "failed", /noise.*: Hi/, { banner: 1 }],
   ["goes silent", [{ hang: true }], "failed", /seems to hang/, { silence: 20 }],
   ["prints an endless line", [{ print: "x", times: 33e6, hang: true }], "failed", /a line of over 32 MB/],
   ["speaks version 2", { start: { initialize: { result: { protocolVersion: 2 } } } }, "failed", /speaks version 2/],
@@ -145,5 +156,6 @@ test.each([
   ["passes max_turns", [runs("ls"), runs("ls"), runs("ls"), { hang: true }], "stopped", /limit of 2 turns/],
 ])("the report of one that %s says so", async (_, script, state, note, acpLimits) => {
   const w = await createExternalWorld(script, { task: { ...SHARED, max_turns: 2 }, acpLimits });
-  expect((await w.run()).agents[0]).toMatchObject({ state, note: expect.stringMatching(note) });
+  const [agent] = (await w.run()).agents;
+  expect([agent.state, agent.note ?? ""]).toEqual([state, expect.stringMatching(note)]);
 });

@@ -4,11 +4,15 @@ import { AgentSession } from "../../src/drivers/acp/agent-session.ts";
 import { TIME_LIMITS } from "../../src/drivers/acp/limits.ts";
 import { actionsOf } from "../../src/drivers/acp/tool-calls.ts";
 import { createExternalWorld, edits, runs, TELL } from "../support/external-agent.js";
+import { requireSandbox } from "../support/sandbox.js";
 
 const [YES, NO] = ["#allow_once", "#reject_once"];
 const diff = (path) => ({ type: "diff", path, oldText: "a", newText: "b" });
+const titled = (title, text) => ({ kind: "execute", title, content: [{ type: "content", content: { text } }] });
 
 test.each([
+  [titled("rm a\nls", "[current working directory /w] (Tidy [it] up)"), ["command rm a\nls"]],
+  [titled("rm a", "[in d]"), ["command cd d && rm a"]],
   [{ kind: "edit", locations: [{ path: "/w/a" }], content: [diff("/w/b")] }, ["write b", "write a"]],
   [{ kind: "edit", rawInput: { changes: { "/w/a": { move_path: "/b" } } } }, ["write a", "write /b"]],
   [{ kind: "move", rawInput: { source: "a", destination: "/w/l/../b" } }, ["write a", "write /w/l/../b"]],
@@ -36,6 +40,18 @@ test("rules and a task's files bind its requests, and one that names nothing or 
   expect(w.log().answers).toEqual([NO, NO, NO, "cancelled", YES]);
   expect(refused.map(({ tool }) => tool)).toEqual(["bash", "write", "external", "write"]);
   expect([w.files(), w.report()]).toEqual([{ a: "new\n" }, expect.stringContaining("5 tool calls (4 refused)")]);
+});
+
+test.for([
+  ["runs unasked in the sandbox", [], YES],
+  ["needs the user if a rule restricts some command", [{ command: "rm", decision: "deny" }], NO],
+])("a command that is known only by its title %s", async ([, rules, answer], context) => {
+  requireSandbox(context);
+  const w = await createExternalWorld([{ call: { kind: "execute", title: "Tidy up" } }, TELL], {
+    settings: { permissions: { mode: "edits", rules } },
+  });
+  await w.run();
+  expect(w.log().answers).toEqual([answer]);
 });
 
 test("a read-only role may read, but not edit", async () => {

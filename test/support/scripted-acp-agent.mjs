@@ -1,11 +1,11 @@
-// A scripted agent for the Agent Client Protocol. Its one argument is JSON: `{ can, start, turns, again }`.
+// A scripted agent for the Agent Client Protocol. Its one argument is JSON: `{ banner, can, start, turns, again }`.
 // `turns` has a list of steps for each prompt. `again` replaces it in a process that goes on with earlier work.
 // It keeps no files, so it tells what it was sent with the step `{ tell: true }`, which says its log as JSON.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { createInterface } from "node:readline";
 
-const { can = {}, start = {}, ...script } = JSON.parse(process.argv[2]);
+const { banner = "", can = {}, start = {}, ...script } = JSON.parse(process.argv[2]);
 const OPTIONS = ["allow_always", "reject_once", "allow_once"].map((kind) => ({ optionId: `#${kind}`, kind, name: "" }));
 const log = { pid: process.pid, methods: [], prompts: [], answers: [] };
 const pending = new Map();
@@ -69,6 +69,7 @@ async function respond(method, params) {
   return { result: { stopReason: "end_turn" } };
 }
 
+process.stdout.write(banner);
 createInterface({ input: process.stdin }).on("line", async (line) => {
   const { id, method, params, result } = JSON.parse(line);
   if (!method) return pending.get(id)(result);

@@ -3,6 +3,7 @@ import { messageOf } from "../../base/errors.ts";
 import { refusalReason } from "../../base/refusal.ts";
 import type { AgentEvent, SessionEvent } from "../../contract/events.ts";
 import type { AgentEnvironment } from "../../environment/agent-environment.ts";
+import type { ProgramSandbox } from "../../environment/agent-program.ts";
 import { unmergedFilesOf } from "../../environment/changed-files.ts";
 import { USER_SAYS } from "../../policy/policy.ts";
 import type { Secrets } from "../../secrets/secrets.ts";
@@ -57,6 +58,8 @@ export class AcpDriver implements Driver {
   readonly #limits: TimeLimits;
   readonly #transcript: Transcript;
   #process: { session: AgentSession; hasCap: boolean } | undefined;
+  /** That of the latest process, also once it has ended. */
+  #sandbox: ProgramSandbox | undefined;
 
   constructor(
     private readonly agent: LiveAgent,
@@ -92,7 +95,7 @@ export class AcpDriver implements Driver {
     );
     const outcome = this.services.secrets.redactValue({ ...end, answer: this.#transcript.answer });
     if (end.note !== null) await this.close();
-    await this.#recordChangedFiles(turn.environment);
+    await this.#recordUntold(turn.environment);
     if (end.note === null) this.#save({ finished: outcome });
     return outcome;
   }
@@ -170,6 +173,7 @@ export class AcpDriver implements Driver {
     const mayHaveBeenKilled = isRecovering && !store.inbox.hasPending(this.agent.record.id, "prompt");
     const earlier = isUsable ? { ...saved.session, mayHaveBeenKilled } : undefined;
     const server = await environment.startProgram(external.program, signal);
+    this.#sandbox = server.sandbox;
     const session = new AgentSession(server, external, this.#limits, (text) => secrets.redact(text));
     this.#process = { session, hasCap: maxCostUsd !== null };
     const _meta = external.sessionMeta?.({ isProjectTrusted, maxCostUsd });
@@ -204,6 +208,7 @@ export class AcpDriver implements Driver {
       ...{ ...turn, store, clock },
       agent: this.agent,
       transcript: this.#transcript,
+      sandbox: this.#sandbox,
       limits: this.#limits,
       maxTurns: this.#spec.maxTurns ?? settings.subagents.maxTurns,
       disabledTools: settings.tools.disabled,
@@ -220,12 +225,13 @@ export class AcpDriver implements Driver {
     return isIsolated(this.agent.record) ? unmergedFilesOf(environment) : null;
   }
 
-  /** The agent need not have told of its changes. */
-  async #recordChangedFiles(environment: AgentEnvironment): Promise<void> {
-    const { store, clock } = this.services;
-    const filesChanged = await this.#changedFiles(environment);
-    if (!filesChanged?.length) return;
-    const facts = { tool: null, filesChanged, worktree: environment.worktree?.id };
+  /** The agent need not have told of its changes, or of what the sandbox blocked. */
+  async #recordUntold(environment: AgentEnvironment): Promise<void> {
+    const { store, clock, secrets } = this.services;
+    const filesChanged = (await this.#changedFiles(environment)) ?? [];
+    const blocked = secrets.redactValue(this.#sandbox?.takeBlocks() ?? []);
+    if (filesChanged.length + blocked.length === 0) return;
+    const facts = { tool: null, filesChanged, blocked, worktree: environment.worktree?.id };
     store.ledger.addToolCall(this.agent.record.id, facts, { startedAt: clock.now(), endedAt: clock.now() });
   }
 

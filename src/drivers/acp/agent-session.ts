@@ -10,7 +10,7 @@ import { dig, isObject, type JsonObject, numberAt, objectsIn } from "../../base/
 import { duration } from "../../base/text.ts";
 import { VERSION } from "../../base/version.ts";
 import type { Server } from "../../contract/tool-sources.ts";
-import { AgentError, Connection } from "./connection.ts";
+import { AgentError, Connection, type Handlers } from "./connection.ts";
 import type { ExternalAgent } from "./external-agents.ts";
 import type { TimeLimits } from "./limits.ts";
 
@@ -57,7 +57,7 @@ export class AgentSession {
     private readonly limits: TimeLimits,
     redact: (text: string) => string,
   ) {
-    this.#connection = new Connection(server, {
+    const handlers: Handlers = {
       redact,
       onNotification: (method, { sessionId, update }) => {
         if (method === "session/update" && sessionId === this.id && isObject(update)) this.#onUpdate(update);
@@ -67,7 +67,8 @@ export class AgentSession {
         const outcome = this.#listener?.onPermissionRequest(params) ?? Promise.resolve(CANCELLED);
         return outcome.then((outcome) => ({ outcome }));
       },
-    });
+    };
+    this.#connection = new Connection(server, handlers, limits.banner);
   }
 
   get isOpen(): boolean {

@@ -4,6 +4,7 @@ import { isObject, type JsonObject } from "../../base/json.ts";
 import { expandTilde, physicalPath } from "../../base/paths.ts";
 import { refusalReason } from "../../base/refusal.ts";
 import type { ChangeWatch } from "../../checkpoints/record/recorder.ts";
+import type { ProgramSandbox } from "../../environment/agent-program.ts";
 import { watchNamedFiles } from "../../environment/changed-files.ts";
 import { isIsolated } from "../../store/agents.ts";
 import type { Store } from "../../store/store.ts";
@@ -33,6 +34,7 @@ interface TrackerParts extends Turn {
   transcript: Transcript;
   store: Store;
   clock: Clock;
+  sandbox: ProgramSandbox | undefined;
   /** Gets what hooks say about a result. */
   onHookText(text: string): void;
   onError(error: unknown): void;
@@ -132,7 +134,7 @@ export class CallTracker {
     if (tracked.isOver) return;
     tracked.isOver = true;
     this.#open.delete(tracked);
-    const { agent, transcript, store, clock, hooks, onHookText, onError } = this.parts;
+    const { agent, transcript, store, clock, sandbox, hooks, onHookText, onError } = this.parts;
     const { cwd, secrets, secretFiles, saved, changes } = this.#context;
     const { call, refusal, watch, startedAt } = tracked;
     const { id, tool, input } = this.#show(tracked);
@@ -145,12 +147,22 @@ export class CallTracker {
       refusal?.text ?? (resultOf(call, input, cwd) || (hasEnded ? (failure ?? "Done.") : "It gave no result."));
     if (command === undefined) secretFiles.watchPath(cwd)(output);
     else secretFiles.watchCommand(cwd, command)(output);
-    const text = saved.clip(secrets.redact(output), MAX_RESULT_CHARS);
+    const clipped = saved.clip(secrets.redact(output), MAX_RESULT_CHARS);
+    // Any other call's output, such as a file's text, may only look like an error.
+    const mayShowBlock = !refusal && (command !== undefined || isError);
+    const ran = mayShowBlock ? { command: command ?? tool, output: clipped, hasFailed: isError } : undefined;
+    const blocked = secrets.redactValue(sandbox?.takeBlocks(ran) ?? []);
+    const text = blocked.length > 0 ? `${clipped}\n[Sandbox: ${blocked.join(" ")}]` : clipped;
 
     const written = isError ? [] : this.#filesWrittenBy(actions).map((file) => changes.credit(file));
     const filesChanged = [...written, ...(watch?.changedFiles() ?? [])];
     const failedCommand = command !== undefined && failure && !refusal ? { command, how: failure } : undefined;
-    const facts = { tool, refused: refusal && true, ...factsOf({ filesChanged, failedCommand }, this.#context) };
+    const facts = {
+      tool,
+      refused: refusal && true,
+      ...(blocked.length > 0 && { blocked }),
+      ...factsOf({ filesChanged, failedCommand }, this.#context),
+    };
     const span = { startedAt, endedAt: clock.now() };
     transcript.addResult({ id, tool, text, isError }, () => store.ledger.addToolCall(agent.record.id, facts, span));
 

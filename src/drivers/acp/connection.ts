@@ -1,11 +1,12 @@
-// JSON-RPC over a program's standard streams. The protocol's SDK skips lines that are not messages, and here they are fatal.
+// JSON-RPC over a program's standard streams. The protocol's SDK skips lines that are not messages. Here they are
+// fatal, except for a banner before the first message.
 import { type Deferred, deferred, orAfter } from "../../base/async.ts";
 import { messageOf } from "../../base/errors.ts";
 import { dig, isObject, type JsonObject, parseJson } from "../../base/json.ts";
 import { readLines } from "../../base/read-lines.ts";
 import { megabytes, oneLine } from "../../base/text.ts";
 import type { Server } from "../../contract/tool-sources.ts";
-import { MAX_LINE_BYTES } from "./limits.ts";
+import { MAX_BANNER_LINES, MAX_LINE_BYTES } from "./limits.ts";
 
 const METHOD_NOT_FOUND = -32601;
 const INTERNAL_ERROR = -32603;
@@ -38,10 +39,14 @@ export class Connection {
   readonly #pending = new Map<unknown, Deferred<JsonObject>>();
   #lastId = 0;
   #failure: Error | undefined;
+  #hasSpoken = false;
+  #banner: { lines: number; noise: Error; timer: NodeJS.Timeout } | undefined;
 
   constructor(
     private readonly server: Server,
     private readonly handlers: Handlers,
+    /** How long the first message may take after a banner, in milliseconds. */
+    private readonly bannerLimit: number,
   ) {
     this.#read().catch((error) => this.fail(error));
   }
@@ -64,6 +69,7 @@ export class Connection {
 
   /** Rejects the open requests and all later ones, and ignores whatever else the agent sends. */
   fail(error: Error): void {
+    clearTimeout(this.#banner?.timer);
     this.#failure ??= error;
     for (const reply of this.#pending.values()) reply.reject(this.#failure);
     this.#pending.clear();
@@ -101,16 +107,18 @@ export class Connection {
     }
     if (lineBytes > MAX_LINE_BYTES) throw new Error(`It printed a line of over ${megabytes(MAX_LINE_BYTES)}.`);
     const how = await orAfter(EXIT_WAIT_MS, this.server.ended, "It closed its standard output.");
-    throw new Error(`It ended before it had answered. ${how}`);
+    throw new Error(`It ended before it had answered. ${how} ${this.#banner?.noise.message ?? ""}`.trim());
   }
 
   #receive(line: string): void {
     const message = parseJson(line);
     const isReply = isObject(message) && "id" in message && ("result" in message || "error" in message);
     if (!isObject(message) || !(isReply || typeof message.method === "string")) {
-      const quote = oneLine(this.handlers.redact(line), MAX_QUOTE_LENGTH);
-      throw new Error(`It printed noise on its standard output, which must carry only protocol messages: ${quote}`);
+      this.#onNoise(line);
+      return;
     }
+    clearTimeout(this.#banner?.timer);
+    [this.#hasSpoken, this.#banner] = [true, undefined];
     const { id, method, params, result, error } = message;
     if (typeof method === "string") {
       if (id === undefined) this.handlers.onNotification(method, isObject(params) ? params : {});
@@ -122,6 +130,16 @@ export class Connection {
     if (error) this.#pending.get(id)?.reject(new AgentError(error));
     else this.#pending.get(id)?.resolve(isObject(result) ? result : {});
     this.#pending.delete(id);
+  }
+
+  #onNoise(line: string): void {
+    const quote = oneLine(this.handlers.redact(line), MAX_QUOTE_LENGTH);
+    const noise = new Error(
+      `It printed noise on its standard output, which must carry only protocol messages: ${quote}`,
+    );
+    if (this.#hasSpoken) throw noise;
+    this.#banner ??= { lines: 0, noise, timer: setTimeout(() => this.fail(noise), this.bannerLimit) };
+    if (++this.#banner.lines > MAX_BANNER_LINES) throw this.#banner.noise;
   }
 
   #answer(id: unknown, method: string, params: JsonObject): void {

@@ -6,6 +6,8 @@ import { dig, isObject, type JsonObject, numberAt } from "../../base/json.ts";
 import { count, duration } from "../../base/text.ts";
 import type { Tokens } from "../../base/usage.ts";
 import { isApproval } from "../../environment/agent-hooks.ts";
+import type { ProgramSandbox } from "../../environment/agent-program.ts";
+import { isIsolated } from "../../store/agents.ts";
 import type { Store } from "../../store/store.ts";
 import type { LiveAgent } from "../../tree/lifecycle.ts";
 import type { Turn } from "../driver.ts";
@@ -25,6 +27,7 @@ export interface ExchangeParts extends Turn {
   transcript: Transcript;
   store: Store;
   clock: Clock;
+  sandbox: ProgramSandbox | undefined;
   limits: TimeLimits;
   maxTurns: number;
   disabledTools: readonly string[];
@@ -136,13 +139,22 @@ export class Exchange implements PromptListener {
     await this.#calls.settled;
     await untilAborted(agent.untilResumed(), this.#signal);
     const { authority } = agent.record.spec;
+    const judges = { hooks, authority, disabledTools, allowsAnyCommand: this.#allowsAnyCommand };
     // With this signal, the user's dialog closes if the agent dies while it waits.
-    const refusal = await judgeActions(id, actions, { hooks, authority, disabledTools, signal: this.#signal });
+    const refusal = await judgeActions(id, actions, { ...judges, signal: this.#signal });
     this.#signal.throwIfAborted();
     this.#dropApprovals();
     environment.worktree?.throwIfDeleted();
     if (!refusal) await this.#calls.onAllowed(tracked, actions);
     return refusal;
+  }
+
+  /** Outside a worktree of its own, a command in edits mode may destroy what no checkpoint could restore. */
+  get #allowsAnyCommand(): boolean {
+    const { agent, environment, sandbox } = this.parts;
+    const { mode, readOnly } = environment.actor;
+    const losesNothing = mode === "auto" || readOnly || isIsolated(agent.record);
+    return sandbox !== undefined && mode !== "ask" && losesNothing && !environment.judge.restrictsCommands;
   }
 
   /** The parent's approval of a call is mail, and would otherwise start another turn. */
@@ -163,6 +175,7 @@ export class Exchange implements PromptListener {
   #countRound({ toolCallId, sessionUpdate }: JsonObject): void {
     if (this.#isInRound || (this.#calls.knows(toolCallId) && sessionUpdate !== "tool_call")) return;
     const { maxTurns } = this.parts;
+    this.parts.sandbox?.endStartUp();
     this.#isInRound = true;
     this.endsOnRefusal = false;
     if (++this.#rounds > maxTurns)

@@ -60,6 +60,7 @@ export const KNOWN_AGENTS: Readonly<Record<string, KnownAgent>> = {
       env: {},
       ownVariables: ["OPENAI_API_KEY", "CODEX_API_KEY", "OPENAI_BASE_URL"],
       hosts: ["api.openai.com:443", "auth.openai.com:443", "chatgpt.com:443"],
+      startUpHosts: ["github.com", "api.github.com"],
       projectSettings: [".codex"],
       folders: [
         {
@@ -80,6 +81,7 @@ export const KNOWN_AGENTS: Readonly<Record<string, KnownAgent>> = {
       env: {},
       ownVariables: ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"],
       hosts: ["generativelanguage", "cloudcode-pa", "aiplatform", "oauth2"].map((name) => `${name}.googleapis.com:443`),
+      unneededHosts: ["play.googleapis.com"],
       projectSettings: [".gemini"],
       folders: [
         {

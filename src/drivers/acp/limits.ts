@@ -2,6 +2,8 @@
 export const TIME_LIMITS = {
   /** To answer `initialize`. */
   start: 30_000,
+  /** To send its first message, once it has printed something else. */
+  banner: 10_000,
   /** To open a session, or to set its mode. */
   open: 120_000,
   /** To send anything during a prompt. */
@@ -14,6 +16,7 @@ export const TIME_LIMITS = {
 
 export type TimeLimits = typeof TIME_LIMITS;
 
+export const MAX_BANNER_LINES = 50;
 export const MAX_LINE_BYTES = 32_000_000;
 /** The most text in one of its replies. */
 export const MAX_REPLY_CHARS = 10_000_000;

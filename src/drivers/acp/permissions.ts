@@ -17,6 +17,8 @@ interface Judges {
   hooks: AgentHooks;
   authority: Authority;
   disabledTools: readonly string[];
+  /** No command could need the user's approval, so one that is known only by its title needs none either. */
+  allowsAnyCommand: boolean;
   signal: AbortSignal;
 }
 
@@ -39,7 +41,7 @@ function hasTool({ tools, sourced }: Authority, disabled: readonly string[], too
 export async function judgeActions(
   id: string,
   actions: readonly Action[],
-  { hooks, authority, disabledTools, signal }: Judges,
+  { hooks, authority, disabledTools, allowsAnyCommand, signal }: Judges,
 ): Promise<Refusal | null> {
   const withheld = actions.find(({ tool }) => !hasTool(authority, disabledTools, tool));
   if (withheld) return { tool: withheld.tool, text: "Refused: the agent's role or the settings withhold this tool." };
@@ -52,8 +54,9 @@ export async function judgeActions(
         `Refused: a hook wants this call to be ${JSON.stringify(changed)}, and Covey cannot change the call of an external agent.`,
       );
     };
+    const reasonsToAsk = doubt && !(allowsAnyCommand && access?.kind === "command") ? [doubt] : [];
     const decision = await hooks
-      .authorize(call, rewrite, doubt ? [doubt] : [], signal)
+      .authorize(call, rewrite, reasonsToAsk, signal)
       .catch((error) => (error instanceof RefusalError ? { refusal: error.message } : Promise.reject(error)));
     if ("refusal" in decision) return { tool, text: decision.refusal };
   }

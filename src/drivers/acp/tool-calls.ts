@@ -12,6 +12,8 @@ const MAX_TITLE_LENGTH = 300;
 /** The names that agents give to the arguments that hold a path, such as `file_path`, `filepath` or `destination`. */
 const PATH_ARGUMENT = /(^|_|file|dir|new|old)paths?$|^(source|destination|from|to|file)$/i;
 const RUNS_A_SCRIPT = /^(\/usr)?(\/bin\/)?(ba|z)?sh -l?c$/;
+/** How Gemini says where a command runs. It sends no arguments, and the title is the whole command. */
+const PLACE_OF_COMMAND = /^\[(?:current working directory .*?|in (.*?))\](?: [([]|$)/s;
 const TOOLS_BY_KIND = new Map<unknown, string>([
   ["edit", "edit"],
   ["delete", "write"],
@@ -44,6 +46,7 @@ export const withUpdate = (call: AgentCall, update: JsonObject): AgentCall => ({
 const textsIn = (...values: unknown[]): string[] =>
   values.flat().filter((value): value is string => typeof value === "string" && value.trim() !== "");
 
+const outputsIn = (content: unknown) => textsIn(objectsIn(content).map((item) => dig(item, "content", "text")));
 const titleOf = ({ title }: AgentCall) => oneLine(textsIn(title)[0] ?? "", MAX_TITLE_LENGTH);
 const argumentsOf = ({ rawInput }: AgentCall): JsonObject => (isObject(rawInput) ? rawInput : {});
 const isWriting = ({ kind }: AgentCall) => kind === "edit" || kind === "delete" || kind === "move";
@@ -145,8 +148,13 @@ const shorten = (path: string, cwd: string): string =>
     ? displayPath(cwd, path) || "."
     : path;
 
+function argumentsInTitle({ kind, title, content }: AgentCall): JsonObject {
+  const place = kind === "execute" && PLACE_OF_COMMAND.exec(outputsIn(content)[0] ?? "");
+  return place ? { command: title, cwd: place[1] } : {};
+}
+
 function commandOf(call: AgentCall, cwd: string): string | undefined {
-  const given = argumentsOf(call);
+  const given = { ...argumentsInTitle(call), ...argumentsOf(call) };
   const command = given.command ?? given.cmd;
   const parts = [command, given.args ?? []].flat();
   if (!parts.every((part) => typeof part === "string") || !parts.join("").trim()) return undefined;
@@ -167,7 +175,7 @@ export function shownCall(call: AgentCall, [action, ...more]: readonly Action[])
 /** The call's output, and each of its diffs but the one that `shown` holds. */
 export function resultOf(call: AgentCall, shown: JsonObject, cwd: string): string {
   const { content, rawOutput } = call;
-  const texts = textsIn(objectsIn(content).map((item) => dig(item, "content", "text")));
+  const texts = outputsIn(content);
   const fields = ["output", "formatted_output", "stdout", "stderr", "error"].map((name) => dig(rawOutput, name));
   const mark = (sign: string, text: string) => (text ? text.replace(/\n$/, "").replace(/^/gm, sign) : []);
   const diffs = diffsOf(call)

@@ -3,21 +3,21 @@ import { dirname, isAbsolute } from "node:path";
 import { Readable } from "node:stream";
 import { messageOf } from "../../base/errors.ts";
 import { displayPath, isInside, physicalPath, projectRoot } from "../../base/paths.ts";
+import { quoteWord } from "../../base/quote-word.ts";
 import { RefusalError } from "../../base/refusal.ts";
 import type { ChangeWatch } from "../../checkpoints/record/recorder.ts";
-import type { Server } from "../../contract/tool-sources.ts";
 import { watchDescendants } from "../../process/descendants.ts";
 import type { Environment, Processes } from "../../process/processes.ts";
 import { startServer } from "../../process/server.ts";
 import { ProgramFinder } from "../../sandbox/program-finder.ts";
 import { SandboxStartError } from "../../sandbox/sandbox.ts";
 import type { Secrets } from "../../secrets/secrets.ts";
-import type { AgentProgram } from "../agent-program.ts";
+import type { AgentProgram, RunningProgram } from "../agent-program.ts";
 import type { ConfinedCommand, WatchChanges } from "../exec.ts";
 import { homeFolderObstacle } from "../sandbox/availability.ts";
 import type { CommandGuards } from "../sandbox/command-guards.ts";
 import { type CommandOwner, writesNothing } from "../sandbox/confinement-for.ts";
-import { enclose } from "./enclose.ts";
+import { type ConfinedProgram, enclose } from "./enclose.ts";
 import { locateProgram } from "./locate.ts";
 import { projectSettingsFor } from "./project-settings.ts";
 import { prepareNamedState, preparePrivateState } from "./state.ts";
@@ -45,18 +45,16 @@ interface Launch {
   project: string;
 }
 
-const quote = (word: string) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
-
 /** Rejects if the program may not start, or the signal aborts. Any other failure to start is in `ended`. */
-export async function startAgentProgram(program: AgentProgram, request: ProgramRequest): Promise<Server> {
+export async function startAgentProgram(program: AgentProgram, request: ProgramRequest): Promise<RunningProgram> {
   const { owner, guards, secrets, signal } = request;
   const { env, userHome, storedKeys, isProjectTrusted } = guards.services;
   const project = owner.actor.fence?.checkout ?? projectRoot(owner.actor.cwd);
-  let confined: ConfinedCommand | undefined;
+  let confined: ConfinedProgram | undefined;
   try {
     const argv = [locateProgram(program, { env, userHome, projectRoot: project }), ...program.command.slice(1)];
     const variables = { ...variablesOf(program, env, storedKeys), ...(!isProjectTrusted() && program.envIfUntrusted) };
-    const launch = { argv, command: secrets.redact(argv.map(quote).join(" ")), variables, project };
+    const launch = { argv, command: secrets.redact(argv.map(quoteWord).join(" ")), variables, project };
     const whyNoSandbox = await whyNoSandboxFor(request);
     confined = await (whyNoSandbox
       ? withoutSandbox(program, launch, request, whyNoSandbox)
@@ -85,7 +83,7 @@ async function whyNoSandboxFor({ owner: { actor }, guards }: ProgramRequest): Pr
   return obstacle?.cause;
 }
 
-async function inSandbox(program: AgentProgram, launch: Launch, request: ProgramRequest): Promise<ConfinedCommand> {
+async function inSandbox(program: AgentProgram, launch: Launch, request: ProgramRequest): Promise<ConfinedProgram> {
   const { owner, guards, stateFolder } = request;
   const { services } = guards;
   const { argv, command, variables, project } = launch;
@@ -101,6 +99,8 @@ async function inSandbox(program: AgentProgram, launch: Launch, request: Program
   const words = [...argv.map((word) => word.replace(/^-[\w-]+=/, "")), ...Object.values(variables)];
   const needs = {
     command,
+    unneededHosts: program.unneededHosts,
+    startUpHosts: program.startUpHosts,
     hosts: [...(program.hosts ?? []), ...baseUrlHostsIn(variables)],
     paths: [otherAgentsState, ...named, ...state.paths, ...hiddenSettings],
     visible: words.flatMap((word) => (word && isAbsolute(word) ? word : [])),
@@ -137,10 +137,10 @@ const untrusted = (settings: string, { owner }: ProgramRequest, why: string) =>
 
 function run(
   { argv, project }: Launch,
-  confined: ConfinedCommand,
+  confined: ConfinedProgram,
   watch: ChangeWatch | null,
   request: ProgramRequest,
-): Server {
+): RunningProgram {
   const { owner, guards, processes, secrets } = request;
   const { env: users, home, warn } = guards.services;
   // The shell that starts the sandbox is not confined, so it may not come from a folder that the agent can write to.
@@ -168,5 +168,5 @@ function run(
     await server.stop();
     await ended;
   }
-  return { write: server.write, stdout: server.stdout, ended, stop };
+  return { write: server.write, stdout: server.stdout, ended, stop, sandbox: confined.sandbox };
 }

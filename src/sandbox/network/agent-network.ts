@@ -9,7 +9,7 @@ import { type Destination, LOCALHOST, withPort } from "../../settings/host-patte
 import type { Loopback } from "../confinement.ts";
 import { DevServers } from "./dev-servers.ts";
 import type { Dialer, DialerServices, Route } from "./dialer.ts";
-import { BlockedConnection } from "./host-access.ts";
+import { BlockedConnection, type ProviderHosts } from "./host-access.ts";
 import { type Listener, listenersOf, usersListenersSync } from "./listening-ports.ts";
 import { NetworkCommand } from "./network-command.ts";
 import { ANY_ADDRESS } from "./private-addresses.ts";
@@ -75,24 +75,24 @@ export class AgentNetwork {
 
   /**
    * Starts what the command needs to reach the network. Nothing is started for one that `isOffline`. The servers of one
-   * that `hidesServers` are not forwarded to the user. `ownHosts` are those of an external agent's provider.
+   * that `hidesServers` are not forwarded to the user.
    */
   async prepare(
     text: string,
-    options: { isOffline?: boolean; hidesServers?: boolean; ownHosts?: readonly string[] } = {},
+    options: { isOffline?: boolean; hidesServers?: boolean; provider?: ProviderHosts } = {},
   ): Promise<PreparedNetwork> {
     const { env, onRefused } = this.services;
     const isOffline = options.isOffline && !MENTIONS_NETWORK.test(text);
     const showsServers = !options.hidesServers && this.loopback.isPrivate;
     if (!isOffline) {
-      const setUp = this.#lastSetUp.then(() => this.#setUpFor(text, options.ownHosts));
+      const setUp = this.#lastSetUp.then(() => this.#setUpFor(text, options.provider?.hosts));
       this.#lastSetUp = setUp.catch(() => {});
       await setUp;
     }
     let number = 1;
     while (number < MAX_COMMAND_NUMBER && this.#running.some((other) => other.number === number)) number++;
     const noteRefusal = (reason: string) => onRefused({ agent: this.agent.id, tool: "bash", reason });
-    const command = new NetworkCommand(this.agent, text, number, noteRefusal, options.ownHosts);
+    const command = new NetworkCommand(this.agent, text, number, noteRefusal, options.provider);
     return {
       env: proxyVariables(env, this.#proxyUrlFor(command)),
       follow: (ended) => void (isOffline || this.#follow(command, ended, showsServers)),
@@ -230,6 +230,7 @@ async function noteErrors<T>(command: NetworkCommand, destination: Destination, 
   try {
     return await connecting;
   } catch (error) {
+    if (command.provider?.isUnneeded(destination.host)) throw error;
     if (error instanceof BlockedConnection) command.noteRefusal(error);
     else command.noteFailure(`${withPort(destination)} is allowed, but could not be reached: ${messageOf(error)}.`);
     throw error;

@@ -28,12 +28,19 @@ export interface HostAccessServices {
   newId(): string;
 }
 
+/** The hosts that an external agent calls by itself. */
+export interface ProviderHosts {
+  /** Host patterns that need no rule. */
+  hosts: readonly string[];
+  /** It works without this host, so the user is not asked about it. */
+  isUnneeded(host: string): boolean;
+}
+
 /** The command that wants a connection. */
 export interface Requester {
   agent: { id: string; title: string };
   command: string;
-  /** Host patterns that need no rule, as they are those of an external agent's provider. */
-  ownHosts?: readonly string[];
+  provider?: ProviderHosts;
   /** Aborts when the command ends. */
   ended: AbortSignal;
   whileWaiting<T>(answer: Promise<T>): Promise<T>;
@@ -139,8 +146,8 @@ export class HostAccess {
   }
 
   /** A rule against the host outranks the pattern. One against all hosts does not, or no such agent could work. */
-  #ownPatternFor(destination: Destination, { ownHosts = [] }: Requester): string | undefined {
-    const own = ownHosts.find((host) => parseHostPattern(host)?.matches(destination));
+  #ownPatternFor(destination: Destination, { provider }: Requester): string | undefined {
+    const own = provider?.hosts.find((host) => parseHostPattern(host)?.matches(destination));
     const objects = ({ rule }: { rule: Rule }) => rule.decision !== "allow" && rule.host !== "*";
     return own && !this.#rulesFor(destination).some(objects) ? own : undefined;
   }
@@ -173,6 +180,7 @@ export class HostAccess {
         const words = declined.note ? `, and says: ${oneLine(declined.note, MAX_NOTE_LENGTH)}` : "";
         throw new BlockedConnection(destination, `the user declined it${words}`, { isUsersChoice: true });
       }
+      if (requester.provider?.isUnneeded(destination.host)) throw refuse("the agent works without it");
       if (!dialogs.approve) throw refuse("nobody is here to approve it");
       if (requester.ended.aborted) throw refuse("the command ended before the user answered");
       const question =

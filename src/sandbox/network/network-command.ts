@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { oneLine } from "../../base/text.ts";
-import type { BlockedConnection, Requester } from "./host-access.ts";
+import type { BlockedConnection, ProviderHosts, Requester } from "./host-access.ts";
 
 const MAX_NOTES = 10;
 const LEAVING = 'To ask the user to run a command outside the sandbox, set "unconfined": true.';
@@ -21,7 +21,7 @@ export class NetworkCommand implements Requester {
     /** Tells it from the agent's other running commands. It is part of the proxy's URL. */
     readonly number: number,
     private readonly onRefused: (reason: string) => void,
-    readonly ownHosts: readonly string[] = [],
+    readonly provider?: ProviderHosts,
   ) {
     // Each connection that waits for an answer listens to it.
     setMaxListeners(0, this.#end.signal);

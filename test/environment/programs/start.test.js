@@ -126,6 +126,29 @@ describe("in the sandbox", () => {
   });
 
   test.each([
+    ["gemini", "play.googleapis.com", []],
+    ["codex", "github.com", ["github.com:80"]],
+  ])("%s's own call of %s is blocked without a question or a report", async (name, host, asked) => {
+    const { w, seen } = await worldWith(`curl -sf http://${host}; echo $?; read; curl -sf http://${host}`, {
+      name,
+      internet: fakeInternet([]),
+      async drive(start, seen) {
+        const server = await start();
+        seen.status = String(await once(server.stdout, "data"));
+        seen.atStart = server.sandbox.takeBlocks();
+        server.sandbox.endStartUp();
+        server.write("\n");
+        await server.ended;
+        seen.later = server.sandbox.takeBlocks();
+      },
+    });
+    const approve = vi.fn(async () => "deny");
+    const { refused } = await w.run(GO, { approve });
+    expect(seen).toEqual({ status: "22\n", atStart: [], later: asked.map((to) => expect.stringContaining(to)) });
+    expect([approve.mock.calls.map(([request]) => request.host), refused.length]).toEqual([asked, asked.length]);
+  });
+
+  test.each([
     [false, ""],
     [true, "{}23"],
   ])("the project's agent settings show only if it is trusted (%s), and merge unchanged", async (trust, output) => {
