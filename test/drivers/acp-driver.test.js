@@ -5,6 +5,7 @@ import { requireSandbox } from "../support/sandbox.js";
 import { delegate, GO, occurrences, say } from "../support/script.js";
 
 const SHARED = { isolation: "none" };
+const CODEX_ERROR = { _meta: { codex: { threadStatus: { type: "systemError" } } } };
 const stops = (stopReason, usage) => ({ respond: { result: { stopReason, usage } } });
 
 test("its work is merged, and its text, calls and usage are shown, stored and reported, without secrets", async () => {
@@ -134,6 +135,7 @@ test("without a worktree, an undo takes back what it changed, asked or not", asy
 test.each([
   ["crashes", { exit: 3 }, "failed", /ended before it had answered. It exited with 3/],
   ["prints noise", { print: "Update available!\n", hang: true }, "failed", /printed noise.*Update available!/],
+  ["tells of an error only in its status", { info: CODEX_ERROR }, "failed", /with an error/],
   ["says that it is blocked", { say: "BLOCKED: no key" }, "stopped", /^Blocked: no key/],
 ])("one that %s has its work kept", async (_, step, state, note) => {
   const w = await createExternalWorld([edits("a"), step]);

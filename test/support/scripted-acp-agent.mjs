@@ -43,6 +43,7 @@ async function take(step) {
   if (step.call) await call(step);
   else for (const file of Object.entries(step.writes ?? {})) write(...file);
   if (step.say) say(step.say);
+  if (step.info) update("session_info_update", step.info);
   if (step.tell) say(JSON.stringify(log));
   if (step.cost) update("usage_update", { used: 10, size: 100, cost: { amount: step.cost, currency: "USD" } });
   if (step.print) process.stdout.write(step.print.repeat(step.times ?? 1));

@@ -51,6 +51,8 @@ export class Exchange implements PromptListener {
   /** Covey cannot see the agent's model calls, so it counts the rounds of tool calls. */
   #rounds = 0;
   #isInRound = false;
+  /** When its provider fails, Codex ends its turn as usual, with the error as its answer. Only its status tells. */
+  #hasBrokenDown = false;
 
   constructor(private readonly parts: ExchangeParts) {
     this.#signal = AbortSignal.any([parts.signal, this.#ending.signal]);
@@ -72,6 +74,7 @@ export class Exchange implements PromptListener {
       await this.#calls.end();
       this.#endIfHooksAsk();
       this.#signal.throwIfAborted();
+      if (this.#hasBrokenDown) throw new Error("It ended its turn with an error.");
       return stopReason;
     } catch (error) {
       this.isAnswered ||= error instanceof AgentError;
@@ -96,6 +99,9 @@ export class Exchange implements PromptListener {
       this.#isInRound = false;
       this.endsOnRefusal &&= !text.trim();
       transcript.addText(text, update.messageId);
+    } else if (kind === "session_info_update") {
+      const state = dig(update, "_meta", "codex", "threadStatus", "type");
+      if (state === "systemError" || state === "active") this.#hasBrokenDown = state === "systemError";
     } else if (kind === "usage_update") {
       transcript.contextTokens = numberAt(update, "used") ?? transcript.contextTokens;
     } else if (kind === "tool_call" || kind === "tool_call_update") {

@@ -60,7 +60,7 @@ export const KNOWN_AGENTS: Readonly<Record<string, KnownAgent>> = {
       env: {},
       ownVariables: ["OPENAI_API_KEY", "CODEX_API_KEY", "OPENAI_BASE_URL"],
       hosts: ["api.openai.com:443", "auth.openai.com:443", "chatgpt.com:443"],
-      startUpHosts: ["github.com", "api.github.com"],
+      startUpHosts: ["github.com"],
       projectSettings: [".codex"],
       folders: [
         {

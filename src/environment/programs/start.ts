@@ -45,6 +45,9 @@ interface Launch {
   project: string;
 }
 
+/** An argument may be a path, an option with one, or a script for a shell. */
+const pathsIn = (word: string) => [word.replace(/^-[\w-]+=/, ""), ...word.split(/[\s"'=;]+/)];
+
 /** Rejects if the program may not start, or the signal aborts. Any other failure to start is in `ended`. */
 export async function startAgentProgram(program: AgentProgram, request: ProgramRequest): Promise<RunningProgram> {
   const { owner, guards, secrets, signal } = request;
@@ -96,7 +99,7 @@ async function inSandbox(program: AgentProgram, launch: Launch, request: Program
   const state = preparePrivateState(program, stateFolder, { ...services, env: { ...services.env, ...variables } });
   const named = prepareNamedState(program, services, { project, hidden: owner.judge.hiddenPaths() });
   const otherAgentsState = { path: physicalPath("/", dirname(stateFolder)), access: "hide" } as const;
-  const words = [...argv.map((word) => word.replace(/^-[\w-]+=/, "")), ...Object.values(variables)];
+  const words = [...argv.flatMap(pathsIn), ...Object.values(variables)];
   const needs = {
     command,
     unneededHosts: program.unneededHosts,

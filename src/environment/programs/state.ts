@@ -11,6 +11,8 @@ import type { MachineFolders } from "../sandbox/confinement-for.ts";
 
 /** In a folder that the user names as state, the entries from which a program may take something to run. */
 const SETTINGS = /^\.?(settings|config|mcp|hooks?|plugins?|extensions?|commands?|agents?|skills?|bin|env)\b/i;
+/** Of those, the ones that only hold records, such as `agent.log` or `agent-state.json`. */
+const RECORDS = /\.(log|jsonl|db|sqlite3?|lock|pid)(-\w+)?$|[._-](state|sessions?|history|cache)\.json$/i;
 
 interface ProgramState {
   env: Environment;
@@ -97,7 +99,9 @@ export function prepareNamedState(
         `externalAgents.${program.name}.state names ${folder}, which would open your home folder, the project or Covey's own files. Name the agent's own folder.`,
       );
     mkdirSync(folder, { recursive: true, mode: 0o700 });
-    const settings = entriesOf(folder).filter((found) => SETTINGS.test(found.name) && !found.isSymbolicLink());
+    const settings = entriesOf(folder).filter(
+      (found) => SETTINGS.test(found.name) && !RECORDS.test(found.name) && !found.isSymbolicLink(),
+    );
     return [
       ...[folder, ...hidden.filter((path) => dirname(path) === folder)].map(
         (path) => ({ path, access: "write" }) as const,

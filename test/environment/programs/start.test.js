@@ -1,6 +1,6 @@
 // An external agent's program, as `startProgram` runs it. The programs here are shell scripts.
 import { once } from "node:events";
-import { chmodSync, readdirSync } from "node:fs";
+import { chmodSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
@@ -61,7 +61,7 @@ describe("in the sandbox", () => {
   });
 
   test("even in auto mode it writes only to its worktree, its temp folder and its state, which lasts", async () => {
-    const places = "a /tmp/x $XDG_STATE_HOME/x ~/.mine/x ~/.mine/settings.json ~/x ~/.covey/x .git";
+    const places = "a /tmp/x $XDG_STATE_HOME/x ~/.mine/agent.log ~/.mine/settings.json ~/x ~/.covey/x .git";
     const { w, seen } = await worldWith(
       `cat $XDG_STATE_HOME/x && exit; for f in ${places}; do echo new > $f && echo -n y || echo -n n; done`,
       {
@@ -73,9 +73,18 @@ describe("in the sandbox", () => {
         },
       },
     );
-    w.write("../user/.mine/settings.json", "{}");
+    for (const name of ["settings.json", "agent.log"]) w.write(`../user/.mine/${name}`, "{}");
     await w.run();
     expect([seen.first, seen.output, w.read("a")]).toEqual(["yyyynnnn", "new\n", "new\n"]);
+  });
+
+  test("it finds a script in /tmp that a shell's argument names", async () => {
+    const folder = mkdtempSync("/tmp/covey-agent-");
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    writeFileSync(`${folder}/agent`, "echo ran");
+    const { w, seen } = await worldWith("", { agent: { command: "sh", args: ["-c", `exec sh ${folder}/agent`] } });
+    await w.run();
+    expect(seen.output).toBe("ran\n");
   });
 
   test("a read-only one cannot write to the project", async () => {
