@@ -125,6 +125,8 @@ export class AgentFeed {
     if (call.tool !== "write") return call.approved ?? diffOf(call, cwd);
     if (result.startsWith("Created ")) return diffOf(call, cwd, null);
     const before = await overwrittenText(textArgument(call, "path") ?? "", textArgument(call, "content") ?? "");
-    return before === null ? (call.approved ?? []) : diffOf(call, cwd, before);
+    if (before !== null) return diffOf(call, cwd, before);
+    // An external agent words its own results, and its call is an `edit` if it names any earlier text.
+    return call.approved ?? (result.startsWith("Replaced ") ? [] : diffOf(call, cwd, null));
   }
 }

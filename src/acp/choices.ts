@@ -9,6 +9,9 @@ export interface Choice {
   answer: RequestAnswer;
 }
 
+/** The id of the option that leaves a question open, for the next prompt to answer. */
+export const ANSWER_IN_PROMPT = "prompt";
+
 const choice = (optionId: string, kind: PermissionOptionKind, name: string, answer: RequestAnswer): Choice => ({
   optionId,
   kind,
@@ -32,6 +35,9 @@ export function choicesFor({ kind, params }: UserRequest): Choice[] {
     case "ask":
       return [
         ...params.options.map((option, at) => choice(`option-${at + 1}`, "allow_once", option, option)),
+        // A client that allows everything unasked takes the first, and may never send another prompt.
+        ...(params.options.length > 0 ? [] : [choice("decide", "allow_once", "Let the agent decide", null)]),
+        choice(ANSWER_IN_PROMPT, "allow_once", "Answer in my next prompt", null),
         choice("skip", "reject_once", "Do not answer", null),
       ];
     case "confirm":

@@ -4,7 +4,7 @@ import { dig } from "../base/json.ts";
 import { clipMiddle, oneLine } from "../base/text.ts";
 import { type Approval, type RequestAnswer, summarizeRequest, type UserRequest } from "../client/requests.ts";
 import type { SessionClient } from "../client/session-client.ts";
-import { choicesFor } from "./choices.ts";
+import { ANSWER_IN_PROMPT, choicesFor } from "./choices.ts";
 import type { Capabilities } from "./params.ts";
 import { describeCall, fenced, textContent } from "./tool-calls.ts";
 import type { TreeFeed } from "./tree-feed.ts";
@@ -18,6 +18,8 @@ type Question = Extract<UserRequest, { kind: "ask" }>;
 /** Puts a session's requests to the editor, and passes its answers back. Anything but a valid answer declines. */
 export class Dialogs {
   readonly #open = new Map<string, AbortController>();
+  /** The open questions that the user will answer in a prompt, oldest first. */
+  readonly #awaitingPrompt = new Set<string>();
 
   constructor(
     private readonly wire: Wire,
@@ -25,6 +27,8 @@ export class Dialogs {
     private readonly client: SessionClient,
     private readonly tree: TreeFeed,
     private readonly cwd: string,
+    /** Ends the prompts in progress and not their work, since an editor takes no prompt during another. */
+    private readonly endPrompts: () => void,
   ) {}
 
   open(request: UserRequest): void {
@@ -32,7 +36,11 @@ export class Dialogs {
     const withdrawal = new AbortController();
     this.#open.set(request.id, withdrawal);
     this.#ask(request, withdrawal.signal)
-      .then((answer) => withdrawal.signal.aborted || this.client.answer(request.id, answer))
+      .then(async (answer) => {
+        if (withdrawal.signal.aborted) return;
+        if (this.#awaitingPrompt.has(request.id)) this.endPrompts();
+        else await this.client.answer(request.id, answer);
+      })
       // The session has ended, and its requests with it.
       .catch(() => {});
   }
@@ -41,6 +49,15 @@ export class Dialogs {
   withdraw(id: string): void {
     this.#open.get(id)?.abort();
     this.#open.delete(id);
+    this.#awaitingPrompt.delete(id);
+  }
+
+  /** Resolves with whether a question was waiting for this prompt, and has taken it as its answer. */
+  async answerWithPrompt(text: string): Promise<boolean> {
+    const [id] = this.#awaitingPrompt;
+    if (id === undefined) return false;
+    this.#awaitingPrompt.delete(id);
+    return this.client.answer(id, text);
   }
 
   /** Makes these the open requests. */
@@ -50,12 +67,9 @@ export class Dialogs {
     for (const request of requests) this.open(request);
   }
 
-  async #ask(request: UserRequest, signal: AbortSignal): Promise<RequestAnswer> {
-    if (request.kind === "ask" && this.capabilities.elicitation?.form) return this.#askInForm(request, signal);
-    if (request.kind !== "ask" || request.params.options.length > 0) return this.#askPermission(request, signal);
-    const { summary } = summarizeRequest(request);
-    this.tree.main.say(`${summary}\n\nThis editor has no field for an answer, so give it in your next prompt.`);
-    return null;
+  #ask(request: UserRequest, signal: AbortSignal): Promise<RequestAnswer> {
+    const isInForm = request.kind === "ask" && this.capabilities.elicitation?.form;
+    return isInForm ? this.#askInForm(request, signal) : this.#askPermission(request, signal);
   }
 
   async #askInForm(request: Question, signal: AbortSignal): Promise<RequestAnswer> {
@@ -94,6 +108,10 @@ export class Dialogs {
     if (!running)
       tree.send({ sessionUpdate: "tool_call_update", toolCallId, status: isAllowed ? "completed" : "failed" }, agent);
     else if (isAllowed) tree.send({ sessionUpdate: "tool_call_update", toolCallId, status: "in_progress" }, agent);
+    if (request.kind === "ask" && picked === ANSWER_IN_PROMPT && !signal.aborted) {
+      this.#awaitingPrompt.add(request.id);
+      tree.main.say(`${request.params.question}\n\nYour next prompt is the answer.`);
+    }
     return chosen?.answer ?? null;
   }
 

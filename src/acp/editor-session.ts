@@ -27,6 +27,8 @@ export class EditorSession {
   readonly #dialogs: Dialogs;
   /** For each prompt in progress, what resolves when it is cancelled. */
   readonly #prompts = new Set<Deferred<void>>();
+  /** Resolves when the user chooses to answer a question in a prompt. */
+  #wantsPrompt = deferred();
   #snapshot: Snapshot;
   #config: Config;
   #follower: EventFollower | undefined;
@@ -45,7 +47,10 @@ export class EditorSession {
     const cwd = snapshot.branch ? snapshot.cwd : opened.cwd;
     [this.id, this.#client, this.#snapshot, this.#config] = [snapshot.id, client, snapshot, config];
     this.#tree = new TreeFeed(wire, capabilities, client, { id: this.id, cwd, mainId: snapshot.main.id });
-    this.#dialogs = new Dialogs(wire, capabilities, client, this.#tree, cwd);
+    this.#dialogs = new Dialogs(wire, capabilities, client, this.#tree, cwd, () => {
+      this.#wantsPrompt.resolve();
+      this.#wantsPrompt = deferred();
+    });
   }
 
   /** Whether the session was closed, here or elsewhere, or its process has died. */
@@ -104,7 +109,7 @@ export class EditorSession {
     const lagCount = this.#lagCount;
     try {
       const work = this.#work(prompt, isCancelled).finally(() => this.#refresh());
-      const result = await Promise.race([work, cancelled.promise]).catch((error) =>
+      const result = await Promise.race([work, cancelled.promise, this.#wantsPrompt.promise]).catch((error) =>
         isCancelled() ? undefined : Promise.reject(error),
       );
       if (isCancelled()) return await cancelled.promise.then(() => ({ stopReason: "cancelled" }));
@@ -157,6 +162,10 @@ export class EditorSession {
       if (files.some(({ content }) => content))
         this.#tree.tell("warning", "A command gets files as they are saved, and no pasted image.");
       return this.#command(commandLine, isCancelled);
+    }
+    if (await this.#dialogs.answerWithPrompt(text)) {
+      if (files.length > 0) this.#tree.tell("warning", "An answer is only text, so nothing was attached to it.");
+      return client.wait();
     }
     const keyProblem = await client.checkKey();
     if (keyProblem) throw authRequired(keyProblem);

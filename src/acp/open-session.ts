@@ -3,6 +3,7 @@ import type { SessionClient, Snapshot } from "../client/session-client.ts";
 import type { OpenOptions, SessionLauncher } from "../client/session-launcher.ts";
 import type { Config } from "./config.ts";
 import { authRequired } from "./errors.ts";
+import { type Confirm, OpeningRequests } from "./opening-requests.ts";
 
 export interface OpenedSession {
   client: SessionClient;
@@ -21,12 +22,14 @@ export interface OpenedSession {
 export async function openSession(
   launcher: SessionLauncher,
   options: OpenOptions,
-  { isOwn }: { isOwn: boolean },
+  { isOwn, confirm }: { isOwn: boolean; confirm?: Confirm },
 ): Promise<OpenedSession> {
   const client = await launcher.open(options, "terminal");
   try {
     const isAttached = await client.isAttached();
-    const warnings = isAttached ? [] : await untilOpen(client);
+    const warnings: string[] = [];
+    const requests = new OpeningRequests(client, confirm, (text) => warnings.push(text));
+    if (!isAttached) await untilOpen(client, warnings, requests).finally(() => requests.withdraw());
     const keyProblem = isAttached ? null : await client.checkKey();
     if (keyProblem) throw authRequired(keyProblem);
     const [models, effort, absence] = await Promise.all([client.listModels(), client.effort(), client.arrive()]);
@@ -52,9 +55,8 @@ export const leave = (client: SessionClient): Promise<boolean> =>
     .catch(() => false)
     .finally(() => client.disconnect());
 
-/** Resolves with the warnings so far. Requests are declined, as the editor does not know the session yet. */
-async function untilOpen(client: SessionClient): Promise<string[]> {
-  const warnings: string[] = [];
+/** Collects the session's warnings, and passes its requests on, until it is open. */
+async function untilOpen(client: SessionClient, warnings: string[], requests: OpeningRequests): Promise<void> {
   const lastNumber = client.opened().then(() => client.latestEventNumber());
   let last = Number.POSITIVE_INFINITY;
   for (let after = 0; after < last; ) {
@@ -65,12 +67,8 @@ async function untilOpen(client: SessionClient): Promise<string[]> {
     for (const update of typeof news === "number" ? [] : news) {
       after++;
       if (update.type === "session" && update.event.type === "warning") warnings.push(update.event.text);
-      if (update.type !== "request" || !(await client.answer(update.request.id, null))) continue;
-      warnings.push(
-        "An extension asked something as the session opened, which an editor cannot show. It was declined.",
-      );
+      if (update.type === "request") requests.open(update.request);
     }
   }
   await lastNumber;
-  return warnings;
 }

@@ -9,7 +9,9 @@ import { isErrorOfKind } from "../client/errors.ts";
 import type { OpenOptions, SessionLauncher } from "../client/session-launcher.ts";
 import { EditorSession } from "./editor-session.ts";
 import { AcpError, CODES, LOG_IN_ADVICE } from "./errors.ts";
+import { serverSettingsOf } from "./mcp-servers.ts";
 import { openSession } from "./open-session.ts";
+import { confirmInForm } from "./opening-requests.ts";
 import { type Capabilities, type Method, type Params, parseParams } from "./params.ts";
 import { type IncomingCall, Wire } from "./wire.ts";
 
@@ -40,9 +42,9 @@ export class AcpServer {
       // Each session's process reads the saved keys anew, so the next `session/new` is the check.
       if (methodId !== LOG_IN) throw new AcpError(CODES.params, `There is no such method. ${LOG_IN_ADVICE}`);
     },
-    "session/new": async (params, { afterAnswer }) => {
-      const session = await this.#open(this.#optionsFor(params));
-      afterAnswer(() => session.follow());
+    "session/new": async (params, call) => {
+      const session = await this.#open(this.#optionsFor(params), call);
+      call.afterAnswer(() => session.follow());
       return { sessionId: session.id, ...session.pickers };
     },
     "session/load": (params, call) => this.#reopen(params, call, { replays: true }),
@@ -60,12 +62,12 @@ export class AcpServer {
       const { session } = this.#entryOf(id);
       return child ? session.stopChild(child) : session.cancel();
     },
-    "session/prompt": ({ sessionId, prompt }, { signal }) =>
-      this.#withSession(sessionId, (session) => session.prompt(prompt, signal)),
-    "session/set_mode": ({ sessionId, modeId }) =>
-      this.#withSession(sessionId, (session) => session.setOption("mode", modeId)),
-    "session/set_config_option": ({ sessionId, configId, value }) =>
-      this.#withSession(sessionId, async (session) => {
+    "session/prompt": ({ sessionId, prompt }, call) =>
+      this.#withSession(sessionId, call, (session) => session.prompt(prompt, call.signal)),
+    "session/set_mode": ({ sessionId, modeId }, call) =>
+      this.#withSession(sessionId, call, (session) => session.setOption("mode", modeId)),
+    "session/set_config_option": ({ sessionId, configId, value }, call) =>
+      this.#withSession(sessionId, call, async (session) => {
         await session.setOption(configId, value);
         return { configOptions: session.pickers.configOptions };
       }),
@@ -113,25 +115,19 @@ export class AcpServer {
 
   #optionsFor({ cwd, mcpServers }: Params<"session/new">): OpenOptions {
     if (!isDirectory(cwd)) throw new AcpError(CODES.params, `${cwd} is not a directory.`);
-    const byName = (pairs: { name: string; value: string }[]) =>
-      Object.fromEntries(pairs.map(({ name, value }) => [name, value]));
-    const servers = mcpServers.map((server) => [
-      server.name,
-      "url" in server
-        ? { type: server.type, url: server.url, headers: byName(server.headers) }
-        : { command: server.command, args: server.args, env: byName(server.env) },
-    ]);
-    return { ...this.flags, cwd, mcpServers: Object.fromEntries(servers) };
+    return { ...this.flags, cwd, mcpServers: serverSettingsOf(mcpServers) };
   }
 
   /** A session that is open here already is joined anew before it is left, so that its work goes on meanwhile. */
-  async #open(options: OpenOptions): Promise<EditorSession> {
+  async #open(options: OpenOptions, { id }: IncomingCall): Promise<EditorSession> {
     const live = [...this.#sessions.values()].filter(({ session }) => !session.hasEnded);
     if (live.length + this.#openingCount >= MAX_SESSIONS)
       throw new AcpError(CODES.failed, `${MAX_SESSIONS} sessions are open already. Close one of them.`);
     this.#openingCount++;
     const isOwn = this.#sessions.get(String(options.resume))?.session.isOwn ?? false;
-    const opened = await openSession(this.launcher, options, { isOwn }).finally(() => this.#openingCount--);
+    const confirm =
+      this.#capabilities.elicitation?.form && id !== undefined ? confirmInForm(this.#wire, id) : undefined;
+    const opened = await openSession(this.launcher, options, { isOwn, confirm }).finally(() => this.#openingCount--);
     const session = new EditorSession(this.#wire, this.#capabilities, opened);
     const earlier = this.#sessions.get(session.id);
     this.#sessions.set(session.id, { session, options });
@@ -140,20 +136,19 @@ export class AcpServer {
     return session;
   }
 
-  #reopen(params: Params<"session/load">, { afterAnswer }: IncomingCall, { replays }: { replays: boolean }) {
+  #reopen(params: Params<"session/load">, call: IncomingCall, { replays }: { replays: boolean }) {
     const { sessionId } = params;
     const reopen = async () => {
-      // A session keeps the role and the branch that it started with.
-      const options = { ...this.#optionsFor(params), resume: sessionId, role: undefined, branch: undefined };
+      const options = resuming(this.#optionsFor(params), sessionId);
       await this.#requireStored(sessionId, params.cwd);
       const { session: earlier } = this.#sessions.get(sessionId) ?? {};
-      const session = await this.#open(earlier ? keepingChoices(options, earlier) : options);
+      const session = await this.#open(earlier ? keepingChoices(options, earlier) : options, call);
       if (session.id !== sessionId) {
         this.#sessions.delete(session.id);
         await session.leave();
         throw new AcpError(CODES.notFound, `Give the session's whole id, ${session.id}.`);
       }
-      afterAnswer(() => session.follow());
+      call.afterAnswer(() => session.follow());
       if (replays) await session.replay();
       return session.pickers;
     };
@@ -177,13 +172,13 @@ export class AcpServer {
   }
 
   /** A session whose process has ended is opened again. Otherwise `work` starts at once, ahead of a later cancel. */
-  async #withSession<T>(id: string, work: (session: EditorSession) => Promise<T>): Promise<T> {
+  async #withSession<T>(id: string, call: IncomingCall, work: (session: EditorSession) => Promise<T>): Promise<T> {
     const { session } = this.#entryOf(id);
     if (!session.hasEnded) return work(session);
     const revive = async () => {
       const { session: ended, options } = this.#entryOf(id);
       if (!ended.hasEnded) return ended;
-      const revived = await this.#open(keepingChoices({ ...options, resume: id, branch: undefined }, ended));
+      const revived = await this.#open(keepingChoices(resuming(options, id), ended), call);
       revived.follow();
       return revived;
     };
@@ -204,6 +199,14 @@ export class AcpServer {
     return { sessions, ...(last && { nextCursor: `${last.usedAt}:${last.id}` }) };
   }
 }
+
+/** A session keeps the role and the branch that it started with. */
+const resuming = (options: OpenOptions, resume: string): OpenOptions => ({
+  ...options,
+  resume,
+  role: undefined,
+  branch: undefined,
+});
 
 /** What the user has chosen since overrides the flags. The store has all of that but the mode. */
 const keepingChoices = (options: OpenOptions, { config }: EditorSession): OpenOptions => ({

@@ -11,6 +11,8 @@ export const MAX_MESSAGE_BYTES = 30_000_000;
 const MAX_UNANSWERED = 1000;
 
 export interface IncomingCall {
+  /** A notification has none. */
+  id: string | number | null | undefined;
   method: string;
   params: unknown;
   /** Aborts if the editor withdraws the call. */
@@ -95,7 +97,7 @@ export class Wire {
       this.#fail(id, CODES.request, `${MAX_UNANSWERED} requests are unanswered already. Wait for one of them.`);
     else {
       const call = { id, withdrawal: new AbortController() };
-      const answered = this.#answer(id, { method, params, signal: call.withdrawal.signal }, handle);
+      const answered = this.#answer({ id, method, params, signal: call.withdrawal.signal }, handle);
       const forget = () => this.#unanswered.delete(call);
       this.#unanswered.set(call, answered.finally(forget));
     }
@@ -105,7 +107,8 @@ export class Wire {
     for (const { id, withdrawal } of this.#unanswered.keys()) if (id === requestId) withdrawal.abort();
   }
 
-  async #answer(id: unknown, call: Omit<IncomingCall, "afterAnswer">, handle: Handler): Promise<void> {
+  async #answer(call: Omit<IncomingCall, "afterAnswer">, handle: Handler): Promise<void> {
+    const { id } = call;
     const later: (() => void)[] = [];
     try {
       const result = await handle({ ...call, afterAnswer: (work) => later.push(work) });

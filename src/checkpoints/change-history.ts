@@ -4,6 +4,7 @@ import type { AgentRecord } from "../store/agents.ts";
 import { ContentStore } from "../workspace/versions/content-store.ts";
 import type { StoredSession } from "./change-reader.ts";
 import { statsOf } from "./line-counts.ts";
+import type { Overwrites } from "./overwritten-text.ts";
 import { CheckpointSelector } from "./selection.ts";
 import { takeBack, type UndoServices } from "./undo/undo.ts";
 
@@ -12,7 +13,7 @@ const MAX_QUOTED_PROMPT = 60;
 /** Shows and takes back what an open session's agents have changed. */
 export class ChangeHistory {
   /** `flush` records what background commands have changed so far. */
-  constructor(private readonly services: StoredSession & UndoServices & { flush(): Promise<void> }) {}
+  constructor(private readonly services: StoredSession & UndoServices & Overwrites & { flush(): Promise<void> }) {}
 
   /** Of the whole session, or of one agent and its descendants. What was undone is left out. */
   async changes(agent?: AgentRecord): Promise<Changes> {

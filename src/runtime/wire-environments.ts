@@ -9,6 +9,7 @@ import { SessionEnvironments } from "../environment/session-environments.ts";
 import type { UserDialogs } from "../session/user-dialogs.ts";
 import { sessionFolder } from "../store/session-folder.ts";
 import { ChangeTracker } from "../tools/change-tracker.ts";
+import { RecentOverwrites } from "../tools/files/recent-overwrites.ts";
 import { SavedOutputs } from "../tools/output.ts";
 import type { Tree } from "../tree/tree.ts";
 import type { Workspace } from "../workspace/workspace.ts";
@@ -59,13 +60,14 @@ export function wireEnvironments(
     whileWaiting,
   });
   const saved = new SavedOutputs(join(sessionFolder(home, session), "output"), newId);
-  const tools = { userHome, changes: new ChangeTracker(userHome), saved, processes, http, secrets, secretFiles };
+  const [changes, overwrites] = [new ChangeTracker(userHome), new RecentOverwrites()];
+  const tools = { userHome, changes, overwrites, saved, processes, http, secrets, secretFiles };
   const sessionCallbacks = { mode: () => authority.mode, whileWaiting, warn, newId };
   const place = { ...services, session, root: branch?.folder.root ?? project.root, cwd: main.cwd };
   const checkpoints = new CheckpointRecorder({ ...place, onNewNames: guards.protection.noteNames });
   const irreversible = new IrreversibleRecorder(place);
   const flush = () => irreversible.flush().then(() => checkpoints.flush());
-  const history = new ChangeHistory({ ...place, workspace, flush });
+  const history = new ChangeHistory({ ...place, workspace, flush, overwrites });
   const environments = new SessionEnvironments(
     {
       store,

@@ -6,6 +6,7 @@ import type { Environment, Processes } from "../process/processes.ts";
 import type { SecretFiles } from "../secrets/secret-files.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import type { ChangeTracker } from "./change-tracker.ts";
+import type { RecentOverwrites } from "./files/recent-overwrites.ts";
 import type { SeenFiles } from "./files/seen-files.ts";
 import type { SavedOutputs } from "./output.ts";
 import type { Job } from "./shell/shell-job.ts";
@@ -14,6 +15,7 @@ import type { Job } from "./shell/shell-job.ts";
 export interface SharedToolServices {
   userHome: string;
   changes: ChangeTracker;
+  overwrites: RecentOverwrites;
   saved: SavedOutputs;
   /** For Covey's own helper programs, such as ripgrep. A shell command goes through `exec`. */
   processes: Processes;

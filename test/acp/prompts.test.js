@@ -1,12 +1,14 @@
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
 import { openEditor } from "../support/acp.js";
+import { createExternalWorld, edits } from "../support/external-agent.js";
 import { PNG } from "../support/folders.js";
 import { asRepository } from "../support/repository.js";
 import { bash, call, delegate, GO, hang, isolated, say, task } from "../support/script.js";
 import { createWorld } from "../support/world.js";
 
 const write = (path, content = "x") => call("write", { path, content });
+const ask = (options) => call("ask", { question: "Which colour?", options });
 const subagents = { background: "never" };
 const isMethod = (method) => (message) => message.method === method;
 
@@ -79,8 +81,11 @@ test("tool calls have kinds, locations and real diffs, the todo list is a plan, 
   expect(editor.updates("usage_update").at(-1)).toMatchObject({ size: 200_000, cost: { currency: "USD" } });
 });
 
-test("a child is a tool call with its merge's proof, and its text is not the main agent's", async () => {
-  const script = { main: [delegate(isolated("a")), say("All done.")], a: [write("made"), say("Child's words.")] };
+test("a child is a tool call with its merge's proof, its writes have diffs, and its text is not the main agent's", async () => {
+  const script = {
+    main: [delegate(isolated("a")), say("All done.")],
+    a: [write("made"), write("made", "y"), say("Child's words.")],
+  };
   const { editor, id } = await start({ isRepository: true, script, settings: { subagents, merge: { check: "true" } } });
   await editor.prompt(id, GO);
   const calls = editor.toolCalls();
@@ -88,9 +93,17 @@ test("a child is a tool call with its merge's proof, and its text is not the mai
     "agent a completed",
     "a (general-purpose) completed",
     "a: write made completed",
+    "a: write made completed",
   ]);
+  expect(calls[3].content).toMatchObject([{ type: "diff", oldText: "x", newText: "y" }]);
   expect(JSON.stringify(calls[1].content)).toMatch(/Child's words.*Proof/);
   expect([editor.text(), editor.updates("subagent_update")]).toEqual(["All done.", []]);
+});
+
+test("an external agent's new file has a diff, though nobody was asked", async () => {
+  const editor = await openEditor(await createExternalWorld([edits("made", "new\n")]));
+  await editor.prompt(await editor.open(), GO);
+  expect(editor.toolCalls().at(-1).content).toMatchObject([{ type: "diff", oldText: null, newText: "new\n" }]);
 });
 
 test("a client that declares subagents gets each child as a session, with its requests, and can cancel it", async () => {
@@ -131,13 +144,21 @@ test("a request that is answered elsewhere is withdrawn", async () => {
   ]);
 });
 
-test("a question is asked with its options, in a form if there is one, and otherwise shown and skipped", async () => {
-  const ask = (options) => call("ask", { question: "Which colour?", options });
-  const plain = await start({ script: { main: [ask(["red", "blue"]), ask()] } }, { pick: () => "option-2" });
-  await plain.editor.prompt(plain.id, GO);
-  expect(JSON.stringify(plain.editor.toolCalls()[0].content)).toContain("blue");
-  expect(plain.editor.text()).toMatch(/Which colour.*next prompt/s);
+test("a question is answered by an option or by the next prompt, and a client that allows all skips an open one", async () => {
+  const picks = ["option-2", "prompt"];
+  const pick = ({ options }) => picks.shift() ?? options.find(({ kind }) => kind === "allow_once").optionId;
+  const { editor, id } = await start(
+    { script: { main: [ask(["red", "blue"]), ask(), ask(), say("Done.")] } },
+    { pick },
+  );
+  expect([await editor.prompt(id, GO), editor.text()]).toEqual(["end_turn", expect.stringContaining("next prompt")]);
+  expect([await editor.prompt(id, "/cost"), await editor.prompt(id, "green")]).toEqual(["end_turn", "end_turn"]);
+  const results = editor.toolCalls().flatMap(({ name, content }) => (name === "ask" ? content[0].content.text : []));
+  expect(results.join()).toMatch(/answered: blue.*answered: green.*Nobody is here/s);
+  expect(editor.text()).toMatch(/Done\.$/);
+});
 
+test("a question is a form if the editor has forms", async () => {
   const { editor, id } = await start({ script: { main: [ask()] } }, { capabilities: { elicitation: { form: {} } } });
   const prompted = editor.prompt(id, GO);
   const form = await editor.next(isMethod("elicitation/create"));

@@ -152,7 +152,7 @@ test("an untrusted project is told of, and does not block the editor's servers, 
   expect(JSON.stringify([stored, editor.heard, w.model.requests.map(({ body }) => body)])).not.toContain(token);
 });
 
-test("the editor's HTTP server gets its headers", async () => {
+test("the editor's HTTP server gets its headers, with no variable expanded", async () => {
   const seen = deferred();
   const server = createServer((request, response) => {
     seen.resolve(request.headers.authorization);
@@ -163,10 +163,38 @@ test("the editor's HTTP server gets its headers", async () => {
   const w = await createWorld();
   const editor = await openEditor(w);
   const url = `http://127.0.0.1:${server.address().port}/mcp`;
+  const value = `Bearer $& \${HOME} $\${UNSET:-x}`;
   await editor.open({
-    mcpServers: [{ type: "http", name: "web", url, headers: [{ name: "Authorization", value: "Bearer dummy" }] }],
+    mcpServers: [{ type: "http", name: "web", url, headers: [{ name: "Authorization", value }] }],
   });
-  expect(await seen.promise).toBe("Bearer dummy");
+  expect(await seen.promise).toBe(value);
+});
+
+async function worldThatAsksAtStart({ waits }) {
+  const answer = deferred();
+  const asks = (host) =>
+    host.at("sessionStart", async () => {
+      const asking = host.confirm("Start the database?", "").then(answer.resolve);
+      if (waits) await asking;
+    });
+  return { w: await createWorld({ extensions: { asks } }), answer: answer.promise };
+}
+
+test("what holds up a session's opening is asked in a form", async () => {
+  const { w, answer } = await worldThatAsksAtStart({ waits: true });
+  const editor = await openEditor(w, { capabilities: { elicitation: { form: {} } } });
+  const opening = editor.open();
+  const { id, params } = await editor.next(isMethod("elicitation/create"));
+  editor.send({ id, result: { action: "accept" } });
+  await opening;
+  expect([params.message, await answer]).toEqual(["Start the database?", true]);
+});
+
+test("without forms, it is declined with a warning that quotes it", async () => {
+  const { w, answer } = await worldThatAsksAtStart({ waits: true });
+  const editor = await openEditor(w);
+  await editor.prompt(await editor.open(), GO);
+  expect([await answer, editor.text()]).toEqual([false, expect.stringMatching(/declined.*Start the database/)]);
 });
 
 test("bad messages get errors, and the server goes on", async () => {

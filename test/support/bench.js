@@ -9,6 +9,7 @@ import { SecretFiles } from "../../src/secrets/secret-files.ts";
 import { Secrets } from "../../src/secrets/secrets.ts";
 import { BUILT_IN_TOOLS } from "../../src/tools/built-in.ts";
 import { ChangeTracker } from "../../src/tools/change-tracker.ts";
+import { RecentOverwrites } from "../../src/tools/files/recent-overwrites.ts";
 import { SeenFiles } from "../../src/tools/files/seen-files.ts";
 import { SavedOutputs } from "../../src/tools/output.ts";
 
@@ -23,6 +24,7 @@ export function benchIn({ cwd, userHome, home }, overrides = {}) {
     outputLimit: 30_000,
     seen: new SeenFiles(),
     changes: new ChangeTracker(userHome),
+    overwrites: new RecentOverwrites(),
     jobs: [],
     saved: new SavedOutputs(join(home, "output"), randomId),
     processes: new Processes(randomId(), { PATH: process.env.PATH, HOME: userHome }),

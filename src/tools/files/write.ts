@@ -33,6 +33,8 @@ export const write = defineTool({
     masked.throwIfDropsSecret(content);
     saveFile(context, file, text);
     context.seen.recordWrite(file, text);
+    if (before && context.worktree)
+      context.overwrites.add({ agent: context.agent, path, content: context.secrets.redact(content) }, masked.text);
     return { text: `${before ? "Replaced" : "Created"} ${path}.`, filesChanged: [context.changes.credit(file)] };
   },
 });
