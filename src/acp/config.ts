@@ -20,6 +20,9 @@ export interface Config {
   effort: Effort | null;
 }
 
+export const isStricter = (mode: PermissionMode, other: PermissionMode): boolean =>
+  PERMISSION_MODES.indexOf(mode) < PERMISSION_MODES.indexOf(other);
+
 export const modesOf = ({ mode }: Config): SessionModeState => ({ currentModeId: mode, availableModes: MODES });
 
 export function configOptionsOf({ mode, model, effort }: Config, models: readonly string[]): SessionConfigOption[] {

@@ -3,10 +3,9 @@ import { type Deferred, deferred, waitAtMost } from "../base/async.ts";
 import { asksForRecovery } from "../client/command-lines.ts";
 import { EventFollower } from "../client/event-follower.ts";
 import type { Figures, NumberedEvent, SessionClient, Snapshot } from "../client/session-client.ts";
-import { PERMISSION_MODES } from "../contract/enums.ts";
 import type { RunResult } from "../contract/sessions.ts";
 import { availableCommands, runCommand } from "./commands.ts";
-import { type Config, configOptionsOf, modesOf, setOption } from "./config.ts";
+import { type Config, configOptionsOf, isStricter, modesOf, setOption } from "./config.ts";
 import { Dialogs } from "./dialogs.ts";
 import { AcpError, authRequired, CODES } from "./errors.ts";
 import { leave, type OpenedSession } from "./open-session.ts";
@@ -189,8 +188,7 @@ export class EditorSession {
   /** Interrupted work must not go on with more authority than it had. */
   async #narrowModeForRecovery(): Promise<void> {
     const { unfinished, totals } = await this.#client.summary();
-    if (unfinished && PERMISSION_MODES.indexOf(unfinished.mode) < PERMISSION_MODES.indexOf(totals.mode))
-      await this.#client.setMode(unfinished.mode);
+    if (unfinished && isStricter(unfinished.mode, totals.mode)) await this.#client.setMode(unfinished.mode);
   }
 
   /** Sends the events so far, and what changes without an event. */

@@ -7,6 +7,8 @@ import { oneLine } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
 import { isErrorOfKind } from "../client/errors.ts";
 import type { OpenOptions, SessionLauncher } from "../client/session-launcher.ts";
+import type { PermissionMode } from "../contract/enums.ts";
+import { isStricter } from "./config.ts";
 import { EditorSession } from "./editor-session.ts";
 import { AcpError, CODES, LOG_IN_ADVICE } from "./errors.ts";
 import { serverSettingsOf } from "./mcp-servers.ts";
@@ -140,7 +142,7 @@ export class AcpServer {
     const { sessionId } = params;
     const reopen = async () => {
       const options = resuming(this.#optionsFor(params), sessionId);
-      await this.#requireStored(sessionId, params.cwd);
+      options.mode = (await this.#stricterModeOf(sessionId, params.cwd)) ?? options.mode;
       const { session: earlier } = this.#sessions.get(sessionId) ?? {};
       const session = await this.#open(earlier ? keepingChoices(options, earlier) : options, call);
       if (session.id !== sessionId) {
@@ -155,14 +157,19 @@ export class AcpServer {
     return this.#opening.run(this.#never, reopen, sessionId);
   }
 
-  async #requireStored(id: string, cwd: string): Promise<void> {
+  /**
+   * The stored session's last mode, if that allows less than a new session's. Editors reopen sessions unasked, which
+   * must not undo the user's choice. Throws unless the session is stored for that directory.
+   */
+  async #stricterModeOf(id: string, cwd: string): Promise<PermissionMode | undefined> {
     // Faulty settings are not read as a missing session.
-    await this.launcher.preview({ ...this.flags, cwd });
+    const { mode } = await this.launcher.preview({ ...this.flags, cwd });
     const stored = await this.launcher.preview({ cwd, resume: id }).catch((error) => {
       throw isErrorOfKind(error, "usage") ? new AcpError(CODES.notFound, error.message) : error;
     });
     if (stored.cwd !== realpathSync(cwd))
       throw new AcpError(CODES.params, `Session ${id} belongs to ${stored.cwd}. Open it from there.`);
+    return stored.lastMode && isStricter(stored.lastMode, mode) ? stored.lastMode : undefined;
   }
 
   #entryOf(id: string) {

@@ -64,6 +64,8 @@ export interface SessionPreview {
   /** A resumed session has its own directory. */
   cwd: string;
   mode: PermissionMode;
+  /** The mode in which a resumed session last was. Opening it does not restore that. */
+  lastMode?: PermissionMode;
   theme: "auto" | "dark" | "light";
   keybindings: Keybindings;
   notifications: boolean;

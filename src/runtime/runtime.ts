@@ -5,6 +5,7 @@ import { Http } from "../base/http.ts";
 import { randomId } from "../base/ids.ts";
 import { projectRoot } from "../base/paths.ts";
 import { userDirectoryOf } from "../base/user-directory.ts";
+import type { PermissionMode } from "../contract/enums.ts";
 import type { Trace } from "../contract/trace.ts";
 import type { EnteredWorktree } from "../environment/manual-worktrees.ts";
 import { ExtensionImporter } from "../extension-host/import-extension.ts";
@@ -100,13 +101,14 @@ export class Runtime {
   }
 
   /** The settings and the directory that a session opened with these options would have. */
-  settingsFor(options: SessionOptions): LoadedSettings & { cwd: string } {
-    const { cwd } = chooseSession(this.services, options);
+  settingsFor(options: SessionOptions): LoadedSettings & { cwd: string; lastMode?: PermissionMode } {
+    const { cwd, choices } = chooseSession(this.services, options);
     const loaded = settingsAt(this.services, { ...options, cwd });
     return {
       ...loaded,
       untrusted: [...loaded.untrusted, ...untrustedExtensions(this.services, { ...options, cwd })],
       cwd,
+      lastMode: choices.mode as PermissionMode | undefined,
     };
   }
 

@@ -82,6 +82,18 @@ test("a session that was closed elsewhere is opened again by a prompt, in the mo
   ]);
 });
 
+test("a session that a later editor opens keeps a stricter mode, and not a looser one", async () => {
+  const w = await createWorld();
+  const first = await openEditor(w);
+  const [strict, loose] = [await first.open(), await first.open()];
+  await first.call("session/set_mode", { sessionId: strict, modeId: "plan" });
+  await first.call("session/set_mode", { sessionId: loose, modeId: "auto" });
+  await first.close();
+  const later = await openEditor(w, { flags: { mode: "edits" } });
+  const opened = [await later.load(strict, "session/resume"), await later.load(loose)];
+  expect(opened.map(({ modes }) => modes.currentModeId)).toEqual(["plan", "edits"]);
+});
+
 test("a session that a process holds without a socket is refused", async () => {
   const w = await createWorld();
   const { id } = await w.open();
@@ -170,18 +182,14 @@ test("the editor's HTTP server gets its headers, with no variable expanded", asy
   expect(await seen.promise).toBe(value);
 });
 
-async function worldThatAsksAtStart({ waits }) {
+async function worldThatAsksAtStart() {
   const answer = deferred();
-  const asks = (host) =>
-    host.at("sessionStart", async () => {
-      const asking = host.confirm("Start the database?", "").then(answer.resolve);
-      if (waits) await asking;
-    });
+  const asks = (host) => host.at("sessionStart", () => host.confirm("Start the database?", "").then(answer.resolve));
   return { w: await createWorld({ extensions: { asks } }), answer: answer.promise };
 }
 
 test("what holds up a session's opening is asked in a form", async () => {
-  const { w, answer } = await worldThatAsksAtStart({ waits: true });
+  const { w, answer } = await worldThatAsksAtStart();
   const editor = await openEditor(w, { capabilities: { elicitation: { form: {} } } });
   const opening = editor.open();
   const { id, params } = await editor.next(isMethod("elicitation/create"));
@@ -191,7 +199,7 @@ test("what holds up a session's opening is asked in a form", async () => {
 });
 
 test("without forms, it is declined with a warning that quotes it", async () => {
-  const { w, answer } = await worldThatAsksAtStart({ waits: true });
+  const { w, answer } = await worldThatAsksAtStart();
   const editor = await openEditor(w);
   await editor.prompt(await editor.open(), GO);
   expect([await answer, editor.text()]).toEqual([false, expect.stringMatching(/declined.*Start the database/)]);

@@ -23,9 +23,10 @@ export abstract class LocalLauncher implements SessionLauncher {
 
   preview({ replaces: _, ...options }: OpenOptions): Promise<SessionPreview> {
     return withClientErrors(() => {
-      const { cwd, settings, untrusted } = this.runtime.settingsFor(options);
+      const { cwd, settings, untrusted, lastMode } = this.runtime.settingsFor(options);
       const { theme, keybindings, notifications } = settings;
-      return { cwd, theme, keybindings, notifications, untrusted, mode: options.mode ?? settings.permissions.mode };
+      const mode = options.mode ?? settings.permissions.mode;
+      return { cwd, theme, keybindings, notifications, untrusted, mode, ...(lastMode && { lastMode }) };
     });
   }
 
