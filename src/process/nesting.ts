@@ -10,8 +10,10 @@ export const DEPTH_VARIABLE = "COVEY_DEPTH";
 const MAX_LEVELS = 3;
 const MAX_ANCESTORS = 200;
 
-const COVEY_COMMAND = /^(.*\/)?node[\w.]*( -\S+)* (\/.*\/|\S*\/)?covey(\.js)?( |$)/;
-const SESSION_PROCESS = / session-process$/;
+/** Node running Covey, and not a wrapper such as `timeout` or `sh -c`, which has that command among its arguments. */
+const COVEY_COMMAND = /^(\S*\/)?node[\w.]*( -\S+)* (\S*\/)?covey(\.js)?( |$)/;
+/** Matches also where Covey's path has spaces. */
+const SESSION_PROCESS = /\/covey\.js session-process$/;
 
 export interface ProcessFacts {
   command: string;
@@ -41,10 +43,12 @@ export function depthOf(lineage: readonly ProcessFacts[]): number {
     depth = Math.max(depth, stated);
     const child = lineage[at - 1];
     // A front and the process that it starts for its session are one level.
-    if (child && COVEY_COMMAND.test(command) && !SESSION_PROCESS.test(child.command)) depth++;
+    if (child && isCovey(command) && !SESSION_PROCESS.test(child.command)) depth++;
   }
   return depth;
 }
+
+const isCovey = (command: string): boolean => COVEY_COMMAND.test(command) || SESSION_PROCESS.test(command);
 
 function lineageFromProc(): ProcessFacts[] {
   const lineage: ProcessFacts[] = [];
