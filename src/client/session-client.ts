@@ -107,8 +107,11 @@ export interface SessionClient {
   recoverAsParent(): Promise<void>;
   sendAsParent(id: string, text: string): Promise<"queued" | "delayed" | "ended">;
   stopAsParent(ids: string[]): Promise<void>;
-  /** An `agent` event, or one about a request, follows each change. `requests` leaves out the main agent's own. */
-  stateAsParent(ids: string[]): Promise<OutsideState & { requests: UserRequest[] }>;
+  /**
+   * An `agent` event, or one about a request, follows each change. `requests` leaves out the main agent's own.
+   * `settings` is the `--settings` that the session was opened with.
+   */
+  stateAsParent(ids: string[]): Promise<OutsideState & { requests: UserRequest[]; settings?: string }>;
 
   /**
    * Runs a shell command that the user has typed, unasked. The main agent learns of it with its next mail. `id` marks

@@ -30,26 +30,30 @@ export class Actions {
   async start(tasks: readonly TaskInput[], signal: AbortSignal): Promise<Outcome> {
     checkLimit(LIMITS.tasksAtOnce, tasks.length);
     for (const { prompt } of tasks) checkLimit(LIMITS.prompt, prompt);
-    const agents = await this.#starts.run(new AbortController().signal, () => this.#start(tasks, signal));
+    const { agents, branch } = await this.#starts.run(new AbortController().signal, () => this.#start(tasks, signal));
     const lines = agents.map((agent) => `${labelOf(agent)} (${agent.role})${agent.remark ? `. ${agent.remark}` : ""}`);
+    // Reports say "merged into your directory", which is then the branch's worktree.
+    const note =
+      branch && `Their work is committed to the branch ${branch}. The files in your directory do not change.`;
+    if (note) lines.push(note);
     return {
       text: `Started ${count(agents.length, "agent")}:\n${lines.join("\n")}\nGet their reports with wait.`,
-      data: { ids: agents.map(({ id }) => id), agents },
+      data: { ids: agents.map(({ id }) => id), agents, note },
     };
   }
 
-  async #start(inputs: readonly TaskInput[], signal: AbortSignal): Promise<StartedTask[]> {
+  async #start(inputs: readonly TaskInput[], signal: AbortSignal): Promise<{ agents: StartedTask[]; branch?: string }> {
     const { sessions } = this;
     const earlier = await this.#sessionNamedBy(inputs);
     const tasks = inputs.map(({ max_turns, ...rest }) => ({ ...rest, maxTurns: max_turns }));
     return sessions.use(earlier ?? sessions.own, async (client) => {
-      if (earlier) await sessions.requireNoLooserMode(client);
-      const { id } = await client.summary();
+      if (earlier) await sessions.requireNoLooser(client);
+      const { id, branch } = await client.summary();
       signal.throwIfAborted();
       const agents = await client.startAsParent(tasks, randomId());
       if (!earlier) sessions.own = id;
       for (const agent of agents) sessions.mine.add(agent.id);
-      return agents;
+      return { agents, branch: branch?.name };
     });
   }
 
@@ -71,7 +75,7 @@ export class Actions {
     checkLimit(LIMITS.message, text);
     const [agent] = (await this.sessions.claim([to])) as [OutsideAgent];
     return this.sessions.use(agent.session, async (client) => {
-      await this.sessions.requireNoLooserMode(client);
+      await this.sessions.requireNoLooser(client);
       const delivery = await client.sendAsParent(agent.id, text);
       const { requests } = await client.stateAsParent([]);
       const isHeld = requests.some(({ params }) => "agent" in params && params.agent.id === agent.id);

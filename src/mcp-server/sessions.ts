@@ -3,8 +3,9 @@ import { listOf } from "../base/text.ts";
 import { EventFollower } from "../client/event-follower.ts";
 import type { NumberedEvent, SessionClient } from "../client/session-client.ts";
 import type { OpenOptions, SessionLauncher } from "../client/session-launcher.ts";
-import { PERMISSION_MODES } from "../contract/enums.ts";
+import { type BudgetLimits, PERMISSION_MODES } from "../contract/enums.ts";
 import type { OutsideAgent } from "../contract/outside-parent.ts";
+import type { Totals } from "../contract/session-state.ts";
 
 const MAX_LISTED = 30;
 
@@ -78,14 +79,23 @@ export class Sessions {
   }
 
   /** Naming an agent of another session must not get the client more than the user has allowed this server. */
-  async requireNoLooserMode(client: SessionClient): Promise<void> {
+  async requireNoLooser(client: SessionClient): Promise<void> {
     const { id, totals } = await client.summary();
-    if (id === this.own) return;
-    const { mode } = await this.launcher.preview({ ...this.options, resume: false });
-    if (PERMISSION_MODES.indexOf(totals.mode) <= PERMISSION_MODES.indexOf(mode)) return;
+    const difference = id !== this.own && (await this.#howLooser(client, totals));
+    if (!difference) return;
     throw new UsageError(
-      `That agent's session runs in ${totals.mode} mode, which allows more than this server may. You can wait for it or stop it, and the user can steer it with "covey attach ${id}".`,
+      `That agent's session runs ${difference}, so it may allow more than this server does. You can wait for the agent or stop it, and the user can steer it with "covey attach ${id}".`,
     );
+  }
+
+  /** A session that was running already has not taken this server's flags. */
+  async #howLooser(client: SessionClient, { mode, limits }: Totals): Promise<string | undefined> {
+    const { settings, budget } = this.options;
+    const own = await this.launcher.preview({ ...this.options, resume: false });
+    if (PERMISSION_MODES.indexOf(mode) > PERMISSION_MODES.indexOf(own.mode)) return `in ${mode} mode`;
+    if ((await client.stateAsParent([])).settings !== settings) return "with other --settings";
+    const isLarger = (kind: keyof BudgetLimits) => (limits[kind] ?? Infinity) > (budget?.[kind] ?? Infinity);
+    return isLarger("costUsd") || isLarger("tokens") ? "with a larger budget or none" : undefined;
   }
 
   async #optionsFor(id: string | undefined): Promise<OpenOptions> {

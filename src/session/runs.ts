@@ -3,6 +3,7 @@ import { checkLimit, LIMITS } from "../base/limits.ts";
 import type { CommandContext, CommandOutput } from "../commands/command.ts";
 import { isCommand, runCommand } from "../commands/registry.ts";
 import type { GivenFile, RunResult } from "../contract/sessions.ts";
+import type { MomentHandlers } from "../environment/moments.ts";
 import type { Refusals } from "../environment/refusals.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import type { RunEnding } from "../store/sessions.ts";
@@ -36,6 +37,7 @@ export interface RunParts extends CommandContext {
   closing: AbortController;
   /** Aborts if the store fails, with the error as its reason. */
   storeFailure: AbortSignal;
+  moments: MomentHandlers;
   promptQueue: PromptQueue;
   refusals: Refusals;
 }

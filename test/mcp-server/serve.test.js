@@ -117,7 +117,9 @@ test("refuses fields that it does not know, and a looser mode changes nothing", 
 });
 
 test("puts an extension's question about a call to the user, not to the client", async () => {
-  const extensions = { guard: (host) => host.at("toolCall", () => ({ ask: "It is risky." })) };
+  const extensions = {
+    guard: (host) => host.at("toolCall", ({ tool }) => (tool === "bash" ? { ask: "It is risky." } : {})),
+  };
   const { mcp } = await served({ script: { a: [bash("true")] }, extensions });
   await mcp.start(task("a"));
   expect(await mcp.wait()).toContain("covey answer");
@@ -128,14 +130,48 @@ test("starts no role that a rule wants approved", async () => {
   await expect(mcp.start(task("a"))).rejects.toThrow("only the user approve");
 });
 
-test("does not steer an agent of a session with a looser mode", async () => {
+const hookOnAgent = (command) => ({
+  hooks: { PreToolUse: [{ matcher: "agent", hooks: [{ type: "command", command }] }] },
+});
+const printing = (output) =>
+  `echo '${JSON.stringify({ hookSpecificOutput: { hookEventName: "PreToolUse", ...output } })}'`;
+
+test.each([
+  ["blocks", "grep -q '<<a>>' && echo Not today. >&2 && exit 2", "Not today."],
+  ["wants approved", printing({ permissionDecision: "ask" }), "only the user approve"],
+  ["makes invalid", printing({ updatedInput: { tasks: "none" } }), "invalid"],
+])("starts nothing that a hook on agent %s", async (_, command, reason) => {
+  const { w, mcp } = await served({ settings: hookOnAgent(command) });
+  await expect(mcp.start(task("a"))).rejects.toThrow(reason);
+  expect(w.model.requests).toEqual([]);
+});
+
+test("starts the tasks as a hook on agent has rewritten them", async () => {
+  const { mcp } = await served({ settings: hookOnAgent(printing({ updatedInput: { tasks: [task("b")] } })) });
+  await mcp.start(task("a"));
+  expect(await mcp.wait()).toContain("ANSWER(b)");
+});
+
+test("neither steers nor follows an agent of a session that allows more than this server", async () => {
   const { mcp, another } = await served({ script: { a: [hang] } });
   const [to] = await mcp.start(task("a"));
-  const strict = await another({ flags: { mode: "ask" } });
-  expect(await strict.tool("send", { to, text: "Go." })).toMatchObject({
-    isError: true,
-    text: expect.stringContaining("auto mode"),
-  });
+  for (const [flags, reason] of [
+    [{ mode: "ask" }, "auto mode"],
+    [{ settings: JSON.stringify({ tools: { disabled: ["bash"] } }) }, "other --settings"],
+    [{ budget: { costUsd: 1 } }, "larger budget"],
+  ]) {
+    const strict = await another({ flags });
+    const refused = { isError: true, text: expect.stringContaining(reason) };
+    expect(await strict.tool("send", { to, text: "Go." })).toMatchObject(refused);
+    await expect(strict.start(task("b", { after: [to] }))).rejects.toThrow(reason);
+  }
+  expect((await (await another()).tool("send", { to, text: "Go." })).text).toContain("Queued");
+});
+
+test("says that work goes to a branch, and not to the client's files", async () => {
+  const { mcp } = await served({}, { create: createRepositoryWorld, flags: { branch: "feat" } });
+  const { text, structuredContent } = await mcp.tool("start", { tasks: [task("a")] });
+  for (const said of [text, structuredContent.note]) expect(said).toContain("committed to the branch feat");
 });
 
 test.each([

@@ -265,6 +265,7 @@ export class InProcessClient implements SessionClient {
       const main = session.reader.main.id;
       return {
         ...state,
+        settings: this.options.settings,
         requests: this.requests.filter(({ params }) => !("agent" in params) || params.agent.id !== main),
       };
     });

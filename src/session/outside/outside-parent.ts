@@ -2,15 +2,13 @@ import { describeSharedFallback } from "../../agent/worktree-messages.ts";
 import { UsageError } from "../../base/errors.ts";
 import { checkLimit, LIMITS } from "../../base/limits.ts";
 import { listOf } from "../../base/text.ts";
-import { isCoveredBy } from "../../base/tool-pattern.ts";
 import type { OutsideState, OutsideTask, StartedTask } from "../../contract/outside-parent.ts";
 import { scopeRemarks } from "../../drivers/task-scope.ts";
-import { rulesForInput } from "../../policy/rules/named-rules.ts";
-import { citeRule } from "../../settings/rule.ts";
 import { isOfOutsideParent, OUTSIDE_KEY_PREFIX } from "../../store/agent-spec.ts";
 import { isInterrupted } from "../../store/agents.ts";
 import type { Delivery } from "../../tree/messaging.ts";
 import type { RunParts } from "../runs.ts";
+import { allowedTasks } from "./start-restrictions.ts";
 
 const MAX_TITLES = 5;
 
@@ -23,11 +21,11 @@ export class OutsideParent {
   ) {}
 
   /** With a `key` that was used before, this starts nothing and returns the same agents. */
-  async start(tasks: readonly OutsideTask[], key: string): Promise<StartedTask[]> {
+  async start(wanted: readonly OutsideTask[], key: string): Promise<StartedTask[]> {
     const { store, tree, spawner, branch, closing } = this.parts;
-    this.#refuseIfRestricted(tasks);
     // A key that is loaded is redacted, if a task contains it.
     await this.parts.preloadKey(tree.main.spec.driver.model);
+    const tasks = await allowedTasks(this.parts, wanted, key);
     const wasSuspended = this.#isSuspendedByProvider;
     if (wasSuspended) tree.recoverChildren(() => false);
     const titles = tasks.map(({ title }) => title);
@@ -76,21 +74,6 @@ export class OutsideParent {
       questions: tree.questionsForOutside(),
       suspension: tree.suspension?.message ?? null,
     };
-  }
-
-  /** These tasks come through no call of `agent`, and must not escape what restricts that tool. */
-  #refuseIfRestricted(tasks: readonly OutsideTask[]): void {
-    const { settings } = this.parts;
-    if (isCoveredBy(settings.tools.disabled, "agent"))
-      throw new UsageError('No task was started, as the setting tools.disabled names "agent".');
-    const { rules } = settings.permissions;
-    const forAllRoles = rules.filter(({ tool, name }) => !name && isCoveredBy(tool ? [tool] : [], "agent"));
-    const rule = [...forAllRoles, ...rulesForInput(rules, "agent", { tasks })].find(
-      ({ decision }) => decision !== "allow",
-    );
-    if (!rule) return;
-    const effect = rule.decision === "ask" ? "lets only the user approve it, in Covey itself" : "denies it";
-    throw new UsageError(`No task was started, as the rule ${citeRule(rule)} ${effect}.`);
   }
 
   async #carryOn(): Promise<void> {
