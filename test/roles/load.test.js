@@ -1,6 +1,7 @@
 import { symlinkSync } from "node:fs";
 import { expect, test } from "vitest";
 import { loadRoles } from "../../src/roles/load.ts";
+import { BUILT_IN_ROLES } from "../../src/roles/roles.ts";
 import { scratch } from "../support/folders.js";
 
 const role = (header = "") => `---\n${header}\n---\nWork.\n`;
@@ -31,7 +32,7 @@ test("searches every folder, at any depth, in the project and the user's home", 
   ];
   const place = scratch(Object.fromEntries(folders.map((folder, n) => [`${folder}/deep/er/r${n}.MD`, role()])));
   const { named, problems } = await load(place);
-  expect(Object.keys(named).slice(4).sort()).toEqual(folders.map((_, n) => `r${n}`));
+  expect(Object.keys(named).slice(BUILT_IN_ROLES.length).sort()).toEqual(folders.map((_, n) => `r${n}`));
   expect(problems).toEqual([]);
 });
 
@@ -89,7 +90,7 @@ test("a bad file is reported with its path and reason, and the others load", asy
   symlinkSync(".", place.path(".covey/agents/loop"));
   symlinkSync("self.md", place.path(".covey/agents/self.md"));
   const { named, problems } = await load(place);
-  expect(Object.keys(named).slice(4)).toEqual(["good"]);
+  expect(Object.keys(named).slice(BUILT_IN_ROLES.length)).toEqual(["good"]);
   expect(named.good).toMatchObject({ tools: ["read"], instructions: "Work." });
   expect(problems).toEqual([
     { file: place.path(".covey/agents/bad.md"), message: "its frontmatter has no closing --- line" },
