@@ -3,7 +3,7 @@ const FRONTS = ["tui", "print", "rpc", "trace", "pane", "acp", "mcp-server"];
 /** Top to bottom. A folder may import only from the lines below its own. */
 const LAYERS = [
   ["cli"],
-  [...FRONTS, "server"],
+  [...FRONTS, "server", "worker"],
   ["client"],
   ["library"],
   ["extensions"],
@@ -12,6 +12,7 @@ const LAYERS = [
   ["session"],
   ["commands", "extension-host"],
   ["drivers", "rewind"],
+  ["remote"],
   ["environment"],
   ["tree"],
   ["agent"],

@@ -28,6 +28,7 @@ const DESCRIPTIONS = {
   mcpServers: "MCP servers, by name",
   languageServers: "Language servers for code_intel, by name",
   externalAgents: "Other programs that can be children, as the model acp/<name>",
+  remote: "The Temporal server and the git remote through which children run on other machines",
   extensions: "Settings of workflows, teams, swarms and other extensions",
   theme: "The terminal's colours",
   keybindings: "Keys, by action",

@@ -6,6 +6,7 @@ import { type ExternalAgentSettings, externalAgents } from "./external-agents.ts
 import { hooks } from "./hooks.ts";
 import { canonicalHost, LOCALHOST, parseHostPattern } from "./host-pattern.ts";
 import { keybindings } from "./keybindings.ts";
+import { DEFAULT_REMOTE, type RemoteSettings, remote } from "./remote.ts";
 import type { Rule } from "./rule.ts";
 import { type LanguageServerSettings, languageServers, mcpServers } from "./servers.ts";
 
@@ -175,6 +176,7 @@ export const layerSchema = z
     mcpServers,
     languageServers,
     externalAgents,
+    remote: remote.partial(),
     extensions: z.looseObject({ workflow: workflow.partial(), swarm: swarm.partial(), team: team.partial() }).partial(),
   })
   .partial();
@@ -204,6 +206,7 @@ export interface Settings extends HostSettings {
   disableAllHooks?: boolean;
   languageServers: Record<string, LanguageServerSettings>;
   externalAgents: Record<string, ExternalAgentSettings>;
+  remote: RemoteSettings;
 }
 
 export const DEFAULT_SETTINGS: Settings = {
@@ -233,6 +236,7 @@ export const DEFAULT_SETTINGS: Settings = {
   mcpServers: {},
   languageServers: {},
   externalAgents: {},
+  remote: DEFAULT_REMOTE,
   extensions: {
     workflow: { enabled: "ask", maxAgents: 30, maxConcurrent: 6, budget: {} },
     swarm: { enabled: "ask", maxMembers: 6, maxMessages: 150, maxTurns: 20, budget: { tokens: 3_000_000 } },
