@@ -71,6 +71,11 @@ export interface TurnCalls {
   approve: { params: { key: string; request: unknown }; reply: unknown };
   /** Asks the parent. The reply says whether it answered; the answer itself comes as mail. */
   ask: { params: { key: string; question: string }; reply: boolean };
+  /** Sends a message to an agent of the session, which `to` names as in `send_message`. A repeated `key` sends nothing. */
+  send: {
+    params: { key: string; to: string; text: string };
+    reply: { text: string; isError: boolean };
+  };
   /** Runs the session's hooks for a tool call. */
   beforeCall: {
     params: { key: string; tool: string; input: unknown };
