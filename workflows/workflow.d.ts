@@ -7,7 +7,7 @@ interface StepOptions {
   role?: string;
   model?: string;
   /** With a worktree its changes are merged when it succeeds, and it fails if they cannot be. */
-  isolation?: "none" | "worktree";
+  isolation?: "none" | "worktree" | "remote";
   /** Globs for the files that it may change. */
   files?: string[];
   /** Runs it this many times, from 2 to 8, each in a worktree. Only the best attempt is merged. */

@@ -11,3 +11,6 @@ export const isRefusal = (error: unknown): boolean => error instanceof RefusalEr
 
 /** The reason in a refusal's message, for showing to people: without the prefix and the advice to the model. */
 export const refusalReason = (refusal: string): string => refusal.replace(PREFIX, "").replace(ADVICE_FOR_THE_MODEL, "");
+
+export const NO_GIT_REMOTE =
+  'A remote task needs the setting remote.gitRemote, which only the user can choose. Use the isolation "worktree".';

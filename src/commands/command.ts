@@ -29,7 +29,7 @@ export interface CommandContext {
   loaded: LoadedSettings;
   catalog: SessionCatalog;
   /** The session's permission mode, which the user can change at any moment. */
-  authority: { mode: PermissionMode };
+  authority: { mode: PermissionMode; onChange?(): void };
   front: Front | undefined;
   tree: Tree;
   budget: Budget;

@@ -20,6 +20,7 @@ export function switchMode({ authority, lease }: Pick<CommandContext, "authority
   const modeBeforePlan = mode === "plan" ? authority.mode : undefined;
   lease.remember({ mode, ...(modeBeforePlan !== "plan" && { modeBeforePlan }) });
   authority.mode = mode;
+  authority.onChange?.();
 }
 
 export const permissions: Command = (argument, { authority, lease, settings, loaded }) => {

@@ -1,7 +1,7 @@
 /** From the strictest to the loosest. */
 export const PERMISSION_MODES = ["plan", "ask", "edits", "auto"] as const;
 export const EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
-export const ISOLATIONS = ["none", "worktree"] as const;
+export const ISOLATIONS = ["none", "worktree", "remote"] as const;
 
 export type PermissionMode = (typeof PERMISSION_MODES)[number];
 export type Effort = (typeof EFFORTS)[number];

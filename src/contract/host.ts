@@ -33,6 +33,8 @@ export interface Host {
   findRole(name: string): { name: string; description: string };
   /** The external agents that a task can name as its model, each as `acp/<name>`. */
   readonly externalAgents: readonly string[];
+  /** Whether the settings let a task have the isolation "remote". */
+  readonly allowsRemote: boolean;
   /** The `subagents.background` setting. */
   readonly background: boolean | "never";
 

@@ -37,7 +37,7 @@ const modelInSettings = (role: Role, { agents }: Settings) =>
   Object.entries(agents).find(([name]) => normalizeName(name) === normalizeName(role.name))?.[1].model;
 
 /** What the settings or else its file ask for, best first. */
-function choicesOf(role: Role, settings: Settings): string[] {
+export function choicesOf(role: Role, settings: Settings): string[] {
   const chosen = modelInSettings(role, settings);
   if (chosen) return chosen === "inherit" ? [] : [chosen];
   return role.model ? [role.model, ...(role.otherModels ?? [])] : [];

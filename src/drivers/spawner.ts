@@ -7,7 +7,7 @@ import { isFamily } from "../model/model-matcher.ts";
 import { rulesNaming } from "../policy/rules/named-rules.ts";
 import { findRole, GENERAL_PURPOSE, normalizeName, type Role, roleNamed } from "../roles/roles.ts";
 import { citeRule } from "../settings/rule.ts";
-import { type AgentSpec, hasAttempts, isExternal, isGroup } from "../store/agent-spec.ts";
+import { type AgentSpec, hasAttempts, isExternal, isGroup, isRemote } from "../store/agent-spec.ts";
 import { type AgentRecord, isRunning } from "../store/agents.ts";
 import type { Lease } from "../store/lease.ts";
 import type { Store } from "../store/store.ts";
@@ -34,6 +34,8 @@ export interface SpawnerServices {
   spending: ExternalSpending;
   /** Throws if a cost budget cannot be enforced on that model. */
   getModel(ref: string): Promise<unknown>;
+  /** Throws if the git remote is not known, or the server cannot be used. */
+  checkRemote(): Promise<void>;
   /** Throws if another Covey process has the session open. */
   leaseSession(session: string): Lease;
   warn(text: string): void;
@@ -78,13 +80,15 @@ export class Spawner {
     const modelsOf = (specs: AgentSpec[]) => new Set(specs.map(({ driver }) => driver.model));
     for (const model of modelsOf(starting.filter(isExternal)))
       spending.check(parent.id, catalog.externalAgents.find(model));
-    for (const model of modelsOf(starting.filter((spec) => !isExternal(spec)))) await getModel(model);
+    for (const model of modelsOf(starting.filter((spec) => !isExternal(spec) && !isRemote(spec))))
+      await getModel(model);
     // An inspector that cannot start is found now, before the work is paid for.
     for (const role of new Set(starting.flatMap(inspectorsOf))) {
       this.#refuseDeniedRole(role);
       await getModel(await inspectorModel(catalog, role, inherited));
     }
     await this.#checkWorktreesAvailable(starting);
+    if (starting.some(isRemote)) await this.services.checkRemote();
     signal?.throwIfAborted();
     const fork = tasks.some(({ context }) => context === "fork")
       ? forkFrom(store, this.#inheritsFrom(parent).id)
@@ -165,6 +169,10 @@ export class Spawner {
     const obstacles = await Promise.all(isolated.map(({ cwd }) => workspace.whyUnavailableIn(cwd)));
     for (const [index, spec] of isolated.entries()) {
       const obstacle = obstacles[index] ?? undefined;
+      if (obstacle && isRemote(spec))
+        throw new Error(
+          `A remote task needs a worktree for its work to come back to, but ${obstacle}. No task was started.`,
+        );
       if (obstacle && catalog.settings.worktree.fallback === "fail") {
         throw new RefusalError(
           `No worktree can be made, as ${obstacle}, and worktree.fallback is "fail". No task was started. Tell the user.`,
@@ -195,14 +203,19 @@ export class Spawner {
 
   #unscopedLaunchFor(parent: AgentRecord, task: Task): Omit<Launch, "spawnKey"> {
     const { catalog } = this.services;
-    if (task.attempts !== undefined) return launchWithAttempts(task, (single) => this.#launchFor(parent, single));
+    if (task.attempts !== undefined) {
+      const ofRole = roleNamed(catalog.roles, task.role || GENERAL_PURPOSE)?.isolation;
+      const isolation = task.isolation ?? (ofRole === "remote" ? ofRole : undefined);
+      return launchWithAttempts({ ...task, isolation }, (single) => this.#launchFor(parent, single));
+    }
     if (task.resume) return this.#resumeFor(parent, task, task.resume);
     const role = findRole(catalog.roles, task.role || GENERAL_PURPOSE);
     for (const warning of role.warnings) this.#warnOnce(role, warning);
     const ancestor = this.#inheritsFrom(parent);
-    const fallback = !task.model && modelForRole(role, catalog, ancestor.spec.driver.model)?.fallback;
-    if (fallback) this.#warnOnce(role, fallback);
     const spec = childSpec(ancestor.spec, task, role, catalog);
+    const fallback =
+      !task.model && !isRemote(spec) && modelForRole(role, catalog, ancestor.spec.driver.model)?.fallback;
+    if (fallback) this.#warnOnce(role, fallback);
     if (task.context !== "fork") return { spec, prompt: task.prompt };
 
     const missing = spec.authority.tools.filter((tool) => !ancestor.spec.authority.tools.includes(tool));
@@ -235,7 +248,7 @@ export class Spawner {
         `A resumed agent keeps its conversation and its role, ${agent.spec.role}. Leave out "context" and "role".`,
       );
     }
-    const { isolation } = agent.spec;
+    const isolation = isRemote(agent.spec) ? "remote" : agent.spec.isolation;
     if (task.isolation && task.isolation !== isolation)
       throw new Error(`A resumed agent keeps its isolation, "${isolation}". Leave out "isolation".`);
     const [ancestor, { model }] = [this.#inheritsFrom(parent), agent.spec.driver];

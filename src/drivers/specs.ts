@@ -7,10 +7,18 @@ import type { Effort } from "../contract/enums.ts";
 import { joinScopes } from "../policy/scope/scope.ts";
 import { GENERAL_PURPOSE, normalizeName, type Role, roleNamed } from "../roles/roles.ts";
 import { stricterMode } from "../settings/schema.ts";
-import { type AcpSpec, type AgentSpec, type Authority, isExternal, type ModelSpec } from "../store/agent-spec.ts";
+import {
+  type AgentSpec,
+  type Authority,
+  type DriverSpec,
+  isExternal,
+  isRemote,
+  type ModelSpec,
+} from "../store/agent-spec.ts";
 import type { Tool } from "../tools/tool.ts";
 import { externalModelOf } from "./acp/naming.ts";
 import { modelForRole, type SessionCatalog } from "./catalog.ts";
+import { checkRemoteTask, remoteModel } from "./remote/remote-spec.ts";
 
 export function mainSpec(
   cwd: string,
@@ -36,7 +44,7 @@ export function mainSpec(
  * A task with `files` gets a worktree by default, as only a merge can hold back what its commands change. So does an
  * external agent, whose edits do not pass through Covey's tools.
  */
-const isolationFor = (task: Task, role: Role, { kind }: ModelSpec | AcpSpec) =>
+const isolationFor = (task: Task, role: Role, { kind }: DriverSpec) =>
   task.isolation ?? role.isolation ?? ((task.files && !role.readOnly) || kind === "acp" ? "worktree" : "none");
 
 export function childSpec(parent: AgentSpec, task: Task, role: Role, catalog: SessionCatalog): AgentSpec {
@@ -52,7 +60,7 @@ export function childSpec(parent: AgentSpec, task: Task, role: Role, catalog: Se
     cwd: parent.cwd,
     isPersistent: task.persistent,
     authority: narrowAuthority(roleAuthority(parent.authority, task, role, catalog), parent.authority, task),
-    isolation: isNeverMerged || task.verify || isolationFor(task, role, driver) === "worktree" ? "worktree" : "none",
+    isolation: isNeverMerged || task.verify || isolationFor(task, role, driver) !== "none" ? "worktree" : "none",
     isNeverMerged,
     isVerified: task.verify || catalog.settings.merge.verify || undefined,
     driver,
@@ -60,11 +68,18 @@ export function childSpec(parent: AgentSpec, task: Task, role: Role, catalog: Se
 }
 
 /** Chooses the driver of a new child. */
-function driverSpecFor(parent: AgentSpec, task: Task, role: Role, catalog: SessionCatalog): ModelSpec | AcpSpec {
+function driverSpecFor(parent: AgentSpec, task: Task, role: Role, catalog: SessionCatalog): DriverSpec {
   const inherited = parent.driver;
+  const roleInstructions = [role.instructions.trim(), task.instructions].filter(Boolean).join("\n\n");
+  const effort = role.effort ?? (inherited.kind === "model" ? inherited.effort : undefined);
+  const maxTurns = maxTurnsFor(task, role, catalog);
+  if ((task.isolation ?? role.isolation) === "remote") {
+    checkRemoteTask(task, catalog.settings);
+    const model = remoteModel(task, role, catalog, inherited.model) ?? inherited.model;
+    return { kind: "remote", model, effort, roleInstructions, maxTurns };
+  }
   const ofRole = task.model ? undefined : modelForRole(role, catalog, inherited.model);
   const model = modelForTask(task, catalog, inherited.model) ?? ofRole?.ref ?? inherited.model;
-  const roleInstructions = [role.instructions.trim(), task.instructions].filter(Boolean).join("\n\n");
   if (ofRole?.isExternal || namesExternalAgent(task, catalog)) {
     if (task.context === "fork")
       throw new UsageError(`${model} is an external agent, which cannot take your conversation. Leave out "context".`);
@@ -72,10 +87,9 @@ function driverSpecFor(parent: AgentSpec, task: Task, role: Role, catalog: Sessi
       throw new UsageError(
         `${model} is an external agent, which cannot be a member of a team or a swarm, as it has none of Covey's tools. Give the member a model, or start ${model} as an ordinary child.`,
       );
-    return { kind: "acp", model, roleInstructions, maxTurns: maxTurnsFor(task, role, catalog) };
+    return { kind: "acp", model, roleInstructions, maxTurns };
   }
-  const effort = role.effort ?? (inherited.kind === "model" ? inherited.effort : undefined);
-  return { kind: "model", model, effort, roleInstructions, maxTurns: maxTurnsFor(task, role, catalog) };
+  return { kind: "model", model, effort, roleInstructions, maxTurns };
 }
 
 /** A resumed agent keeps its role, name, directory and isolation. Both its old limits and its new parent's apply. */
@@ -99,6 +113,10 @@ export function resumedSpec(parent: AgentSpec, task: Task, before: AgentSpec, ca
 
 /** One program cannot take up another's conversation. */
 function resumedModel(parent: AgentSpec, task: Task, before: AgentSpec, catalog: SessionCatalog): string {
+  if (isRemote(before)) {
+    checkRemoteTask(task, catalog.settings);
+    return remoteModel(task, undefined, catalog, parent.driver.model) ?? before.driver.model;
+  }
   const [asked, { model }] = [modelForTask(task, catalog, parent.driver.model), before.driver];
   if (isExternal(before) ? asked && asked !== model : namesExternalAgent(task, catalog))
     throw new UsageError(

@@ -66,6 +66,20 @@ export class AgentHooks {
     reasonsToAsk: readonly string[] = [],
     signal = this.signal,
   ): Promise<Decision> {
+    const judged = await this.judgeByExtensions(original, rewrite);
+    if ("refusal" in judged) return judged;
+    return this.environment.authorize(judged.call, signal, [...reasonsToAsk, ...judged.reasonsToAsk]);
+  }
+
+  get judgesCalls(): boolean {
+    return this.services.moments.has("toolCall");
+  }
+
+  /** The first half of `authorize`, for a call whose policy is on another machine. */
+  async judgeByExtensions(
+    original: Call,
+    rewrite: (input: object) => Call,
+  ): Promise<{ refusal: string } | { call: Call; reasonsToAsk: string[] }> {
     const { call, answers } = await this.#askExtensions(original, rewrite);
     if (this.stopReason) return { refusal: `Refused: ${this.stopReason}` };
     const [blocks, asks] = [textsOf(answers, "block"), textsOf(answers, "ask")];
@@ -80,8 +94,7 @@ export class AgentHooks {
           refusal: `Refused: your parent did not approve this call (${asks.join("; ")}). Do not try it another way.`,
         };
     }
-    const reasonsToAskUser = [...reasonsToAsk, ...(asksParent ? [] : asks), ...textsOf(answers, "askUser")];
-    return this.environment.authorize(call, signal, reasonsToAskUser);
+    return { call, reasonsToAsk: [...(asksParent ? [] : asks), ...textsOf(answers, "askUser")] };
   }
 
   /** Adds the call to the refused calls in the run's result. */

@@ -16,7 +16,12 @@ export declare class RemoteFiles {
   constructor(options: RemoteFilesOptions);
   /** The remote's URL, without a login. Rejects if the setting is missing or wrong. */
   repository(): Promise<string>;
-  send(worktree: Worktree, task: { agent: string; turn: number | string }, note: object, signal: AbortSignal): Promise<ParcelRef>;
+  send(
+    worktree: Worktree,
+    task: { agent: string; turn: number | string },
+    note: object,
+    signal: AbortSignal,
+  ): Promise<ParcelRef>;
   receive(worktree: Worktree, sent: ParcelRef, result: ParcelRef, signal: AbortSignal): Promise<unknown>;
   /** Deletes all of the agent's refs. Never rejects. Do not call it for an interrupted agent. */
   forget(agent: string): Promise<void>;

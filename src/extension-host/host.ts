@@ -60,6 +60,7 @@ export function hostFor(
     get externalAgents() {
       return new ExternalAgents(settings, { ...services, projectRoot: project.root }).available();
     },
+    allowsRemote: settings.remote.gitRemote !== undefined,
     background: settings.subagents.background,
     findRole: (name) => findRole(roles, name),
 

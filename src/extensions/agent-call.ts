@@ -2,7 +2,10 @@
 // tasks that are meant for a team.
 import * as z from "zod";
 import type { Task } from "../api/index.ts";
+import { NO_GIT_REMOTE } from "../base/refusal.ts";
 import { ISOLATIONS, PERMISSION_MODES } from "../contract/enums.ts";
+
+const WORKTREE = "worktree: a git copy of your files, merged on success";
 
 // The most used parameters come first: a small model fills them in in this order, and puts a value that it cannot place
 // into the next unused parameter.
@@ -10,7 +13,7 @@ const task = z.strictObject({
   title: z.string().trim().min(1).describe("A few words"),
   prompt: z.string().trim().min(1).describe("The whole brief"),
   role: z.string().optional(),
-  isolation: z.enum(ISOLATIONS).optional().describe("worktree: a git copy of your files, merged on success"),
+  isolation: z.enum(ISOLATIONS).optional().describe(`${WORKTREE}. remote: so, on another machine`),
   context: z.enum(["fresh", "fork"]).optional().describe("fork: gets your conversation"),
   model: z.string().optional().describe("Default: yours"),
   resume: z.string().optional().describe("An ended agent to continue"),
@@ -25,6 +28,14 @@ const task = z.strictObject({
 });
 
 export const agentCall = z.strictObject({ tasks: z.array(task).min(1), background: z.boolean().optional() });
+
+const localIsolation = z.enum(["none", "worktree"], {
+  error: ({ input }) => (input === "remote" ? NO_GIT_REMOTE : undefined),
+});
+const localTask = task.extend({ isolation: localIsolation.optional().describe(WORKTREE) });
+
+/** What the model is offered if no task can run on a worker. */
+export const localAgentCall = agentCall.extend({ tasks: z.array(localTask).min(1) });
 
 export type AgentCall = z.infer<typeof agentCall>;
 

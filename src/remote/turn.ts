@@ -44,8 +44,7 @@ export interface TurnInput {
 }
 
 /** Something that the session stores or shows. An attempt numbers its updates from 1, so that each is taken once. */
-export type Update = { number: number } & /** A conversation begins: at the first turn, and after a compaction. */
-(
+export type Update = { number: number } /** A conversation begins: at the first turn, and after a compaction. */ & (
   | { kind: "conversation"; prefix: unknown }
   /** A user message's `mail` has the session's ids, and that mail then counts as delivered. */
   | { kind: "message"; message: Message }
@@ -91,8 +90,7 @@ export type TurnReply = TurnCalls[keyof TurnCalls]["reply"];
 /** The task's result. A failure of the agent is a result too. */
 export type TurnResult = {
   attempt: number;
-} & /** The parcel holds the files as the agent left them, and a `TurnOutput` as its note. */
-(
+} /** The parcel holds the files as the agent left them, and a `TurnOutput` as its note. */ & (
   | { parcel: ParcelRef }
   /** The worker could not start the turn, or could not push its work. */
   | { failure: string; usage: Usage | null }

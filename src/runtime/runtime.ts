@@ -45,6 +45,7 @@ export interface RuntimeOptions {
   driverFor?: Services["driverFor"];
   internet?: Services["internet"];
   acpLimits?: Services["acpLimits"];
+  dispatcher?: Services["dispatcher"];
 }
 
 /** Covey's entry point: opens one user directory and its database, and makes sessions in it. */
@@ -69,6 +70,7 @@ export class Runtime {
       http: new Http(),
       internet: options.internet,
       acpLimits: options.acpLimits,
+      dispatcher: options.dispatcher,
       entered: new Set<EnteredWorktree>(),
       importer: new ExtensionImporter(),
     };

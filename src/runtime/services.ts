@@ -8,6 +8,7 @@ import type { EnteredWorktree } from "../environment/manual-worktrees.ts";
 import type { ExtensionImporter } from "../extension-host/import-extension.ts";
 import type { Model } from "../model/model.ts";
 import type { Environment } from "../process/processes.ts";
+import type { Dispatcher } from "../remote/transport.ts";
 import type { Internet } from "../sandbox/network/sockets.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import type { Store } from "../store/store.ts";
@@ -40,6 +41,8 @@ export interface Services {
   acpLimits?: Partial<TimeLimits>;
   /** Replaces name resolution and connecting for the sandbox's proxy, so that a test stays on loopback. */
   internet?: Internet;
+  /** Replaces the transport to workers, so that a test can play a worker's part step by step. */
+  dispatcher?: Dispatcher;
   /** Gives an agent another driver than the one for its kind, so that a test can try a driver in a real session. */
   driverFor?(agent: LiveAgent, store: Store, spending: ExternalSpending): Driver | undefined;
 }

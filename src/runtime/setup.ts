@@ -3,6 +3,7 @@
 import { messageOf, UsageError } from "../base/errors.ts";
 import { projectRoot } from "../base/paths.ts";
 import { isCoveredBy } from "../base/tool-pattern.ts";
+import type { CommandContext } from "../commands/command.ts";
 import { COMMAND_NAMES } from "../commands/registry.ts";
 import type { Effort } from "../contract/enums.ts";
 import type { SessionEvent } from "../contract/events.ts";
@@ -107,7 +108,7 @@ export async function setUp({ id, cwd, choices }: SessionRecord, options: Sessio
     reservedCommands: COMMAND_NAMES,
   });
   const { roles } = extensions;
-  const authority = { mode: settings.permissions.mode };
+  const authority: CommandContext["authority"] = { mode: settings.permissions.mode };
   const moments = new MomentHandlers(extensions.handlers, { executor, mode: () => authority.mode, warn });
   const languages = serverKinds(settings.languageServers, services.env.PATH, warn);
   const optionalTools = [

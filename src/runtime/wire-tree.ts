@@ -10,6 +10,7 @@ import { verifyWork } from "../drivers/inspectors/verify.ts";
 import { lazyDriver } from "../drivers/lazy-driver.ts";
 import { ModelDriver } from "../drivers/model/model-driver.ts";
 import { PlanReview } from "../drivers/plan-review.ts";
+import { RemoteLink } from "../drivers/remote/remote-link.ts";
 import { Spawner } from "../drivers/spawner.ts";
 import type { AgentWorktreeServices } from "../environment/agent-worktrees.ts";
 import { AttemptGate } from "../environment/attempt-gate.ts";
@@ -49,7 +50,15 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
   const common = { store, clock, budgets, emit };
   const stop = (agent: string, reason: string) => void tree.stop(agent, reason).catch((error) => tree.fail(error));
   const spending = new ExternalSpending({ ...common, session, stop });
+  const link = new RemoteLink({ ...services, session, workspace, cwd: setup.main.cwd, settings: settings.remote });
   const drivers: DriverFactories = {
+    remote: (agent) =>
+      lazyDriver(async () => {
+        const { RemoteDriver } = await import("../drivers/remote/remote-driver.ts");
+        const { secrets } = services;
+        const mode = () => authority.mode;
+        return new RemoteDriver(agent, { ...common, session, settings, secrets, link, tree, resolver, dialogs, mode });
+      }),
     model: (agent) => new ModelDriver(agent, { ...common, catalog, forks, tree: getTree }),
     acp: (agent) =>
       lazyDriver(async () => {
@@ -95,9 +104,12 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
     onChange(agent) {
       // The group is notified first, so that it has recorded a member's failure before any listener sees the event.
       groupWatchers.get(agent.parent ?? "")?.();
+      if (agent.endedAt !== null) link.onEnded(agent);
       emit({ type: "agent", ...statusOf(agent) });
     },
   });
+  // A remote agent passes the mode on to its worker.
+  authority.onChange = () => tree.wakeAll();
 
   const getModel = (ref: string, limits: BudgetLimits = budget.limits) => catalog.getModel(ref, limits);
   const inspectors: Inspectors = new Inspectors({ store, tree, catalog, environments, getModel });
@@ -111,6 +123,7 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
     groupKinds: extensions.groups.map(({ name }) => name),
     spending,
     getModel,
+    checkRemote: () => link.check(),
     leaseSession: (other) => leaseSession(home, other),
     warn,
   });
@@ -119,6 +132,7 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
     ...{ tree, budget, resolver, spawner, refusals, getModel },
     environments,
     runnerServices,
+    remoteLink: link,
     askUser: dialogs.ask,
     confirm: dialogs.confirm,
     devServers: wiring.network.devServers,

@@ -30,6 +30,7 @@ interface SessionParts extends RunParts {
   environments: SessionEnvironments;
   checkpoints: CheckpointRecorder;
   sandbox: Sandbox;
+  remoteLink: { close(): Promise<void> };
   onNotification?(notification: Notification): void;
 }
 
@@ -214,6 +215,7 @@ export class Session {
     // The lease is released last, so that after a crash before then, the next holder still finds and kills the
     // processes.
     await Promise.all([stopping, endingScope?.stopJobs()])
+      .finally(() => this.parts.remoteLink.close())
       .finally(() => checkpoints.close())
       .finally(() => workspace.close())
       .finally(() => this.parts.sandbox.close())

@@ -56,7 +56,7 @@ export interface FileScope {
 }
 
 /** Chooses the driver that runs the agent's turns. Every kind has a `model`, which lists and reports show. */
-export type DriverSpec = ModelSpec | AcpSpec | GroupSpec | AttemptsSpec;
+export type DriverSpec = ModelSpec | RemoteSpec | AcpSpec | GroupSpec | AttemptsSpec;
 
 /** An agent that runs Covey's own model loop. */
 export interface ModelSpec {
@@ -66,6 +66,11 @@ export interface ModelSpec {
   roleInstructions: string;
   /** The maximum number of model calls for one prompt. */
   maxTurns: number | null;
+}
+
+/** An agent whose model loop runs on a worker, which resolves its `model`. Its `isolation` is "worktree". */
+export interface RemoteSpec extends Omit<ModelSpec, "kind"> {
+  kind: "remote";
 }
 
 /** Another program's agent, which Covey drives over the Agent Client Protocol. Its `model` is `acp/<name>`. */
@@ -108,6 +113,10 @@ export const hasAttempts = ({ driver }: AgentSpec): boolean => driver.kind === "
 /** Whether an external agent does the work, alone or in each attempt. */
 export const isExternal = ({ driver }: AgentSpec): boolean =>
   (driver.kind === "attempts" ? driver.each : driver).kind === "acp";
+
+/** Whether a worker does the work, alone or in each attempt. */
+export const isRemote = ({ driver }: AgentSpec): boolean =>
+  (driver.kind === "attempts" ? driver.each : driver).kind === "remote";
 
 export const isGroup = (spec: AgentSpec): boolean => spec.driver.kind === "group" || hasAttempts(spec);
 

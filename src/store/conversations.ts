@@ -76,6 +76,10 @@ export class ConversationTable {
     return newest === null ? null : this.#load(newest);
   }
 
+  get<Prefix, Message>(id: number): StoredConversation<Prefix, Message> {
+    return this.#load(id);
+  }
+
   /** The agent's own messages, one list for each of its conversations. */
   historyOf<Message>(agent: string): Message[][] {
     const conversations = this.db.all<{ id: number }>(

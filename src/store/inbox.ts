@@ -182,6 +182,11 @@ export class Inbox {
       this.db.run("UPDATE mail SET body = json_remove(body, '$.attachments') WHERE id = ?", id);
   }
 
+  /** For mail that was read by work that is lost. */
+  markUnread(ids: readonly number[]): void {
+    for (const id of ids) this.db.run("UPDATE mail SET delivered = 0 WHERE id = ?", id);
+  }
+
   /** Deletes the prompts that the agent has not read, and returns their texts, oldest first. */
   withdrawPrompts(recipient: string): string[] {
     const sql = `DELETE FROM mail WHERE ${UNDELIVERED} AND kind = 'prompt' RETURNING id, body`;

@@ -57,6 +57,21 @@ interface ShareRequest {
   most: number;
 }
 
+/** What is set aside for a task on a worker, which keeps its model calls within that. The holder stores it. */
+export interface Hold {
+  readonly amount: Amount;
+  /** Waits until at least `least` fits, and resolves with what was added. Nothing is added where there is no limit. */
+  extend(least: Amount, signal: AbortSignal): Promise<Amount>;
+  /** Frees that much of it. */
+  reduce(amount: Amount): void;
+  setState(state: HoldState): void;
+  /** With `isSpent`, what is left counts as spent. */
+  release(how: { isSpent: boolean }): void;
+}
+
+/** "queued": no worker has the task yet. "waiting": it cannot end before it gets more, or its parent's answer. */
+export type HoldState = "queued" | "working" | "waiting";
+
 export interface BudgetServices {
   session: string;
   /** The id of the session, or of the group whose budget this is. */
@@ -73,6 +88,9 @@ export interface BudgetServices {
 export class Budget {
   readonly #queue = new WaitQueue<PlannedCall, { cap: number; worstCase: Amount } | "refused">();
   readonly #shareQueue = new WaitQueue<ShareRequest, Amount | "refused">();
+  readonly #holdQueue = new WaitQueue<{ held: Amount; least: Amount }, Amount>();
+  /** These amounts are in `#inFlight` too. */
+  readonly #holds = new Map<Amount, HoldState>();
   readonly #limitWatchers = new Set<() => void>();
   readonly #inFlight = new Set<Amount>();
   /** Includes the worst case of every earlier call whose usage is unknown. */
@@ -83,6 +101,10 @@ export class Budget {
     private readonly services: BudgetServices,
   ) {
     this.#spent = sum(services.store.reservations.chargedTo(services.session, services.account));
+  }
+
+  get account(): string {
+    return this.services.account;
   }
 
   get limits(): BudgetLimits {
@@ -150,6 +172,36 @@ export class Budget {
     };
   }
 
+  /** `stored` is what was stored for the same task earlier. It has counted as spent since, and is now held again. */
+  hold(stored: Amount = { tokens: 0, costUsd: 0 }): Hold {
+    const held = { ...stored };
+    this.charge({ tokens: -held.tokens, costUsd: -held.costUsd });
+    this.#inFlight.add(held);
+    this.#holds.set(held, "queued");
+    return {
+      amount: held,
+      extend: (least, signal) => {
+        const granted = this.#holdQueue.join({ held, least }, signal);
+        this.#admit();
+        return granted;
+      },
+      reduce: (amount) => {
+        for (const kind of LIMIT_KINDS) held[kind] = Math.max(0, held[kind] - amount[kind]);
+        this.#admit();
+      },
+      setState: (state) => {
+        if (this.#holds.has(held)) this.#holds.set(held, state);
+        this.#admit();
+      },
+      release: ({ isSpent }) => {
+        if (!this.#holds.delete(held)) return;
+        if (isSpent) this.charge(held);
+        this.#inFlight.delete(held);
+        this.#admit();
+      },
+    };
+  }
+
   /** Waits until the call fits. The reservation is stored before the call, so that a crash cannot hide what it cost. */
   async reserve(call: PlannedCall, signal: AbortSignal): Promise<Grant> {
     const { session, account, store, clock } = this.services;
@@ -190,8 +242,39 @@ export class Budget {
 
   #admit(): void {
     this.#queue.serve((call) => this.#grant(call), { mayOvertake: true });
-    if (this.#queue.length > 0 && this.#inFlight.size === 0) this.services.onExhausted();
+    this.#holdQueue.serve(({ held, least }) => this.#extendHold(held, least), { mayOvertake: true });
+    if (this.#queue.length + this.#holdQueue.length > 0 && !this.#mayFreeSome()) this.services.onExhausted();
     this.#shareQueue.serve((request) => this.#grantShare(request));
+  }
+
+  /** Whether something that is reserved will be released. A queued task may never start while others wait in the workers' slots. */
+  #mayFreeSome(): boolean {
+    if (this.#inFlight.size > this.#holds.size) return true;
+    const states = new Set(this.#holds.values());
+    return states.has("working") || (states.has("queued") && !states.has("waiting"));
+  }
+
+  /**
+   * A hold grows by little more than it needs, because a lost worker is charged all of it. A first part is
+   * 1/2 - 1/3, 1/3 - 1/4, ... of what is free, so that any number of queued tasks holds less than half.
+   */
+  #extendHold(held: Amount, least: Amount): Amount | null {
+    const used = sum([this.#spent, ...this.#inFlight]);
+    const holders = this.#holds.size;
+    const isFirst = held.tokens === 0 && held.costUsd === 0;
+    const part = isFirst ? 1 / ((holders + 1) * (holders + 2)) : RESERVED_FRACTION / (holders + 1) / 2;
+    const added = { tokens: 0, costUsd: 0 };
+    for (const kind of LIMIT_KINDS) {
+      const limit = this.limits[kind];
+      if (limit === null) continue;
+      if (limit - used[kind] < least[kind]) return null;
+      added[kind] = Math.max(least[kind], (limit - used[kind]) * part);
+    }
+    added.tokens = Math.floor(added.tokens);
+    Object.assign(held, sum([held, added]));
+    // It goes on at once, and must not pass for one that still waits.
+    if (this.#holds.get(held) === "waiting") this.#holds.set(held, "working");
+    return added;
   }
 
   #exceeds(amount: Amount): boolean {

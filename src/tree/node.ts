@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { type Deferred, deferred, untilAborted } from "../base/async.ts";
-import { groupLimitsOf, hasAttempts, isOfOutsideParent } from "../store/agent-spec.ts";
+import { groupLimitsOf, hasAttempts, isOfOutsideParent, isRemote } from "../store/agent-spec.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import { Slots } from "./slots.ts";
 
@@ -55,7 +55,9 @@ export class Node {
   ) {
     const limits = groupLimitsOf(record.spec);
     this.group = limits ? { slots: new Slots(limits.maxConcurrent), size: 0, maxAgents: limits.maxAgents } : null;
-    this.#pools = slots && !limits ? [...this.lineage.flatMap(({ group }) => group?.slots ?? []), slots] : [];
+    // A remote agent works in a worker's slot, so only its groups limit it here.
+    const ofTree = slots && !isRemote(record.spec) ? [slots] : [];
+    this.#pools = slots && !limits ? [...this.lineage.flatMap(({ group }) => group?.slots ?? []), ...ofTree] : [];
     parent?.children.add(this);
   }
 

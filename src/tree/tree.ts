@@ -170,6 +170,11 @@ export class Tree {
     return true;
   }
 
+  /** Has every agent that waits look again at what it waits for. */
+  wakeAll(): void {
+    this.#root.wakeDescendants();
+  }
+
   askParent(child: string, text: string, key: string): Promise<boolean> {
     const node = this.#liveNode(child);
     const asked = askParent(this.options.store.inbox, node, text, key);

@@ -83,6 +83,7 @@ export async function createWorld({
       extensions: { builtIn: BUILT_IN, given: extensions },
       driverFor: options.driverFor,
       acpLimits: options.acpLimits,
+      dispatcher: options.dispatcher,
       internet: options.internet,
     });
     let session;

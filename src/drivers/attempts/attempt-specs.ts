@@ -19,7 +19,7 @@ export function launchWithAttempts(
     throw new UsageError(`"attempts" must be a whole number from ${MIN_ATTEMPTS} to ${MAX_ATTEMPTS}.`);
   const conflict = describeConflict(task);
   if (conflict) throw new UsageError(`"attempts" cannot go with ${conflict}. Leave out one of them.`);
-  const { spec, ...launch } = launchFor({ ...task, isolation: "worktree" });
+  const { spec, ...launch } = launchFor({ ...task, isolation: task.isolation ?? "worktree" });
   const each = spec.driver;
   return { ...launch, spec: { ...spec, driver: { kind: "attempts", model: each.model, count, each } } };
 }

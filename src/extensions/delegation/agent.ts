@@ -1,6 +1,6 @@
 import type { Host } from "../../api/index.ts";
 import { count } from "../../base/text.ts";
-import { agentCall, toTask } from "../agent-call.ts";
+import { agentCall, localAgentCall, toTask } from "../agent-call.ts";
 import { HOW_TO_WAIT, runsInBackground } from "../background.ts";
 import { agentLabel, reportsAndProgress } from "./describe.ts";
 import guidance from "./guidance.md";
@@ -15,7 +15,7 @@ export function addAgentTool(host: Host): void {
     guidance,
     isRepeatable: true,
     changesFiles: false,
-    parameters: agentCall,
+    parameters: host.allowsRemote ? agentCall : localAgentCall,
     async run({ tasks, background }, caller) {
       const children = await caller.spawn(tasks.map(toTask));
       if (runsInBackground(host, caller, background)) {

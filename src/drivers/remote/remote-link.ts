@@ -1,0 +1,100 @@
+import { waitAtMost } from "../../base/async.ts";
+import type { RemoteFiles } from "../../environment/remote-files.ts";
+import type { Environment } from "../../process/processes.ts";
+import type { Dispatcher } from "../../remote/transport.ts";
+import type { RemoteSettings } from "../../settings/remote.ts";
+import type { AgentRecord } from "../../store/agents.ts";
+import type { Store } from "../../store/store.ts";
+import type { Workspace } from "../../workspace/workspace.ts";
+import { RemoteState } from "./remote-state.ts";
+
+/** How long a closing session waits for a silent server to take its cancellations, and for its refs to be deleted. */
+const CANCEL_MS = 500;
+const CLEAN_UP_MS = 10_000;
+
+interface LinkServices {
+  session: string;
+  cwd: string;
+  env: Environment;
+  settings: RemoteSettings;
+  store: Store;
+  workspace: Workspace;
+  dispatcher?: Dispatcher;
+}
+
+/** A session's ways to its workers: the server and the git remote. Neither is loaded before a remote task needs it. */
+export class RemoteLink {
+  #dispatcher: Promise<Dispatcher> | undefined;
+  #files: Promise<RemoteFiles> | undefined;
+  readonly #cancelling = new Set<Promise<unknown>>();
+  readonly #cleaning = new Set<Promise<unknown>>();
+
+  constructor(private readonly services: LinkServices) {}
+
+  dispatcher(): Promise<Dispatcher> {
+    const { settings, session, env, dispatcher } = this.services;
+    if (dispatcher) return Promise.resolve(dispatcher);
+    this.#dispatcher ??= import("../../remote/dispatcher.ts")
+      .then(({ connectDispatcher }) => connectDispatcher(settings, { session, env }))
+      .catch((error) => {
+        // The server may be up by the next task.
+        this.#dispatcher = undefined;
+        throw error;
+      });
+    return this.#dispatcher;
+  }
+
+  files(): Promise<RemoteFiles> {
+    const { workspace, session, cwd, settings } = this.services;
+    this.#files ??= import("../../environment/remote-files.ts").then(
+      ({ RemoteFiles }) => new RemoteFiles({ workspace, session, cwd, gitRemote: settings.gitRemote }),
+    );
+    return this.#files;
+  }
+
+  /** Throws if no task could leave. */
+  async check(): Promise<void> {
+    await (await this.files()).repository();
+    await this.dispatcher();
+  }
+
+  cancel(task: string): void {
+    track(
+      this.#cancelling,
+      this.dispatcher().then((dispatcher) => dispatcher.cancel(task)),
+    );
+  }
+
+  /** Ends what is left of the agent's remote work. Its interrupted descendants have ended with it, and without an event. */
+  onEnded(agent: AgentRecord): void {
+    const { store, settings } = this.services;
+    const below = settings.gitRemote ? store.agents.descendantsOf(agent.id) : [];
+    for (const { id, spec, endedAt } of [agent, ...below]) {
+      if (spec.driver.kind !== "remote" || endedAt === null) continue;
+      const state = new RemoteState(store, id);
+      const { task } = state.saved;
+      const isLeftOver = task !== undefined && !task.isLost;
+      if (isLeftOver) {
+        this.cancel(task.id);
+        state.saveTask({ isCancelled: true, isLost: true });
+      }
+      if (isLeftOver || id === agent.id)
+        track(
+          this.#cleaning,
+          this.files().then((files) => files.forget(id)),
+        );
+    }
+  }
+
+  async close(): Promise<void> {
+    // A cancellation may need a connection first.
+    await waitAtMost(CLEAN_UP_MS, Promise.allSettled([this.#dispatcher, ...this.#cleaning]));
+    if (this.#cancelling.size > 0) await waitAtMost(CANCEL_MS, Promise.all(this.#cancelling));
+    await this.#dispatcher?.then((dispatcher) => dispatcher.close()).catch(() => {});
+  }
+}
+
+function track(pending: Set<Promise<unknown>>, work: Promise<unknown>): void {
+  const settled: Promise<unknown> = work.catch(() => {}).then(() => pending.delete(settled));
+  pending.add(settled);
+}

@@ -1,0 +1,91 @@
+// What is stored about a remote agent, so that a later process can join its task and takes nothing from it twice.
+import type { Tokens } from "../../base/usage.ts";
+import type { Allowance } from "../../remote/turn.ts";
+import type { Outcome } from "../../store/agents.ts";
+import type { Amount } from "../../store/reservations.ts";
+import type { Store } from "../../store/store.ts";
+import type { ParcelRef } from "../../workspace/parcel/parcel.ts";
+
+/** No extension can have this name. */
+const RECORD_OWNER = "covey/remote";
+
+/** The messages that the agent goes on from: ranges of one stored conversation, without those of lost attempts. */
+export interface Thread {
+  conversation: number;
+  ranges: [from: number, to: number][];
+}
+
+export interface StoredTask {
+  id: string;
+  repository: string;
+  parcel: ParcelRef;
+  /** The local worktree whose files the parcel holds. */
+  worktree: string;
+  /** The thread that the parcel holds. */
+  base: Thread | null;
+  /** The parcel's allowance. Its `null`s hold for every attempt. */
+  allowance: Allowance;
+  attempt: number;
+  /** Set once that attempt has been heard from. */
+  worker?: string;
+  /** The number of the attempt's last update that was taken. */
+  taken: number;
+  /** The mail that the attempt has read. */
+  read: number[];
+  /** What the attempt has reported. */
+  used: Tokens & { costUsd: number };
+  /** By account, what is left of the attempt's allowance, and the reservation that holds it. */
+  held: Record<string, Amount & { reservation: number }>;
+  isCancelled?: true;
+  /** Its result is no longer wanted, or there will be none. */
+  isLost?: true;
+}
+
+interface Saved {
+  /** How many tasks the agent has had. */
+  tasks: number;
+  thread: Thread | null;
+  /** The newest stored conversation, and how many messages it has. */
+  newest: { conversation: number; length: number } | null;
+  task?: StoredTask;
+  /** The outcome of its last turn, if that ended with an answer. */
+  finished?: Outcome;
+}
+
+export class RemoteState {
+  constructor(
+    private readonly store: Store,
+    private readonly agent: string,
+  ) {}
+
+  get saved(): Saved {
+    return this.#records.get<Saved>(this.agent) ?? { tasks: 0, thread: null, newest: null };
+  }
+
+  get task(): StoredTask {
+    const { task } = this.saved;
+    if (!task) throw new Error("The task is over.");
+    return task;
+  }
+
+  save(change: Partial<Saved>): void {
+    this.#records.set(this.agent, { ...this.saved, ...change });
+  }
+
+  saveTask(change: Partial<StoredTask>): void {
+    this.save({ task: { ...this.task, ...change } });
+  }
+
+  /** The reply that was given to a call of the current attempt, which must get the same if it comes again. */
+  replyTo<Reply>(key: string): Reply | undefined {
+    return this.#records.get<Reply>(`${this.agent}/${key}`);
+  }
+
+  saveReply(key: string, reply: unknown): void {
+    this.#records.set(`${this.agent}/${key}`, reply);
+  }
+
+  get #records() {
+    return this.store.recordsOf(RECORD_OWNER);
+  }
+}

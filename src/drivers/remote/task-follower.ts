@@ -1,0 +1,229 @@
+import { deferred, untilAborted } from "../../base/async.ts";
+import { messageOf } from "../../base/errors.ts";
+import { oneLine } from "../../base/text.ts";
+import { totalTokens, type Usage } from "../../base/usage.ts";
+import type { Outcome } from "../../store/agents.ts";
+import type { LiveAgent } from "../../tree/lifecycle.ts";
+import { Halt } from "../../tree/node.ts";
+import type { Worktree } from "../../workspace/worktree/worktree.ts";
+import type { Turn } from "../driver.ts";
+import type { RemoteState } from "./remote-state.ts";
+import type { RemoteServices } from "./services.ts";
+import type { TaskAllowance } from "./task-allowance.ts";
+import type { TaskRecord } from "./task-record.ts";
+import { WorkerCalls } from "./worker-calls.ts";
+import { checked, turnOutput, turnResult, workerCall } from "./worker-input.ts";
+
+/** How long a stopped agent waits for its work. With the clean-up that follows, a stop takes under two seconds. */
+const STOP_GRACE_MS = 1500;
+const MAX_NOTE_LENGTH = 2000;
+
+interface FollowerParts extends Turn {
+  agent: LiveAgent;
+  worktree: Worktree;
+  state: RemoteState;
+  record: TaskRecord;
+  allowance: TaskAllowance;
+  /** The task was started before this turn, and may have spent without being heard. */
+  isJoined: boolean;
+}
+
+/** Starts or joins the agent's stored task, and follows it until its work is in the local worktree. */
+export class TaskFollower {
+  readonly #over = new AbortController();
+  readonly #badInput = deferred<never>();
+  #attempt: { calls: WorkerCalls; replaced: AbortController } | undefined;
+  #grace: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly parts: FollowerParts,
+    private readonly services: RemoteServices,
+  ) {
+    this.#badInput.promise.catch(() => {});
+  }
+
+  /** Resolves with `null` if the task was cancelled only to be carried on by another. */
+  async follow(): Promise<Outcome | null> {
+    const { signal, allowance, state } = this.parts;
+    const { id } = state.task;
+    const stop = () => {
+      this.#grace = setTimeout(() => this.#over.abort(signal.reason), STOP_GRACE_MS);
+      this.#cancel(id);
+    };
+    const checkBudget = () => void (allowance.binds || this.#cancel(id));
+    const unwatch = allowance.onLimitsChange(checkBudget);
+    signal.addEventListener("abort", stop);
+    try {
+      const running = this.#run();
+      if (signal.aborted) stop();
+      else if (state.task.isCancelled || !allowance.binds) this.#cancel(id);
+      return await this.#finish(checked(turnResult, await running));
+    } catch (error) {
+      return this.#withoutResult(error);
+    } finally {
+      signal.removeEventListener("abort", stop);
+      clearTimeout(this.#grace);
+      unwatch();
+      this.#over.abort();
+      allowance.release({ isSpent: true });
+    }
+  }
+
+  async #run(): Promise<unknown> {
+    const { id, repository, parcel } = this.parts.state.task;
+    const { signal } = this.#over;
+    const running = this.services.link
+      .dispatcher()
+      .then((dispatcher) =>
+        dispatcher
+          .run<unknown, unknown, unknown, unknown>(
+            { id, repository, ticket: { parcel } },
+            { signal, onCall: (call, from) => this.#onCall(call, from), onNotice: (text) => this.#tell(text) },
+          )
+          .catch((error) => Promise.reject(signal.aborted ? error : new NoResult(messageOf(error)))),
+      );
+    return untilAborted(Promise.race([running, this.#badInput.promise]), signal);
+  }
+
+  #cancel(id: string): void {
+    this.services.link.cancel(id);
+    try {
+      this.parts.state.saveTask({ isCancelled: true });
+    } catch {
+      // The store has failed, which is what stops the agent.
+    }
+  }
+
+  async #onCall(input: unknown, from: { attempt: number; worker: string; signal: AbortSignal }): Promise<unknown> {
+    const { record, allowance, hooks, state, agent } = this.parts;
+    this.#over.signal.throwIfAborted();
+    const worker = oneLine(String(from.worker), 100);
+    this.#switchTo(from.attempt, worker);
+    const call = this.#orFail(() => checked(workerCall, input));
+    if (call.name === "updates") {
+      this.#orFail(() => record.take(call.params.updates, allowance));
+      return null;
+    }
+    if (!this.#attempt) {
+      const replaced = new AbortController();
+      const signal = AbortSignal.any([replaced.signal, this.#over.signal, this.parts.signal]);
+      const id = `${state.task.id}/${from.attempt}`;
+      const calls = new WorkerCalls({ id, worker, agent, hooks, state, allowance, signal }, this.services);
+      this.#attempt = { calls, replaced };
+    }
+    const reply = await this.#attempt.calls.answer(call, from.signal).catch(async (error) => {
+      // A stopped agent's worker is about to be cancelled, and must not go on as if its call had failed.
+      if (this.parts.signal.aborted)
+        await untilAborted(deferred().promise, AbortSignal.any([from.signal, this.#over.signal]));
+      throw error;
+    });
+    if (hooks.stopReason) this.#cancel(state.task.id);
+    return this.services.secrets.redactValue(reply);
+  }
+
+  /** The task cannot go on once something that it sent could not be stored. */
+  #orFail<T>(work: () => T): T {
+    try {
+      return work();
+    } catch (error) {
+      this.#badInput.reject(error);
+      throw error;
+    }
+  }
+
+  #switchTo(attempt: number, worker?: string): void {
+    const { state, record, allowance } = this.parts;
+    const { task } = state;
+    if (attempt < task.attempt) throw new Error("Another attempt has replaced this one.");
+    const isLater = attempt > task.attempt;
+    if (!isLater && (task.worker || !worker)) return;
+    this.services.store.transaction(() => {
+      if (isLater) {
+        this.#attempt?.replaced.abort();
+        this.#attempt = undefined;
+        record.dropAttempt();
+        allowance.forfeit();
+      }
+      state.saveTask({ attempt, worker });
+    });
+    allowance.onHeard();
+    const where = worker ? `the worker ${worker}` : "another worker";
+    if (isLater) this.#tell(`Its worker was lost. The turn begins again on ${where}.`);
+  }
+
+  async #finish(result: ReturnType<typeof turnResult.parse>): Promise<Outcome | null> {
+    const { state, record, allowance, worktree, signal, hooks, isJoined } = this.parts;
+    const { store, link, secrets } = this.services;
+    this.#switchTo(result.attempt);
+    this.#attempt?.replaced.abort();
+    const { parcel, isCancelled } = state.task;
+    if ("failure" in result) {
+      store.transaction(() => {
+        if (result.usage) this.#addUnheardUsage(result.usage);
+        allowance.refund();
+        state.saveTask({ isLost: true, held: {} });
+      });
+      if (isCancelled && !signal.aborted && !hooks.stopReason) return null;
+      return this.#endedBy(secrets.redact(oneLine(result.failure, MAX_NOTE_LENGTH)));
+    }
+    const note = await (await link.files()).receive(worktree, parcel, result.parcel, this.#over.signal);
+    const { outcome: told, updates, unreported, isSuspended } = checked(turnOutput, note);
+    const outcome: Outcome = secrets.redactValue(told);
+    record.take(updates, allowance);
+    store.transaction(() => {
+      if (unreported) allowance.chargeUnreported(unreported);
+      allowance.refund();
+      state.save({ task: undefined, finished: outcome.state === "done" ? outcome : undefined });
+    });
+    if (signal.aborted) return { ...outcome, state: "stopped", note: messageOf(signal.reason) };
+    if (hooks.stopReason) return { ...outcome, state: "done", note: hooks.stopReason };
+    if (outcome.state !== "stopped") return outcome;
+    // A process whose store had failed cancelled its tasks without a record of that.
+    if (isCancelled || (isJoined && !isSuspended)) return null;
+    return { ...outcome, state: "failed", note: `It stopped on its worker. ${outcome.note ?? ""}`.trim() };
+  }
+
+  #addUnheardUsage(total: Usage): void {
+    const { state, record, allowance, agent } = this.parts;
+    const { used } = state.task;
+    const rest = (kind: keyof typeof used) => Math.max(0, (total[kind] ?? 0) - used[kind]);
+    const usage = {
+      ...{ input: rest("input"), output: rest("output"), cacheRead: rest("cacheRead"), cacheWrite: rest("cacheWrite") },
+      costUsd: total.costUsd === null ? null : rest("costUsd"),
+    };
+    const now = this.services.clock.now();
+    if (totalTokens(usage) > 0)
+      record.addModelCall(agent.record.spec.driver.model, usage, { startedAt: now, endedAt: now }, allowance);
+  }
+
+  #withoutResult(error: unknown): Outcome | null {
+    const { state, allowance, signal, hooks, isJoined } = this.parts;
+    const { task } = state.saved;
+    if (!task) throw error;
+    const isSuspended = signal.reason instanceof Halt && signal.reason.how.interruptedAs !== undefined;
+    if (error instanceof NoResult) {
+      const neverStarted = !task.worker && task.attempt === 1 && !isJoined;
+      this.services.store.transaction(() => {
+        if (neverStarted) allowance.refund();
+        state.saveTask({ isLost: true, held: {} });
+      });
+      if (task.isCancelled && !signal.aborted && !hooks.stopReason) return null;
+    } else if (!isSuspended) state.saveTask({ isLost: true, held: {} });
+    // After a suspension the task stays stored, and recovery takes the result that came too late.
+    if (!task.isCancelled) this.#cancel(task.id);
+    return this.#endedBy(messageOf(error));
+  }
+
+  #endedBy(failure: string): Outcome {
+    const { signal, hooks } = this.parts;
+    if (signal.aborted) return { state: "stopped", answer: "", note: messageOf(signal.reason) };
+    return { state: hooks.stopReason ? "done" : "failed", answer: "", note: hooks.stopReason ?? failure };
+  }
+
+  #tell(text: string): void {
+    this.services.emit({ type: "notice", agent: this.parts.agent.record.id, text });
+  }
+}
+
+/** The server has said that the task will have no result. */
+class NoResult extends Error {}
