@@ -72,3 +72,6 @@ export function describePlacement({ cwd, checkout, isOwn, branch, setupFailure }
   ];
   return `[${sentences.filter(Boolean).join(" ")}]`;
 }
+
+export const describeTaskCheckout = (cwd: string): string =>
+  `[Your working directory is now ${cwd}, in a copy of the project on another machine. Work only there: for a path of the project that your task or an earlier message gives, use the same relative path in yours. Files that git ignores were not copied. When you finish, Covey merges your changes, committed or not. Give tools short relative paths, such as "README.md".]`;

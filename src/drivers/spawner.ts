@@ -34,8 +34,8 @@ export interface SpawnerServices {
   spending: ExternalSpending;
   /** Throws if a cost budget cannot be enforced on that model. */
   getModel(ref: string): Promise<unknown>;
-  /** Throws if the git remote is not known, or the server cannot be used. */
-  checkRemote(): Promise<void>;
+  /** Set on a worker. Throws if no such agent may start there. */
+  checkChild?(spec: AgentSpec): void;
   /** Throws if another Covey process has the session open. */
   leaseSession(session: string): Lease;
   warn(text: string): void;
@@ -73,6 +73,7 @@ export class Spawner {
     if (existing.length > 0) return existing;
 
     const launches = tasks.map((task, index) => ({ ...this.#launchFor(parent, task), spawnKey: keyAt(index) }));
+    for (const { spec } of launches) this.services.checkChild?.(spec);
     for (const { spec } of launches) this.#refuseDeniedRole(spec.role);
     const starting = launches.flatMap(({ spec, resumes }) =>
       resumes && isRunning(store.agents.get(resumes)) ? [] : spec,

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { describePlacement } from "../agent/worktree-messages.ts";
+import { describePlacement, describeTaskCheckout } from "../agent/worktree-messages.ts";
 import { untilAborted } from "../base/async.ts";
 import { RefusalError } from "../base/refusal.ts";
 import type { IrreversibleRecorder } from "../checkpoints/irreversible/irreversible-recorder.ts";
@@ -42,6 +42,8 @@ export interface EnvironmentServices {
   checkpoints: CheckpointRecorder;
   irreversible: IrreversibleRecorder;
   branch?: SessionBranch | null;
+  /** On a worker, the top folder of the copy of the project that a task works in. */
+  taskCheckout?: string;
   tools: SharedToolServices;
   session: {
     mode(): PermissionMode;
@@ -66,6 +68,8 @@ export class AgentEnvironment implements CommandAuthority {
   readonly cwd: string;
   /** The worktree that holds `cwd`: `worktree`, or else that of the session's branch. */
   readonly place: { folder: WorktreeFolder; ready: Promise<string | null> } | null;
+  /** Set if the agent works in a task's checkout on a worker, and not in a worktree of that. */
+  readonly taskCheckout: string | undefined;
   readonly withheldNotes: WithheldNotes;
   readonly sandbox: AgentSandbox;
   readonly mergeNotices: MergeNotices;
@@ -83,6 +87,7 @@ export class AgentEnvironment implements CommandAuthority {
     private readonly services: EnvironmentServices,
   ) {
     this.cwd = worktree?.cwd ?? agent.record.spec.cwd;
+    this.taskCheckout = worktree ? undefined : services.taskCheckout;
     this.withheldNotes = new WithheldNotes(services.tools.processes);
     this.sandbox = services.guards.newSandbox();
     const reader = { cwd: this.cwd, userHome: services.tools.userHome, worktree: worktree?.id };
@@ -106,7 +111,12 @@ export class AgentEnvironment implements CommandAuthority {
       cwd: this.cwd,
       mode: stricterMode(mode, this.services.session.mode()),
       readOnly,
-      ownFolders: [...this.#writableWorktrees.map(({ root }) => root), ...folders, ...this.sandbox.tempFolders],
+      ownFolders: [
+        ...this.#writableWorktrees.map(({ root }) => root),
+        ...(this.taskCheckout ? [this.taskCheckout] : []),
+        ...folders,
+        ...this.sandbox.tempFolders,
+      ],
       fence: this.#fence,
       scope: files && { files, freeFolders: [...folders, ...this.sandbox.tempFolders] },
       ownRules: this.overrides?.rules,
@@ -124,6 +134,7 @@ export class AgentEnvironment implements CommandAuthority {
 
   /** Text for the model that says where the agent works. */
   get description(): string {
+    if (this.taskCheckout) return describeTaskCheckout(this.cwd);
     return describePlacement({
       cwd: this.cwd,
       checkout: this.#fence?.checkout,
@@ -143,9 +154,11 @@ export class AgentEnvironment implements CommandAuthority {
     const whileWaiting = <T>(answer: Promise<T>) => session.whileWaiting(actor.id, answer);
     const inTemp = call.access && "path" in call.access && this.sandbox.realPathOf(call.access.path);
     const asker = { actor: { ...actor, ...facts }, signal, whileWaiting };
+    // The user of another machine cannot vouch for a command on a worker.
+    const judged = this.services.taskCheckout ? { ...call, staysConfined: true } : call;
     const decision = await policy.decide(
       asker,
-      inTemp ? { ...call, access: { ...call.access, path: inTemp } as Access } : call,
+      inTemp ? { ...judged, access: { ...call.access, path: inTemp } as Access } : judged,
       reasonsToAsk,
     );
     return asker.actor.isSandboxed && !("refusal" in decision) ? { ...decision, sandboxedIn: actor.mode } : decision;

@@ -52,7 +52,7 @@ async function open(services: Services & { storeWatch: FailureWatch }, options: 
   const { store, secrets, newId } = services;
   const depth = checkNesting(services.env, { isThorough: options.isForOutsideParent });
   const env = { ...services.env, [DEPTH_VARIABLE]: String(depth) };
-  const record = chooseSession(services, options);
+  const record = chooseSession({ ...services, newId: () => services.hosting?.session ?? newId() }, options);
   const secretFiles = new SecretFiles(secrets, record.cwd, services.userHome);
   let broadcast: (event: SessionEvent) => void = () => {};
   function emit(event: SessionEvent): void {
@@ -126,6 +126,7 @@ async function open(services: Services & { storeWatch: FailureWatch }, options: 
     services.storeWatch.signal.throwIfAborted();
     const setMode = (mode: PermissionMode) => switchMode({ authority: setup.authority, lease }, mode);
     const parts = wireTree(setup, { ...commandWiring, workspace, dialogs, setMode }, options, { ...context, branch });
+    services.hosting?.onWired({ ...parts, preloadKey: setup.preloadKey });
     await commandWiring.guards.protection.recover();
     await parts.checkpoints.recover();
     const rememberMode = () => lease.remember({ mode: parts.authority.mode });

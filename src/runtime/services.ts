@@ -13,6 +13,7 @@ import type { Internet } from "../sandbox/network/sockets.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import type { Store } from "../store/store.ts";
 import type { LiveAgent } from "../tree/lifecycle.ts";
+import type { Hosting } from "./hosting.ts";
 
 /** What one runtime shares among its sessions. Nothing is global, so two runtimes can share a process. */
 export interface Services {
@@ -35,6 +36,8 @@ export interface Services {
   importer: ExtensionImporter;
   /** The worktrees made with `enter_worktree`. They last as long as the runtime, and no longer. */
   entered: Set<EnteredWorktree>;
+  /** Set for a session that a worker opens for a task. */
+  hosting?: Hosting;
   /** Replaces the providers with scripted models, for the demo and for seeded tests. */
   models?: (ref: string) => Model;
   /** Shortens the time that an external agent may take, for a test. */

@@ -79,7 +79,7 @@ export async function setUp({ id, cwd, choices }: SessionRecord, options: Sessio
       extensions: { team: { mode: options.teammateMode } },
     },
   });
-  const { settings } = loaded;
+  const settings = services.hosting?.narrow(loaded.settings) ?? loaded.settings;
   loaded.warnings.forEach(warn);
 
   const isCredential = (path: string) => linksToCredential(services, cwd, path);

@@ -79,6 +79,7 @@ export function wireEnvironments(
       checkpoints,
       irreversible,
       branch,
+      taskCheckout: services.hosting?.root,
       tools,
       session: sessionCallbacks,
     },

@@ -99,7 +99,7 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
     isHeadless: options.isHeadless,
     createRunner(agent) {
       const driver = services.driverFor?.(agent, store, spending) ?? drivers[agent.record.spec.driver.kind](agent);
-      return new AgentRunner(agent, driver, runnerServices);
+      return new AgentRunner(agent, services.hosting?.wrapDriver(agent.record.id, driver) ?? driver, runnerServices);
     },
     onChange(agent) {
       // The group is notified first, so that it has recorded a member's failure before any listener sees the event.
@@ -123,7 +123,7 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
     groupKinds: extensions.groups.map(({ name }) => name),
     spending,
     getModel,
-    checkRemote: () => link.check(),
+    checkChild: services.hosting?.checkChild,
     leaseSession: (other) => leaseSession(home, other),
     warn,
   });
@@ -132,7 +132,7 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
     ...{ tree, budget, resolver, spawner, refusals, getModel },
     environments,
     runnerServices,
-    remoteLink: link,
+    budgets,
     askUser: dialogs.ask,
     confirm: dialogs.confirm,
     devServers: wiring.network.devServers,

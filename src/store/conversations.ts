@@ -37,6 +37,12 @@ const NEWEST = Number.MAX_SAFE_INTEGER;
 
 /** Conversations are append-only. Compaction and a rewind start a new one for the same agent, and the old one is kept. */
 export class ConversationTable {
+  /** Told of each write as it is made. */
+  observer?: {
+    onStart(agent: string, conversation: number, prefix: unknown): void;
+    onAppend(conversation: number, message: unknown): void;
+  };
+
   constructor(private readonly db: Database) {}
 
   start<Prefix, Message>(agent: string, prefix: Prefix): StoredConversation<Prefix, Message> {
@@ -45,6 +51,7 @@ export class ConversationTable {
     return this.db.transaction(() => {
       this.db.run("INSERT OR IGNORE INTO prefixes (hash, body) VALUES (?, ?)", prefixHash, body);
       const id = this.db.run("INSERT INTO conversations (agent, prefix) VALUES (?, ?)", agent, prefixHash);
+      this.observer?.onStart(agent, id, JSON.parse(body));
       return { id, prefix: JSON.parse(body), prefixHash, messages: [], inherited: 0, forkOf: null, startedCall: null };
     });
   }
@@ -125,6 +132,7 @@ export class ConversationTable {
   append<Message>(conversation: number, message: Message): Message {
     const body = this.db.encode(message);
     this.db.run("INSERT INTO messages (conversation, body) VALUES (?, ?)", conversation, body);
+    this.observer?.onAppend(conversation, JSON.parse(body));
     return JSON.parse(body);
   }
 

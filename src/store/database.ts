@@ -7,6 +7,9 @@ import type { Secrets } from "../secrets/secrets.ts";
 import { describeDamage, describeFailure, describeReadOnly } from "./failure-messages.ts";
 import { type Connection, connect, isBusy, type Statement } from "./sqlite.ts";
 
+/** The path of a database that has no file. */
+export const IN_MEMORY = ":memory:";
+
 const BUSY_TIMEOUT_MS = 10_000;
 const JSON_COLUMNS = `SELECT tables.name AS inTable, columns.name FROM sqlite_schema AS tables, pragma_table_info(tables.name) AS columns
   WHERE tables.type = 'table' AND columns.name IN ('body', 'choices', 'spec', 'outcome', 'first_answer', 'started_call', 'facts')`;
@@ -36,9 +39,7 @@ export class Database {
   static async open(path: string, migrations: readonly string[], secrets: Secrets): Promise<Database> {
     let connection: Connection | undefined;
     try {
-      mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-      if (!existsSync(path)) writeFileSync(path, "", { flag: "a", mode: 0o600 });
-      else throwIfTruncated(path);
+      if (path !== IN_MEMORY) prepareFile(path);
       connection = connect(path);
       connection.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
       const database = new Database(path, connection, secrets);
@@ -209,6 +210,12 @@ export class Database {
     for (const watcher of this.#watchers) watcher.abort(failure);
     return failure;
   }
+}
+
+function prepareFile(path: string): void {
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  if (!existsSync(path)) writeFileSync(path, "", { flag: "a", mode: 0o600 });
+  else throwIfTruncated(path);
 }
 
 /**

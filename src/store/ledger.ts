@@ -54,6 +54,12 @@ type UsageRow = Usage & { knownCostUsd: number; externalTurns: number; uncounted
 
 /** Records each agent's model calls, tool calls and waits. */
 export class Ledger {
+  /** Told of each call as it is recorded. */
+  observer?: {
+    onModelCall(model: string, usage: Usage, span: Span): void;
+    onToolCall(agent: string, facts: ToolFacts, span: Span): void;
+  };
+
   constructor(private readonly db: Database) {}
 
   /**
@@ -75,6 +81,7 @@ export class Ledger {
       span.startedAt,
       span.endedAt,
     );
+    this.observer?.onModelCall(model, usage, span);
   }
 
   /** An external agent's turn is one entry, which grows as the agent reports. */
@@ -87,6 +94,7 @@ export class Ledger {
   addToolCall(agent: string, facts: ToolFacts, span: Span): void {
     const sql = "INSERT INTO tool_calls (agent, facts, started_at, ended_at) VALUES (?, ?, ?, ?)";
     this.db.run(sql, agent, this.db.encode(facts), span.startedAt, span.endedAt);
+    this.observer?.onToolCall(agent, facts, span);
   }
 
   addWait(agent: string, kind: "queued" | "merge", { startedAt, endedAt }: Span): void {

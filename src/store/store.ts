@@ -3,7 +3,7 @@ import { AgentTable } from "./agents.ts";
 import { BranchTable } from "./branches.ts";
 import { CheckpointTable } from "./checkpoints.ts";
 import { ConversationTable } from "./conversations.ts";
-import { Database, type FailureWatch } from "./database.ts";
+import { Database, type FailureWatch, IN_MEMORY } from "./database.ts";
 import { FolderTable } from "./folders.ts";
 import { Inbox } from "./inbox.ts";
 import { LandingTable } from "./landings.ts";
@@ -68,6 +68,11 @@ export class Store {
     // The salt is made with the database, so that a secret has the same placeholder in every session.
     secrets.salt = db.get<{ salt: string }>("SELECT salt FROM placeholder_salt")?.salt ?? secrets.salt;
     return new Store(db);
+  }
+
+  /** A store that leaves nothing behind. Placeholders keep the salt that `secrets` has. */
+  static async inMemory(secrets: Secrets): Promise<Store> {
+    return new Store(await Database.open(IN_MEMORY, MIGRATIONS, secrets));
   }
 
   watchForFailure(): FailureWatch {

@@ -353,6 +353,13 @@ function worstCaseOf({ inputTokens, costOf }: PlannedCall, output: number): Amou
   return { tokens: inputTokens + output, costUsd: Math.max(...costs.map((cost) => cost ?? 0)) };
 }
 
+/** What a call needs for a reply of a useful length. */
+export const usefulAmountFor = (call: PlannedCall): Amount =>
+  worstCaseOf(
+    call,
+    Math.min(call.maxOutputTokens, call.needsRoom || call.isOptional ? LARGE_OUTPUT_TOKENS : PREFERRED_OUTPUT_TOKENS),
+  );
+
 const sum = (amounts: readonly Amount[]): Amount => ({
   tokens: amounts.reduce((total, { tokens }) => total + tokens, 0),
   costUsd: amounts.reduce((total, { costUsd }) => total + costUsd, 0),

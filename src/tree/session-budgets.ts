@@ -4,6 +4,8 @@ import type { Budget } from "./budget.ts";
 export class SessionBudgets {
   /** Keyed by group id. A group without spending limits of its own has no entry. */
   readonly byGroup = new Map<string, Budget>();
+  /** On a worker, what the task's own session lets it spend. */
+  allowance: Budget | undefined;
 
   constructor(
     readonly ofSession: Budget,
@@ -13,6 +15,7 @@ export class SessionBudgets {
 
   /** The budgets that an agent's model calls count against, innermost first. */
   forAgent(agent: string): [...Budget[], Budget] {
-    return [...this.enclosingGroups(agent).flatMap((id) => this.byGroup.get(id) ?? []), this.ofSession];
+    const ofGroups = this.enclosingGroups(agent).flatMap((id) => this.byGroup.get(id) ?? []);
+    return [...ofGroups, ...(this.allowance ? [this.allowance] : []), this.ofSession];
   }
 }

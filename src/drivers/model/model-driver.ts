@@ -140,7 +140,7 @@ export class ModelDriver implements Driver {
       tell(environment.description);
   }
 
-  #prefix({ worktree, place, cwd }: AgentEnvironment) {
+  #prefix({ worktree, place, taskCheckout, cwd }: AgentEnvironment) {
     const { catalog, clock } = this.services;
     // The main agent's compaction takes up what has changed in the instructions.
     if (!this.agent.record.parent && this.#conversation) catalog.instructions.refresh();
@@ -149,7 +149,7 @@ export class ModelDriver implements Driver {
       roleInstructions: this.#spec.roleInstructions,
       tools: [...this.#tools.filter((tool) => isOfferedTo(this.#spec.model, tool)), ...this.#sourced.listed()],
       instructions: catalog.instructions.forSystemPrompt(worktree?.folder.root),
-      cwd: place ? null : cwd,
+      cwd: place || taskCheckout ? null : cwd,
       now: clock.now(),
     });
   }
@@ -174,14 +174,14 @@ export class ModelDriver implements Driver {
   }
 
   /** What the agent must still know after its conversation is compacted. */
-  #factsToKeep({ place, description, enteredWorktree }: AgentEnvironment) {
+  #factsToKeep({ place, taskCheckout, description, enteredWorktree }: AgentEnvironment) {
     const { agents, inbox } = this.services.store;
     const { id } = this.agent.record;
     const unread = inbox.unreadReports(id);
     const awaited = agents.childrenOf(id).filter((child) => child.endedAt === null || unread.has(child.id));
     const reminders = [
       awaited.length > 0 && `You have not yet heard from these agents of yours:\n${listAgents(awaited)}`,
-      place && description,
+      (place || taskCheckout) && description,
       scopeNotice(this.agent.record.spec),
       enteredWorktree && `You have entered the worktree ${enteredWorktree.cwd} and not yet exited it.`,
     ].filter((reminder) => typeof reminder === "string");

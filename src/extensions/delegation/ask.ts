@@ -3,6 +3,14 @@ import type { Host } from "../../api/index.ts";
 
 const DECIDE_YOURSELF = "Decide for yourself, and say what you assumed.";
 
+export const withOptions = (question: string, options: readonly string[] = []): string =>
+  [question, ...options.map((option) => `- ${option}`)].join("\n");
+
+export function resultOfAsking(isAnswered: boolean): string {
+  if (!isAnswered) throw new Error(`Your parent went on without answering. ${DECIDE_YOURSELF}`);
+  return "Its answer follows.";
+}
+
 export function addAskTool(host: Host): void {
   host.addTool({
     name: "ask",
@@ -16,9 +24,7 @@ export function addAskTool(host: Host): void {
         if (answer === null) throw new Error(`Nobody is here to answer. ${DECIDE_YOURSELF}`);
         return `The user answered: ${answer}`;
       }
-      const isAnswered = await caller.askParent([question, ...options.map((option) => `- ${option}`)].join("\n"));
-      if (!isAnswered) throw new Error(`Your parent went on without answering. ${DECIDE_YOURSELF}`);
-      return "Its answer follows.";
+      return resultOfAsking(await caller.askParent(withOptions(question, options)));
     },
   });
 }

@@ -1,0 +1,36 @@
+import { mkdirSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import { entriesOf } from "../base/glob.ts";
+import { killProcessesOf } from "../process/processes.ts";
+import { takeLease } from "../store/lease.ts";
+import { sessionFolder } from "../store/session-folder.ts";
+
+const tasksFolder = (home: string) => join(home, "worker-tasks");
+const tryLease = (home: string, id: string) => takeLease(join(tasksFolder(home), id, "lease"), { waitMs: 0 });
+
+/** Where the task's own children have their worktrees. */
+export const worktreesOfTask = (home: string, id: string): string => join(home, "worktrees", `task-${id}`);
+
+/** Marks a task's session and process scope, which both have this id, as in use. Returns what removes all their traces. */
+export function claimTask(home: string, id: string): () => Promise<void> {
+  mkdirSync(join(tasksFolder(home), id), { recursive: true, mode: 0o700 });
+  const lease = tryLease(home, id);
+  return () => removeTask(home, id).finally(() => lease?.release());
+}
+
+/** Ends the processes and removes the folders of tasks whose worker was killed. */
+export async function sweepTasks(home: string): Promise<void> {
+  for (const { name: id } of entriesOf(tasksFolder(home))) {
+    const lease = tryLease(home, id);
+    if (!lease) continue;
+    killProcessesOf(id);
+    await removeTask(home, id).finally(() => lease.release());
+  }
+}
+
+async function removeTask(home: string, id: string): Promise<void> {
+  // The mark goes last, so that a later sweep finishes what this could not.
+  for (const folder of [worktreesOfTask(home, id), sessionFolder(home, id), join(tasksFolder(home), id)])
+    await rm(folder, { recursive: true, force: true, maxRetries: 3 });
+}
