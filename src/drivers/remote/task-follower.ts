@@ -6,6 +6,7 @@ import type { Outcome } from "../../store/agents.ts";
 import type { LiveAgent } from "../../tree/lifecycle.ts";
 import { Halt } from "../../tree/node.ts";
 import type { Worktree } from "../../workspace/worktree/worktree.ts";
+import { blockedOutcome } from "../blocked.ts";
 import type { Turn } from "../driver.ts";
 import type { RemoteState } from "./remote-state.ts";
 import type { RemoteServices } from "./services.ts";
@@ -167,11 +168,13 @@ export class TaskFollower {
       return this.#endedBy(secrets.redact(oneLine(result.failure, MAX_NOTE_LENGTH)));
     }
     const note = await (await link.files()).receive(worktree, parcel, result.parcel, this.#over.signal);
-    const { outcome: told, updates, unreported, isSuspended } = checked(turnOutput, note);
-    const outcome: Outcome = secrets.redactValue(told);
+    const { outcome: told, updates, spent, isSuspended } = checked(turnOutput, note);
+    const { isBlocked, ...end } = secrets.redactValue(told);
+    // `AgentRunner` decides that an answer is blocked, as for any child.
+    const outcome: Outcome = isBlocked && blockedOutcome(end.answer) ? { ...end, note: null } : end;
     record.take(updates, allowance);
     store.transaction(() => {
-      if (unreported) allowance.chargeUnreported(unreported);
+      if (spent) allowance.chargeUnreported(spent);
       allowance.refund();
       state.save({ task: undefined, finished: outcome.state === "done" ? outcome : undefined });
     });

@@ -1,0 +1,133 @@
+// Remote children with a real worker's turn, in this process.
+import { expect, test } from "vitest";
+import { totalTokens } from "../../../src/base/usage.ts";
+import { createRemoteWorld, remote } from "../../support/remote-world.js";
+import { createRepositoryWorld } from "../../support/repository.js";
+import { bash, call, delegate, GO, message, say, task } from "../../support/script.js";
+import { createWorld } from "../../support/world.js";
+
+const report = (w) => w.model.of("main").at(-1).news;
+
+test("a remote child's work is merged, shown and undone as a local child's", async () => {
+  const w = await createRemoteWorld({ script: { main: [delegate(remote("a"))], a: [bash("echo $WHERE > seen")] } });
+  const session = await w.open();
+  const { agents } = await session.run(GO);
+  expect(agents).toMatchObject([{ state: "done", toolCalls: 1, filesChanged: ["seen"], worktree: { outcome: "merged" } }]);
+  expect(totalTokens(agents[0].usage)).toBeGreaterThan(0);
+  const own = w.events.filter(({ agent, type }) => agent === agents[0].id && type !== "text").map(({ type }) => type);
+  expect(own).toEqual(expect.arrayContaining(["tool_call", "tool_result", "message", "merge"]));
+  expect([w.read("seen"), report(w)]).toEqual(["east\n", expect.stringContaining("ANSWER(a)")]);
+  await session.undo();
+  await session.close();
+  expect([w.files(), w.refs()]).toEqual([{}, ""]);
+});
+
+test("work that fails the check goes back to a worker, with its conversation", async () => {
+  const w = await createRemoteWorld({
+    settings: { merge: { check: "test ! -f made || test -f mended" } },
+    script: { main: [delegate(remote("a"))], a: [bash("touch made"), say("First."), bash("mv made mended")] },
+  });
+  await w.run();
+  expect([w.files(), w.tasks.size]).toEqual([{ mended: "" }, 2]);
+  expect(w.model.of("a")[2].body.messages).toHaveLength(5);
+});
+
+test("a role's attempts are each remote, and the judge is local", async () => {
+  const w = await createRemoteWorld({
+    files: { ".covey/agents/far.md": "---\ndescription: Far\nisolation: remote\n---\nWork." },
+    script: { main: [delegate(task("a", { role: "far", attempts: 2 }))], a: Array(2).fill(bash("echo $WHERE > seen")) },
+  });
+  await w.run(GO, { trust: true });
+  expect([w.read("seen"), w.tasks.size]).toEqual(["east\n", 2]);
+});
+
+test("a workflow's step can be remote", async () => {
+  const script = 'return await agent("<<a>> Go.", { isolation: "remote" });';
+  const w = await createRemoteWorld({ script: { main: [call("workflow", { script })], a: [bash("echo $WHERE > seen")] } });
+  await w.run();
+  expect(w.read("seen")).toBe("east\n");
+});
+
+test("a follower gets its leader's files, and a blocked child's work is kept until it is resumed", async () => {
+  const w = await createRemoteWorld({
+    script: {
+      main: [
+        delegate(remote("a", { name: "a" }), remote("b", { name: "b", after: ["a"] })),
+        delegate(task("b", { resume: "b", isolation: "remote" })),
+      ],
+      a: [bash("echo 1 > one")],
+      b: [bash("cp one two"), say("BLOCKED: no key."), bash("cp two three")],
+    },
+  });
+  await w.run();
+  expect(w.model.of("main")[1].news).toMatch(/blocked/i);
+  expect(w.files()).toEqual({ one: "1\n", two: "1\n", three: "1\n" });
+});
+
+test("its question reaches its parent, and the answer reaches it", async () => {
+  const w = await createRemoteWorld({
+    script: {
+      main: [delegate(remote("a", { name: "a" })), message("a", "Take blue.")],
+      a: [call("ask", { question: "Which colour?" })],
+    },
+  });
+  await w.run();
+  expect(w.model.of("main")[1].news).toContain("Which colour?");
+  expect(w.model.of("a")[1].news).toContain("Take blue.");
+});
+
+test("the session's hooks judge its calls, and with nobody there an approval is refused", async () => {
+  const w = await createRemoteWorld({
+    settings: {
+      hooks: { PreToolUse: [{ hooks: [{ command: "! grep -q forbidden || { echo Never >&2; exit 2; }" }] }] },
+      permissions: { mode: "auto", rules: [{ command: "mkdir", decision: "ask" }] },
+    },
+    script: { main: [delegate(remote("a"))], a: [bash("touch forbidden"), bash("mkdir x"), bash("touch fine")] },
+  });
+  const { refused } = await w.run();
+  expect(refused.map(({ reason }) => reason)).toEqual([expect.stringContaining("Never"), expect.stringContaining("nobody")]);
+  expect(w.files()).toEqual({ fine: "" });
+});
+
+test("most of a budget is usable, running out suspends, and recovery repeats nothing", async () => {
+  const steps = Array.from({ length: 8 }, (_, at) => ({ ...bash(`echo ${at} >> log`), usage: { input: 9000, output: 1000 } }));
+  const w = await createRemoteWorld({ script: { main: [delegate(remote("a"))], a: steps } });
+  const { usage, agents } = await w.run(GO, { budget: { tokens: 60_000 } });
+  expect(agents[0].state).toBe("stopped");
+  expect(totalTokens(usage)).toBeGreaterThan(40_000);
+  expect(totalTokens(usage)).toBeLessThanOrEqual(60_000);
+  await w.recover({ budget: { tokens: 500_000 } });
+  expect(w.read("log")).toBe("0\n1\n2\n3\n4\n5\n6\n7\n");
+});
+
+test("the session needs no key for the model of a remote child", async () => {
+  const w = await createRemoteWorld({ isManual: true, script: { main: [delegate(remote("a", { model: "far/big" }))] } });
+  const ended = w.run();
+  const { input, finish } = await w.nextTask();
+  expect(input.spec.driver).toMatchObject({ kind: "model", model: "far/big" });
+  await finish("Done.");
+  await ended;
+});
+
+test("what cannot be remote is refused before anything starts", async () => {
+  const cases = [{ model: "acp/claude" }, { context: "fork" }, { team: "crew", name: "ann" }];
+  const main = cases.map((rest) => delegate(remote("a", rest)));
+  const w = await createRemoteWorld({ isManual: true, script: { main } });
+  await w.run();
+  const results = w.model.of("main").flatMap((request) => request.results);
+  expect(results).toEqual([/external agent/, /cannot take your conversation/, /cannot be remote/].map((text) => expect.stringMatching(text)));
+  expect(w.tasks.size).toBe(0);
+});
+
+test("without a git remote, the model is not offered remote, and is told of the setting", async () => {
+  const w = await createRepositoryWorld({ script: { main: [delegate(remote("a"))] } });
+  expect((await w.run()).agents).toEqual([]);
+  expect(JSON.stringify(w.model.of("main")[0].body.tools)).not.toContain('"remote"');
+  expect(report(w)).toContain("remote.gitRemote");
+});
+
+test("where no worktree can be made, a remote task does not run here", async () => {
+  const w = await createWorld({ settings: { remote: { gitRemote: "origin" } }, script: { main: [delegate(remote("a"))] } });
+  expect((await w.run()).agents).toEqual([]);
+  expect(report(w)).toContain("A remote task needs a worktree");
+});
