@@ -37,6 +37,17 @@ const oneStartChunk = {
   },
 };
 
+const TEMPORAL_CLIENT = "temporal-client";
+
+/** Temporal's client is large, so the chunks of the command and of the library import one copy of it. */
+const sharedTemporalClient = {
+  name: "shared-temporal-client",
+  setup(bundler) {
+    bundler.onResolve({ filter: /\/temporal-client\.ts$/ }, () => ({ path: `../${TEMPORAL_CLIENT}.js`, external: true }));
+  },
+};
+
+const { dependencies, peerDependencies } = readManifest(".");
 const options = {
   bundle: true,
   splitting: true,
@@ -47,7 +58,7 @@ const options = {
   minifySyntax: true,
   minifyWhitespace: true,
   loader: { ".md": "text", ".css": "text", ".wasm": "binary" },
-  external: Object.keys(readManifest(".").dependencies),
+  external: Object.keys({ ...dependencies, ...peerDependencies }),
   outdir: "dist",
   // Bundled CommonJS packages call require() for Node's own modules.
   banner: {
@@ -63,7 +74,7 @@ const { metafile: command } = await build({
   ...options,
   entryPoints: { covey: "src/cli/main.ts", start: "src/cli/start.ts" },
   chunkNames: "command/[name]-[hash]",
-  plugins: [leanZod, oneStartChunk],
+  plugins: [leanZod, sharedTemporalClient, oneStartChunk],
 });
 const { metafile: modules } = await build({
   ...options,
@@ -75,12 +86,19 @@ const { metafile: modules } = await build({
     "script-worker": "src/extensions/workflow/sandbox/worker.ts",
   },
   chunkNames: "chunks/[name]-[hash]",
-  plugins: [leanZod],
+  plugins: [leanZod, sharedTemporalClient],
+});
+const { metafile: temporal } = await build({
+  ...options,
+  entryPoints: { [TEMPORAL_CLIENT]: "src/remote/temporal-client.ts" },
+  mainFields: ["main"],
+  // gRPC computes a path from `__dirname` when it loads, for a service that Covey never starts.
+  define: { __dirname: '"."' },
 });
 
 writeDeclarations(["src/library/index.ts", "src/api/index.ts"]);
 
-const bundled = Object.keys({ ...command.inputs, ...modules.inputs }).flatMap(
+const bundled = Object.keys({ ...command.inputs, ...modules.inputs, ...temporal.inputs }).flatMap(
   (path) => path.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? [],
 );
 writeFileSync(

@@ -22,6 +22,10 @@ jobs:
         with:
           node-version: ${{ matrix.node }}
           cache: npm
+      # .ci/run installs the Temporal server with it.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
       # Ubuntu forbids the user namespaces that bwrap needs, which would fail the sandbox's tests.
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run

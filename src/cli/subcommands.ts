@@ -59,6 +59,13 @@ export function addSubcommands(program: Command, exitWith: (code: number) => voi
       else exitWith(await (await import("./acp.ts")).acp(flags()));
     });
   program
+    .command("worker")
+    .description("run other machines' children, from a Temporal task queue")
+    .requiredOption("--repo <url>", "a git repository to serve; repeat it for more", (url, urls: string[] = []) => [...urls, url])
+    .option("--slots <n>", "how many tasks run at once", "4")
+    .addHelpText("after", '\nThe flags for the mode, budget, trust and settings apply too: see "covey --help".')
+    .action(async (options) => exitWith(await (await import("./worker.ts")).worker(flags(), options)));
+  program
     .command("schema")
     .description("print the JSON Schema of the settings, or of the RPC protocol")
     .addArgument(new Argument("<settings|rpc>").choices(["settings", "rpc"]))

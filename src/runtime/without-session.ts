@@ -16,6 +16,7 @@ import { realDirectory } from "../session/choose-session.ts";
 import type { SessionOptions } from "../session/session-options.ts";
 import { userDialogs } from "../session/user-dialogs.ts";
 import { type LoadedSettings, loadSettings } from "../settings/load.ts";
+import { remoteKeyVariable } from "../settings/remote.ts";
 import type { Settings } from "../settings/schema.ts";
 import type { KeptWorktrees } from "../workspace/kept-worktrees.ts";
 import { Workspace } from "../workspace/workspace.ts";
@@ -36,8 +37,9 @@ export function settingsAt({ home, userHome, env, store }: Services, { cwd, trus
  */
 export function guardSecrets({ env, secrets }: Services, settings: Settings, processes: Processes): Providers {
   const providers = new Providers(settings.providers, env);
-  const { keys, keyVariables } = providers;
-  for (const key of keys) secrets.addKey(key);
+  const remoteKey = remoteKeyVariable(settings.remote);
+  const keyVariables = [...providers.keyVariables, remoteKey];
+  for (const key of [...providers.keys, env[remoteKey]?.trim()]) if (key) secrets.addKey(key);
   const serverVariables = Object.values(settings.mcpServers).flatMap(({ env, headers, oauth }) => [
     env ?? {},
     headers ?? {},

@@ -21,6 +21,7 @@ import { gitTrustOf, RepositoryGuard } from "../../workspace/git/repository-guar
 import { checkExternalAgents } from "./agents-check.ts";
 import type { Finding } from "./finding.ts";
 import { describeMergeCheck } from "./merge-check.ts";
+import { checkRemote } from "./remote-check.ts";
 import { checkSandbox } from "./sandbox-check.ts";
 
 /**
@@ -39,6 +40,7 @@ export async function diagnose(services: Services, project: ProjectOptions & { m
       gitGuard: new RepositoryGuard(new GitInspector(services.env), () => gitTrustOf(false, "edits")),
     }),
     checkSandbox({ ...services, processes }, settings, cwd),
+    checkRemote(settings.remote, services.env),
   ]);
   const syncFindings = [
     checkKeys(settings, providers),
