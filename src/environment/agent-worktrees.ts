@@ -189,6 +189,8 @@ export class AgentWorktrees {
       title: spec.title,
       cwd: spec.cwd,
       isByHand: false,
+      // A verifier runs commands in the worktree.
+      isFilesOnly: spec.isolation === "remote" && !spec.isVerified && !this.services.verifiesAll,
       parent,
       signal,
     };

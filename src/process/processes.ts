@@ -239,7 +239,7 @@ export function killProcessesWith(variable: string, value: string): void {
 }
 
 /** Returns whether any process received the signal. A negative `pid` addresses a process group. */
-function sendSignal(pid: number, signal: NodeJS.Signals | 0): boolean {
+export function sendSignal(pid: number, signal: NodeJS.Signals | 0): boolean {
   try {
     return process.kill(pid, signal);
   } catch {

@@ -89,7 +89,14 @@ export interface WorktreeRecord {
    * Set while the worktree is rebased onto newer files: the git tree that it will hold, and the new values of these
    * fields.
    */
-  move?: { tree: string } & Pick<WorktreeRecord, "origin" | "start" | "copiedAt" | "base" | "unresolved">;
+  move?: { tree: string; prepared?: string; received?: string } & Pick<
+    WorktreeRecord,
+    "origin" | "start" | "copiedAt" | "base" | "unresolved"
+  >;
+  /** No command runs in it, because its agent works on another machine. */
+  isFilesOnly?: boolean;
+  /** The commit of the last parcel whose work was put into it. */
+  received?: string;
   /** The last snapshot saved to the worktree's git ref, with the HEAD and `base` of that time. */
   saved: { commit: string; tree: string; head: string; base: string; unseen?: UnseenByPath } | null;
   /** The worktree's last changes, as they were before they were merged or withdrawn. */

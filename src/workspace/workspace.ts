@@ -23,13 +23,14 @@ import { type MergeOptions, type MergeVerdict, mergeWork } from "./merge/merge.t
 import { MergeQueues, type MergeServices } from "./merge/merge-queue.ts";
 import { rebaseOnto } from "./merge/rebase.ts";
 import { runTrial, type TrialOptions } from "./merge/trial.ts";
+import type { Sender } from "./parcel/parcel.ts";
 import { layoutOf } from "./pool/dependencies/layout.ts";
 import { describeCopyFailure, SharedFolders } from "./pool/dependencies/shared-folders.ts";
 import { WorktreeFolder } from "./pool/folder.ts";
 import { WorktreePool } from "./pool/pool.ts";
 import { guardPushes } from "./pool/push-guard.ts";
 import type { WorkspaceOptions } from "./services.ts";
-import { type Provisioning, provision } from "./worktree/provision.ts";
+import { type Provisioning, provision, provisionFilesOnly } from "./worktree/provision.ts";
 import { SourceTree, type StartPoint } from "./worktree/source-tree.ts";
 import { sweepIdleWorktrees } from "./worktree/sweep.ts";
 import { readUnmergedFiles, type UnmergedFiles } from "./worktree/unmerged-files.ts";
@@ -45,6 +46,8 @@ export interface OpenWorktreeOptions extends Purpose {
   cwd: string;
   /** The worktree to branch from and merge into; `null` for the user's checkout. */
   parent: Worktree | null;
+  /** No command will run in it, so it gets no included files, shared folders, setup or hooks. */
+  isFilesOnly?: boolean;
   signal: AbortSignal;
 }
 
@@ -78,6 +81,11 @@ export class Workspace {
     return this.#locate(cwd).then(({ checkout }) => this.#guard.whyNoSnapshot(checkout), reasonForNoWorktrees);
   }
 
+  /** What it takes to send files of the repository that holds `cwd` to another machine. */
+  async senderIn(cwd: string): Promise<Sender> {
+    return { services: this.#services, guard: this.#guard, location: await this.#locate(cwd) };
+  }
+
   async open({ cwd, parent, signal, ...purpose }: OpenWorktreeOptions): Promise<Worktree> {
     const services = this.#services;
     const location = await this.#locate(cwd);
@@ -86,8 +94,10 @@ export class Workspace {
     const source = parent?.asSource() ?? new SourceTree(services, location, null, purpose.session);
     const pendingStart = this.#startFrom(source);
     // Read the layout while git checks out the files. A failure is reported by `provision`.
-    const pendingLayout = pendingStart.then(({ start }) => layoutOf(source.git, start));
-    pendingLayout.catch(() => {});
+    const pendingLayout = purpose.isFilesOnly
+      ? undefined
+      : pendingStart.then(({ start }) => layoutOf(source.git, start));
+    pendingLayout?.catch(() => {});
     const folder = await services.pool.take(
       location,
       pendingStart.then(({ start }) => start),
@@ -98,13 +108,17 @@ export class Workspace {
     void this.#expireRefsIn(location.repository);
     try {
       await guardPushes(folder, origin, source.checkout);
-      const { ready, ...provisioning } = await provision(services, folder, {
-        source,
-        start,
-        committed: origin?.head ?? start,
-        pendingLayout,
-        signal,
-      });
+      const { ready, ...provisioning } = await (purpose.isFilesOnly ? provisionFilesOnly : provision)(
+        services,
+        folder,
+        {
+          source,
+          start,
+          committed: origin?.head ?? start,
+          pendingLayout,
+          signal,
+        },
+      );
       const id = this.#register(folder, location, {
         ...purpose,
         ...provisioning,
@@ -128,7 +142,7 @@ export class Workspace {
   async reopen(id: string, { parent, signal, title, session }: OpenWorktreeOptions): Promise<Worktree | null> {
     const services = this.#services;
     const { worktrees } = services.store;
-    const { path, state, start, checkout } = worktrees.get(id);
+    const { path, state, start, checkout, isFilesOnly } = worktrees.get(id);
     if (state === "removed") return null;
     const folder = WorktreeFolder.claim(services, path, await services.locks.acquire(path, signal));
     if (!folder?.isLinked || worktrees.get(id).state === "removed") {
@@ -145,6 +159,7 @@ export class Workspace {
       });
     const fresh = { outcome: null, reason: null, notes: [], announcedAt: null, usedAt: services.clock.now() };
     worktrees.update(id, { ...fresh, state: "in use", title, session, parent: parent?.id ?? null });
+    if (isFilesOnly) return kept;
     await parent?.ready;
     const copied = new SharedFolders(services, folder).copyMissing(
       parent?.folder.root ?? checkout.root,

@@ -1,6 +1,7 @@
 // Decides which of the changes in a branch's worktree belong in a commit.
 import { readFileSync } from "node:fs";
 import { isEnvFile } from "../../secrets/env-file.ts";
+import { KEY_FILE, PRIVATE_KEY } from "../../secrets/key-files.ts";
 import type { BranchRecord } from "../../store/branches.ts";
 import { statsAt } from "../disk.ts";
 import type { Git } from "../git/git.ts";
@@ -13,8 +14,6 @@ import { isDisposable, mayHoldSources } from "../worktree/build-output.ts";
 import { isLog } from "../worktree/log-files.ts";
 
 const MAX_SEARCHED_BYTES = 1_000_000;
-const KEY_FILE = /(^|\/)(id_(rsa|dsa|ecdsa|ed25519)|\.netrc|\.pgpass|\.git-credentials)$|\.(p12|pfx|jks)$/;
-const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----(\s|\\n)+[\w+/=]{40}/;
 
 export class CommitFilter {
   /** The files that were left out because they hold secrets. */

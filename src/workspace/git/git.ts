@@ -5,9 +5,10 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buffer, text } from "node:stream/consumers";
+import { untilAborted } from "../../base/async.ts";
 import { explainWriteError } from "../../base/disk-errors.ts";
 import { oneLine } from "../../base/text.ts";
-import type { Environment } from "../../process/processes.ts";
+import { type Environment, sendSignal } from "../../process/processes.ts";
 import type { Checkout } from "../../store/folders.ts";
 
 /**
@@ -59,6 +60,8 @@ export interface GitOptions {
   env?: Environment;
   /** Whether a non-zero exit code is an expected result and should not throw. */
   acceptsExitCode?(code: number): boolean;
+  /** Ends git and the programs that it started. Only for commands that may be cut short, such as a push. */
+  signal?: AbortSignal;
 }
 
 export const ALLOW_EXIT_1: GitOptions = { acceptsExitCode: (code) => code === 1 };
@@ -121,21 +124,22 @@ export class Git {
   }
 
   async exec(args: readonly string[], options: GitOptions): Promise<{ code: number; output: string }> {
-    const { input = "", config = [], env, acceptsExitCode } = options;
+    const { input = "", config = [], env, acceptsExitCode, signal } = options;
     if (!existsSync(this.root)) throw new Error(`${this.root} no longer exists.`);
     const restrictions = await this.restrictionsFor?.(args[0] ?? "");
     // The fixed settings come after `config`, which may include a config file of the repository's, because the last
     // value wins.
     const flags = [...config, ...FIXED_CONFIG, ...(restrictions?.config ?? [])].flatMap((setting) => ["-c", setting]);
     const variables = { ...this.env, ...env, ...restrictions?.env };
+    signal?.throwIfAborted();
     // Git gets its own process group, so that Ctrl+C does not kill it halfway.
     const child = spawn("git", [...flags, ...args], { cwd: this.root, env: variables, detached: true });
     child.stdin.on("error", () => {}).end(input, "latin1");
-    const [[code], output, stderr] = await Promise.all([
-      once(child, "close"),
-      buffer(child.stdout),
-      text(child.stderr),
-    ]);
+    const ended = Promise.all([once(child, "close"), buffer(child.stdout), text(child.stderr)]);
+    const [[code], output, stderr] = await (signal ? untilAborted(ended, signal) : ended).catch((error) => {
+      if (signal?.aborted && child.pid) sendSignal(-child.pid, "SIGTERM");
+      throw error;
+    });
     if (code === 0 || (code !== null && acceptsExitCode?.(code))) return { code, output: output.toString("latin1") };
     const failure = `git ${args[0]} failed: ${oneLine(stderr, 500) || `exit code ${code}`}${restrictions?.explain(stderr) ?? ""}`;
     throw new Error(explainWriteError(failure, this.env.GIT_DIR ?? this.root, this.root, this.#temp));

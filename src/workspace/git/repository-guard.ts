@@ -47,6 +47,18 @@ export class RepositoryGuard implements GitGuard {
     };
   }
 
+  get trustsEverything(): boolean {
+    return this.trust() === "everything";
+  }
+
+  /** Returns a clause that says why git may not push or fetch, or `null` if it may. */
+  async whyNoTransfer(checkout: Checkout): Promise<string | null> {
+    if (this.trustsEverything) return null;
+    const { programs } = await this.inspector.inspect(checkout);
+    const program = programs.settings.find(({ kind, overrides }) => kind === "fetch" && overrides.length === 0);
+    return program ? describeProgram(program) : null;
+  }
+
   /** Returns a clause that says why no snapshot can be taken of the working tree, or `null` if one can. */
   async whyNoSnapshot(checkout: Checkout): Promise<string | null> {
     const trust = this.trust();

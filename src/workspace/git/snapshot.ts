@@ -129,7 +129,7 @@ async function addWhatGitAccepts(git: Git, paths: readonly RawPath[]): Promise<R
  * Git rereads any file that is not older than the index, in case it changed unnoticed. To preserve that, the copy must
  * not be newer than the original.
  */
-function copyIndex(from: string, to: string): void {
+export function copyIndex(from: string, to: string): void {
   if (!existsSync(from)) return;
   const { atime, mtimeMs } = statSync(from);
   copyFileSync(from, to);

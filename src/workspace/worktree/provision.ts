@@ -121,6 +121,18 @@ export async function provision(
   };
 }
 
+/** For a worktree in which no command will run. */
+export async function provisionFilesOnly(
+  services: WorkspaceServices,
+  folder: WorktreeFolder,
+  { source, start, committed }: ProvisionOptions,
+): Promise<Provisioning> {
+  await finishCheckout(services, folder, { parent: source.root, committed, tree: start });
+  stampCheckout(folder);
+  mkdirSync(join(folder.root, source.location.subfolder), { recursive: true });
+  return { base: start, provided: {}, setupFailure: null, ready: Promise.resolve(null) };
+}
+
 /** Lists the untracked files that `worktree.include` or `.worktreeinclude` names. */
 async function configuredFiles(services: WorkspaceServices, source: SourceTree): Promise<RawPath[]> {
   const listed = readUserFile(join(source.root, ".worktreeinclude"), MAX_INCLUDE_FILE_BYTES)?.split("\n") ?? [];

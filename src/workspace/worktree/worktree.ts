@@ -102,7 +102,7 @@ export class Worktree implements HeldWorktree {
     await this.folder.git.run(["update-ref", "--no-deref", "HEAD", moved.start]);
     const committed = moved.origin?.head ?? moved.start;
     await finishCheckout(this.services, this.folder, { parent: this.target().root, committed, tree });
-    this.update({ ...moved, prepared: moved.base, move: undefined });
+    this.update({ prepared: moved.base, ...moved, move: undefined });
   }
 
   /** Prepares for the agent to continue: updates the private refs, and adds the current snapshot to the push guard. */
@@ -238,13 +238,13 @@ export class Worktree implements HeldWorktree {
    */
   async remove(outcome: WorktreeOutcome, work: Work | null, { withIgnoredFiles = false } = {}): Promise<void> {
     const { folder, services } = this;
-    const { patch, start, repository } = this.record;
+    const { patch, start, repository, isFilesOnly } = this.record;
     const hasRepository = existsSync(repository);
     const archived = hasRepository ? await archive(services, this, work, { withIgnoredFiles }) : {};
     if (hasRepository) await publishNewRefs(this);
     this.update({ ...archived, state: "removed", outcome, reason: null, provided: {}, wasDeleted: !folder.exists });
     const removalHook = this.ready.then(() =>
-      folder.exists ? services.onRemove?.({ cwd: folder.root, env: folder.env }) : undefined,
+      folder.exists && !isFilesOnly ? services.onRemove?.({ cwd: folder.root, env: folder.env }) : undefined,
     );
     services.pool.giveBack(folder, start, removalHook);
     rmSync(patch, { force: true });
