@@ -36,7 +36,7 @@ export async function createWorkspace({
   const opened = [];
   let daysPassed = 0;
   const workspace = new Workspace({
-    ...{ home, userHome, env, store, settings, newId, foundCheckLimitMs },
+    ...{ home, userHome, env, store, secrets, settings, newId, foundCheckLimitMs },
     projectRoot: cwd,
     isTrusted: () => authority.isTrusted,
     mode: () => authority.mode,
@@ -109,7 +109,7 @@ export async function createWorkspace({
 
   const kept = () => workspace.keptWorktreesIn(cwd);
   const listed = async () => (await kept()).list();
-  return { ...place, workspace, store, warnings, env, run, open, merge, keep, passDays, sweepAfter, kept, listed };
+  return { ...place, workspace, store, secrets, warnings, env, run, open, merge, keep, passDays, sweepAfter, kept, listed };
 }
 
 /** A reviewer who gives that answer, and remembers what it was asked. */
