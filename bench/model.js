@@ -15,7 +15,7 @@ export const briefOf = (child) => `You are child-${child}. Do your part.`;
  * A step may be a function of the child's number.
  */
 export async function startModel({ opening = [], steps = [], childDelayMs = 0 } = {}) {
-  const model = { first: null, firstOfChild: null, answered: new Set(), heard: new Set() };
+  const model = { first: null, firstOfChild: null, answered: new Set(), heard: new Set(), mainHistory: "" };
   let number = 0;
 
   async function replyTo(request, body) {
@@ -23,6 +23,7 @@ export async function startModel({ opening = [], steps = [], childDelayMs = 0 } 
     const step = history.split(/"type":"(?:tool_result|function_call_output)"/).length - 1;
     if (history.includes(PROMPT) && !/You are child-/.test(JSON.stringify(body.messages?.[0] ?? ""))) {
       model.first ??= request;
+      model.mainHistory = history;
       for (const [, child] of history.matchAll(/Report of child-(\d+)\./g)) model.heard.add(child);
       return step === 0 && opening.length > 0 ? { calls: opening } : { text: "Done." };
     }

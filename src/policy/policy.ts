@@ -241,7 +241,7 @@ function declined(answer: unknown): string {
   return note ? `Refused: ${USER_SAYS} ${note}` : "Refused: the user declined this call. Do not try it another way.";
 }
 
-const explain = ({ reason, remedy }: Objection, detail: string): string =>
+export const explain = ({ reason, remedy }: Objection, detail: string): string =>
   `Refused: ${reason}${detail}. ${remedy ? `${remedy}. ` : ""}Do not work around a refusal: do what you can, and say what was refused.`;
 
 /**

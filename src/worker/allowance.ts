@@ -1,5 +1,6 @@
 import { untilAborted } from "../base/async.ts";
 import { messageOf } from "../base/errors.ts";
+import { knownCost, totalTokens } from "../base/usage.ts";
 import type { Allowance } from "../remote/turn.ts";
 import type { Amount } from "../store/reservations.ts";
 import { Budget, type BudgetServices, type PlannedCall, usefulAmountFor } from "../tree/budget.ts";
@@ -29,11 +30,20 @@ export class AllowanceBudget extends Budget {
     super(allowance, { ...task, account: "allowance", onExhausted: () => this.#onExhausted() });
   }
 
+  get unreported(): Amount {
+    const { store, session } = this.task;
+    const usage = store.ledger.usageOfSession(session);
+    const { tokens, costUsd } = this.spent;
+    return { tokens: Math.max(0, tokens - totalTokens(usage)), costUsd: Math.max(0, costUsd - knownCost(usage)) };
+  }
+
   override async reserve(call: PlannedCall, signal: AbortSignal) {
     // Asks before the rest is too small for a whole reply, which would be cut off and paid for twice.
     while (!this.#refusal && this.#lacksRoomFor(call)) await untilAborted(this.#askFor(call), signal);
     this.#waiting.add(call);
-    return super.reserve(call, signal).finally(() => this.#waiting.delete(call));
+    // The session has already cut this share from its budget, so a call that is alone gets all of it that fits.
+    const needsRoom = call.needsRoom || this.task.parallelism() === 1;
+    return super.reserve({ ...call, needsRoom }, signal).finally(() => this.#waiting.delete(call));
   }
 
   #onExhausted(): void {

@@ -3,7 +3,7 @@ import { RefusalError } from "../base/refusal.ts";
 import type { PermissionMode } from "../contract/enums.ts";
 import type { SessionEvent } from "../contract/events.ts";
 import type { Driver } from "../drivers/driver.ts";
-import type { ApprovalAnswer, ApprovalRequest } from "../policy/policy.ts";
+import { type ApprovalAnswer, type ApprovalRequest, explain } from "../policy/policy.ts";
 import { scopeNotice } from "../policy/scope/scope.ts";
 import type { TurnInput, TurnOutput } from "../remote/turn.ts";
 import type { HostedParts, Hosting } from "../runtime/hosting.ts";
@@ -45,6 +45,7 @@ export class HostedTurn implements Hosting {
   #parts!: HostedParts;
   #mail!: TaskMail;
   #workersMode: PermissionMode = "plan";
+  #allowance: AllowanceBudget | undefined;
   #isAllowanceSpent = false;
   #reportedRefusals = 0;
 
@@ -71,7 +72,7 @@ export class HostedTurn implements Hosting {
         onEvent: (event) => this.#onEvent(event),
       },
     );
-    const { tree, budgets, preloadKey } = this.#parts;
+    const { tree, preloadKey } = this.#parts;
     const stop = () => void tree.stop(input.agent, "It was stopped.").catch((error) => tree.fail(error));
     try {
       await preloadKey(tree.main.spec.driver.model);
@@ -81,7 +82,7 @@ export class HostedTurn implements Hosting {
       await tree.untilEnded(input.agent);
       // Rejects if the tree has failed.
       await tree.untilQuiet();
-      return { ...this.#ending(), spent: budgets.allowance?.spent };
+      return { ...this.#ending(), unreported: this.#allowance?.unreported };
     } finally {
       signal.removeEventListener("abort", stop);
       await session.close();
@@ -121,7 +122,7 @@ export class HostedTurn implements Hosting {
     const { id, input, services, link, updates } = this.task;
     const { store, clock } = services;
     const { tree, catalog, budgets } = this.#parts;
-    budgets.allowance = new AllowanceBudget(input.allowance, {
+    this.#allowance = budgets.allowance = new AllowanceBudget(input.allowance, {
       ...{ session: id, store, clock, link },
       parallelism: () => Math.max(1, tree.parallelism - 1),
       onSpent: (note) => {
@@ -151,14 +152,14 @@ export class HostedTurn implements Hosting {
   async #approve(asked: ApprovalRequest, signal: AbortSignal): Promise<ApprovalAnswer> {
     const { id, root, input, services, link } = this.task;
     const beyond = beyondApproval(asked, [root, physicalPath(worktreesOfTask(services.home, id), ".")]);
-    if (beyond)
-      throw new RefusalError(
-        `Refused: ${asked.reason}. You work on a worker, where no approval allows ${beyond}. Do not work around a refusal: do what you can, and say what was refused.`,
-      );
+    const refusal = (why: string) =>
+      new RefusalError(explain({ decision: "ask", reason: asked.reason }, `, and ${why}`));
+    if (beyond) throw refusal(`on a worker no approval allows ${beyond}`);
     const request = { ...asked, agent: { ...asked.agent, id: input.agent }, sharedCwd: undefined };
     const answer = await link
       .call("approve", { key: link.newKey(), request }, signal)
       .catch((error) => (signal.aborted ? "deny" : Promise.reject(error)));
+    if (answer === null) throw refusal("nobody is here to approve it");
     // Nothing is saved on the worker, so these last as long as the task.
     if (asked.host && (answer === "save" || answer === "session")) return "always";
     return answer === "save" ? "session" : (answer as ApprovalAnswer);

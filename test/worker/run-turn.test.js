@@ -23,7 +23,9 @@ describe("a turn on a worker", () => {
     expect(outcome).toEqual({ state: "done", answer: "ANSWER(a)", note: null });
     expect(files).toMatchObject({ "seen.txt": "east\n", "new.txt": "Written.\n" });
     expect(sent(worker.model.of("a")[0])).toContain("Covey merges your changes");
-    expect(updates.map(({ number }) => number)).toEqual([...new Set(updates.map(({ number }) => number))].sort((x, y) => x - y));
+    expect(updates.map(({ number }) => number)).toEqual(
+      [...new Set(updates.map(({ number }) => number))].sort((x, y) => x - y),
+    );
     expect(["conversation", "model call", "tool call"].map((kind) => ofKind(updates, kind).length)).toEqual([1, 3, 2]);
     expect(isAlive(Number(files.pid))).toBe(false);
     expect(worker.runtime.services.store.sessions.withIdPrefix("")).toEqual([]);
@@ -38,14 +40,18 @@ describe("a turn on a worker", () => {
     const later = (await second.ended).updates;
     expect(ofKind(later, "conversation")).toEqual([]);
     expect(mailIn(later)).toEqual([9]);
-    for (const part of ["ANSWER(a)", "Now the docs.", second.root]) expect(sent(worker.model.of("a")[1])).toContain(part);
+    for (const part of ["ANSWER(a)", "Now the docs.", second.root])
+      expect(sent(worker.model.of("a")[1])).toContain(part);
   });
 
   test("runs beside another", async () => {
     const script = { a: [async () => (await worker.model.asked("b")) && write("a.txt")], b: [write("b.txt")] };
     const worker = await createWorker({ script });
     const [a, b] = await Promise.all(["a", "b"].map((name) => worker.start({ mail: [prompt(name)] }).ended));
-    expect([a, b].map(({ files }) => Object.keys(files).sort())).toEqual([["README.md", "a.txt"], ["README.md", "b.txt"]]);
+    expect([a, b].map(({ files }) => Object.keys(files).sort())).toEqual([
+      ["README.md", "a.txt"],
+      ["README.md", "b.txt"],
+    ]);
   });
 
   test("counts its children's usage and failed commands, merges their work, and starts no external agent", async () => {
@@ -56,7 +62,9 @@ describe("a turn on a worker", () => {
     expect(resultsIn(updates)[0]).toContain("no external agent can start");
     expect(files["b.txt"]).toBe("b\n");
     expect(ofKind(updates, "model call")).toHaveLength(worker.model.requests.length);
-    expect(ofKind(updates, "tool call").flatMap(({ facts }) => facts.failedCommand?.how ?? [])).toEqual(["exit code 3"]);
+    expect(ofKind(updates, "tool call").flatMap(({ facts }) => facts.failedCommand?.how ?? [])).toEqual([
+      "exit code 3",
+    ]);
     expect(readdirSync(join(worker.home, "worktrees"))).toEqual([]);
   });
 
@@ -85,7 +93,14 @@ describe("a task's authority", () => {
   test("keeps the worker's mode, rules and limit on turns, and adds the task's restrictions", async () => {
     const rules = [{ command: "touch", decision: "deny" }];
     const settings = { permissions: { mode: "edits", rules }, sandbox: "off", subagents: { maxTurns: 5 } };
-    const a = [bash("touch x"), bash("mkdir y"), write("denied.txt"), call("glob", { pattern: "*" }), write("../z"), write("late")];
+    const a = [
+      bash("touch x"),
+      bash("mkdir y"),
+      write("denied.txt"),
+      call("glob", { pattern: "*" }),
+      write("../z"),
+      write("late"),
+    ];
     const worker = await createWorker({ script: { a }, settings });
     const own = [
       ...["touch", "mkdir"].map((command) => ({ command, decision: "allow" })),
@@ -107,7 +122,12 @@ describe("a task's authority", () => {
   });
 
   test("an approval lasts for the task only, and opens no credential", async () => {
-    const a = [bash("mkdir x"), bash("mkdir y"), call("read", { path: "~/.ssh/id_rsa" }), bash("id", { unconfined: true })];
+    const a = [
+      bash("mkdir x"),
+      bash("mkdir y"),
+      call("read", { path: "~/.ssh/id_rsa" }),
+      bash("id", { unconfined: true }),
+    ];
     const worker = await createWorker({ script: { a }, settings: { permissions: { mode: "ask" }, sandbox: "off" } });
     worker.write(join(worker.userHome, ".ssh/id_rsa"), "private");
     const before = worker.read(join(worker.home, "settings.json"));
@@ -121,7 +141,9 @@ describe("a task's authority", () => {
 
   test("an approved command stays in the sandbox", async (context) => {
     requireSandbox(context);
-    const worker = await createWorker({ script: { a: [bash("echo in > in.txt; d=$(dirname $PWD); cd $d; echo out > out.txt")] } });
+    const worker = await createWorker({
+      script: { a: [bash("echo in > in.txt; d=$(dirname $PWD); cd $d; echo out > out.txt")] },
+    });
     const { files } = await worker.start(limits("ask"), { approve: () => "once" }).ended;
     expect(files["in.txt"]).toBe("in\n");
     expect(readdirSync(join(worker.home, "checkouts"))).not.toContain("out.txt");
@@ -129,7 +151,8 @@ describe("a task's authority", () => {
 
   test("the session's hooks judge each call", async () => {
     const worker = await createWorker({ script: { a: [write("x")] } });
-    const { updates } = await worker.start({ asksBeforeCalls: true }, { beforeCall: () => ({ refusal: "Not today." }) }).ended;
+    const { updates } = await worker.start({ asksBeforeCalls: true }, { beforeCall: () => ({ refusal: "Not today." }) })
+      .ended;
     expect(resultsIn(updates)[0]).toContain("Refused: Not today.");
   });
 
@@ -152,7 +175,10 @@ describe("talking to the session", () => {
 
   test("mail arrives once before the next call, and what comes during the answer stays unread", async () => {
     const mailing = (mail, reply) => async () => (await turn.tell({ mail })) && reply;
-    const a = [mailing([letter(7, "First.")], write("x")), mailing([letter(7, "First."), letter(8, "Late.")], { text: "Done." })];
+    const a = [
+      mailing([letter(7, "First.")], write("x")),
+      mailing([letter(7, "First."), letter(8, "Late.")], { text: "Done." }),
+    ];
     const worker = await createWorker({ script: { a } });
     const turn = worker.start();
     expect(mailIn((await turn.ended).updates)).toEqual([1, 7]);
@@ -164,7 +190,10 @@ describe("talking to the session", () => {
     const a = [async () => (await turn.tell({ isPaused: true, mode: "plan" })) && write("x")];
     const worker = await createWorker({ script: { a } });
     const refused = createGate();
-    const turn = worker.start({}, { updates: ({ updates }) => ofKind(updates, "refused").length > 0 && refused.open() });
+    const turn = worker.start(
+      {},
+      { updates: ({ updates }) => ofKind(updates, "refused").length > 0 && refused.open() },
+    );
     await refused.before()();
     expect(worker.model.requests).toHaveLength(1);
     await turn.tell({ isPaused: false, mode: "plan" });
@@ -172,7 +201,9 @@ describe("talking to the session", () => {
   });
 
   test("asks its parent, and sends it messages", async () => {
-    const worker = await createWorker({ script: { a: [call("ask", { question: "Which?" }), message("parent", "News.")] } });
+    const worker = await createWorker({
+      script: { a: [call("ask", { question: "Which?" }), message("parent", "News.")] },
+    });
     const ask = () => Boolean(turn.tell({ mail: [letter(5, "The left one.")] }));
     const turn = worker.start({}, { ask, send: () => ({ text: "Queued.", isError: false }) });
     expect(resultsIn((await turn.ended).updates)).toEqual(["Its answer follows.", "Queued."]);
@@ -185,18 +216,30 @@ describe("the allowance", () => {
   const allowance = { tokens: 1_000_000, costUsd: null };
 
   test("is asked for by a later attempt before its first call, and its end suspends the agent", async () => {
-    const worker = await createWorker({ script: { a: [write("x")] } });
+    const usingAll = () => ({ ...write("x"), usage: { input: turn.calls("allowance")[0].least.tokens - 10 } });
+    const worker = await createWorker({ script: { a: [usingAll] } });
     const grant = ({ least }) => (worker.model.requests.length === 0 ? least : null);
     const turn = worker.start({ allowance }, { attempt: 2, allowance: grant });
-    const { isSuspended, files, spent } = await turn.ended;
+    const { isSuspended, files } = await turn.ended;
     expect([isSuspended, files.x, worker.model.requests.length]).toEqual([true, "Written.\n", 1]);
-    expect(spent.tokens).toBeLessThanOrEqual(turn.calls("allowance")[0].least.tokens);
+  });
+
+  test("is charged the worst case of a call that a stop cuts short", async () => {
+    const worker = await createWorker({ script: { a: [hang] } });
+    const turn = worker.start({ allowance });
+    await worker.model.asked("a");
+    turn.abort("cancelled");
+    expect((await turn.ended).unreported.tokens).toBeGreaterThan(4096);
   });
 
   test("does not lift the worker's own budget", async () => {
     const worker = await createWorker({ settings: { budget: { tokens: 10 } } });
     const { outcome, isSuspended } = await worker.start({ allowance }).ended;
-    expect([outcome.state, outcome.note, isSuspended]).toEqual(["failed", expect.stringContaining("worker's own budget"), false]);
+    expect([outcome.state, outcome.note, isSuspended]).toEqual([
+      "failed",
+      expect.stringContaining("worker's own budget"),
+      false,
+    ]);
   });
 });
 
