@@ -13,7 +13,7 @@ async function start({ tasks = [remote("a")], settings, ...options } = {}) {
   const session = await w.open(options);
   const ended = session.run(GO);
   const task = await w.nextTask();
-  return { w, session, ended, task, id: task.input.agent, ...session.parts };
+  return { ...session.parts, w, session, ended, task, id: task.input.agent };
 }
 
 test("an update or a message that comes twice is taken once", async () => {

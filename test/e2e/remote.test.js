@@ -1,0 +1,86 @@
+// Remote children with the built command, real workers and a real Temporal server.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { resolve } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { totalTokens } from "../../src/base/usage.ts";
+import { addGitRemote, remote, workerEnv } from "../support/remote-world.js";
+import { createRepositoryWorld } from "../support/repository.js";
+import { bash, createGate, delegate, GO, hang, occurrences } from "../support/script.js";
+import { sharedTemporal } from "../support/temporal.js";
+
+const temporal = sharedTemporal();
+const LOG = bash("echo $WHERE >> log");
+
+async function createFleet(a, settings) {
+  const w = await createRepositoryWorld({ script: { main: [delegate(remote("a"))], a } });
+  const gitRemote = addGitRemote(w, settings, temporal.remote);
+  function startWorker(name) {
+    const args = [resolve("dist/covey.js"), "worker", "--repo", gitRemote];
+    const worker = spawn(process.execPath, args, { cwd: w.userHome, env: workerEnv(w, name), stdio: "ignore" });
+    const closed = once(worker, "close");
+    onTestFinished(() => Promise.all([worker.kill("SIGKILL"), closed]));
+    return worker;
+  }
+  const timesHeard = () => occurrences(w.model.of("main").at(-1).heard, "ANSWER(a)");
+  return { ...w, startWorker, timesHeard, refs: () => w.sh(`git -C ${gitRemote} for-each-ref refs/covey`) };
+}
+
+test("a message, an approval, a budget and a stop reach a child on a worker", async () => {
+  const gate = createGate();
+  const rules = [{ command: "mkdir", decision: "ask" }];
+  const w = await createFleet([gate.before(bash("mkdir made; touch made/it")), hang], { permissions: { mode: "auto", rules } });
+  w.startWorker("east");
+  const requests = [];
+  const approve = async (request) => requests.push(request) && "once";
+  const session = await w.open({ approve, budget: { tokens: 200_000 } });
+  const { tree, store, budget } = session.parts;
+  const ended = session.run(GO);
+  await w.model.asked("a");
+  const [{ id }] = store.agents.inSession(session.id);
+  tree.post(id, { kind: "message", text: "Mind the step.", title: "" });
+  gate.open();
+  const second = await w.model.asked("a", 2);
+  expect(second.heard).toContain("Mind the step.");
+  expect(requests).toMatchObject([{ agent: { id }, reason: expect.stringContaining("on the worker") }]);
+  await tree.stop(id, "Enough.");
+  await second.closed;
+  const { agents, usage } = await ended;
+  expect(agents[0].state).toBe("stopped");
+  // The call that was cut short counts at its worst case.
+  expect(budget.spent.tokens).toBeGreaterThan(totalTokens(usage));
+});
+
+test("after the session is killed, recovery joins its task, and nothing runs or is counted twice", async () => {
+  const gate = createGate();
+  const w = await createFleet([LOG, gate.before(LOG)]);
+  w.startWorker("east");
+  const first = w.start(["-p", GO]);
+  await w.model.asked("a", 2);
+  await first.crash();
+  gate.open();
+  await w.model.asked("a", 3);
+  const { code, stdout, stderr } = await w.cli("-c", "--recover", "-p", "--output-format", "json");
+  expect(code, stderr).toBe(0);
+  expect([w.read("log"), w.model.of("a").length, w.timesHeard(), w.refs()]).toEqual(["east\neast\n", 3, 1, ""]);
+  expect(JSON.parse(stdout).usage).toMatchObject(w.model.billed);
+});
+
+// To the server a killed worker and a frozen one are the same, until the frozen one wakes.
+test("another worker takes over from a frozen one, which lands nothing when it wakes", async () => {
+  const [frozen, woken] = [createGate(), createGate()];
+  const replies = [frozen.before(LOG), woken.before(LOG)];
+  const w = await createFleet((request) => replies[request.step]?.() ?? { text: "ANSWER(a)" });
+  const east = w.startWorker("east");
+  const job = w.start(["-p", GO]);
+  const lost = await w.model.asked("a");
+  east.kill("SIGSTOP");
+  w.startWorker("west");
+  await w.model.asked("a", 2);
+  frozen.open();
+  east.kill("SIGCONT");
+  await lost.closed;
+  woken.open();
+  expect((await job.ended).code).toBe(0);
+  expect([w.read("log"), w.timesHeard()]).toEqual(["west\n", 1]);
+}, 120_000);
