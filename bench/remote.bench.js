@@ -14,24 +14,19 @@ const WORKERS = 4;
 const SLOTS = Math.min(4, Math.ceil(CHILDREN / WORKERS / 2));
 const AT_ONCE = WORKERS * SLOTS;
 const CALL_MS = 200;
-const TASKS_IN_A_CALL = 50;
 
 /** Each child writes a file of its own. A measurement counts only if every file has landed, and was reported once. */
-async function runChildren(place, isolation, { settings = {}, onModel = () => {}, step } = {}) {
+async function runChildren(place, isolation, { settings = {}, onModel = () => {}, onStep = () => {} } = {}) {
   const tasks = Array.from({ length: CHILDREN }, (_, child) => ({
     title: `Part ${child}`,
     prompt: briefOf(child),
     isolation,
   }));
-  const opening = [];
-  for (let at = 0; at < CHILDREN; at += TASKS_IN_A_CALL)
-    opening.push(["agent", { tasks: tasks.slice(at, at + TASKS_IN_A_CALL) }]);
-  const write = (child) => ["write", { path: `part-${child}.txt`, content: "Done.\n" }];
-  const model = await startModel({
-    opening,
-    steps: [write, ...(step ? [step] : [["bash", { command: "true" }]])],
-    childDelayMs: CALL_MS,
-  });
+  function write(child) {
+    onStep();
+    return ["write", { path: `part-${child}.txt`, content: "Done.\n" }];
+  }
+  const model = await startModel({ opening: [["agent", { tasks }]], steps: [write], childDelayMs: CALL_MS });
   await onModel(model);
   const figures = await measure(covey, place, model, {
     atOnce: AT_ONCE,
@@ -51,7 +46,7 @@ async function startWorker(place, name, remote, model) {
   const args = [resolve("dist/covey.js"), "worker", "--repo", remote.gitRemote, "--slots", String(SLOTS)];
   const child = spawn(process.execPath, args, {
     cwd: home,
-    env: { PATH: process.env.PATH, HOME: place.userHome, COVEY_HOME: home, WORKER: name, ...env },
+    env: { PATH: process.env.PATH, HOME: place.userHome, COVEY_HOME: home, ...env },
   });
   onTestFinished(() => child.kill("SIGKILL"));
   const ready = createGate();
@@ -70,18 +65,17 @@ async function runRemotely(address, { killsOne }) {
   const place = newPlace();
   const remote = { address, taskQueue: `bench-${killsOne}`, gitRemote: join(place.userHome, "hub.git") };
   place.sh(`git clone -q --bare . "${remote.gitRemote}"`);
-  let [workers, started] = [[], 0];
-  // The command kills the worker that runs it, so that worker is sure to be in the middle of a task.
-  const step = () => [
-    "bash",
-    { command: killsOne && ++started === Math.ceil(CHILDREN / 2) ? "kill -9 $PPID" : "true" },
-  ];
+  let workers = [];
+  let steps = 0;
+  function onStep() {
+    if (killsOne && ++steps === Math.ceil(CHILDREN / 2)) workers[0].kill("SIGKILL");
+  }
   async function onModel(model) {
     workers = await Promise.all(
       Array.from({ length: WORKERS }, (_, at) => startWorker(place, `worker-${at}`, remote, model)),
     );
   }
-  const figures = await runChildren(place, "remote", { settings: { remote }, onModel, step });
+  const figures = await runChildren(place, "remote", { settings: { remote }, onModel, onStep });
   expect(workers.filter(({ signalCode }) => signalCode === "SIGKILL")).toHaveLength(Number(killsOne));
   for (const worker of workers) worker.kill("SIGKILL");
   return figures;
@@ -97,7 +91,7 @@ test("remote children against local ones, with and without a worker that is kill
     name,
     ...[wallMs, (wallMs - local.wallMs) / CHILDREN, cpuMs / CHILDREN, peakMb].map(whole),
   ];
-  print(`${CHILDREN} children, ${AT_ONCE} at once, three ${CALL_MS} ms calls each; every report came once`, [
+  print(`${CHILDREN} children, ${AT_ONCE} at once, two ${CALL_MS} ms calls each; every report came once`, [
     ["where", "wall ms", "more wall ms a child", "session's CPU ms a child", "session's MB"],
     row("local worktrees", local),
     row(`${WORKERS} workers`, remote),

@@ -100,8 +100,8 @@ export interface TurnOutput {
   outcome: Outcome;
   /** It stopped because its allowance was spent, or its provider kept failing, and can be carried on. */
   isSuspended: boolean;
-  /** The worst case of its model calls whose usage was never reported, such as one that a stop cut short. */
-  unreported?: { tokens: number; costUsd: number };
+  /** What it has used of its allowance, with the worst case of each call whose usage was never reported. */
+  spent?: { tokens: number; costUsd: number };
   /** All the updates that the session has not confirmed, without streamed text. */
   updates: Update[];
 }

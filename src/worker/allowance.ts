@@ -1,6 +1,5 @@
 import { untilAborted } from "../base/async.ts";
 import { messageOf } from "../base/errors.ts";
-import { knownCost, totalTokens } from "../base/usage.ts";
 import type { Allowance } from "../remote/turn.ts";
 import type { Amount } from "../store/reservations.ts";
 import { Budget, type BudgetServices, type PlannedCall, usefulAmountFor } from "../tree/budget.ts";
@@ -28,13 +27,6 @@ export class AllowanceBudget extends Budget {
     private readonly task: AllowanceServices,
   ) {
     super(allowance, { ...task, account: "allowance", onExhausted: () => this.#onExhausted() });
-  }
-
-  get unreported(): Amount {
-    const { store, session } = this.task;
-    const usage = store.ledger.usageOfSession(session);
-    const { tokens, costUsd } = this.spent;
-    return { tokens: Math.max(0, tokens - totalTokens(usage)), costUsd: Math.max(0, costUsd - knownCost(usage)) };
   }
 
   override async reserve(call: PlannedCall, signal: AbortSignal) {

@@ -45,7 +45,6 @@ export class HostedTurn implements Hosting {
   #parts!: HostedParts;
   #mail!: TaskMail;
   #workersMode: PermissionMode = "plan";
-  #allowance: AllowanceBudget | undefined;
   #isAllowanceSpent = false;
   #reportedRefusals = 0;
 
@@ -72,7 +71,7 @@ export class HostedTurn implements Hosting {
         onEvent: (event) => this.#onEvent(event),
       },
     );
-    const { tree, preloadKey } = this.#parts;
+    const { tree, budgets, preloadKey } = this.#parts;
     const stop = () => void tree.stop(input.agent, "It was stopped.").catch((error) => tree.fail(error));
     try {
       await preloadKey(tree.main.spec.driver.model);
@@ -82,7 +81,7 @@ export class HostedTurn implements Hosting {
       await tree.untilEnded(input.agent);
       // Rejects if the tree has failed.
       await tree.untilQuiet();
-      return { ...this.#ending(), unreported: this.#allowance?.unreported };
+      return { ...this.#ending(), spent: budgets.allowance?.spent };
     } finally {
       signal.removeEventListener("abort", stop);
       await session.close();
@@ -122,7 +121,7 @@ export class HostedTurn implements Hosting {
     const { id, input, services, link, updates } = this.task;
     const { store, clock } = services;
     const { tree, catalog, budgets } = this.#parts;
-    this.#allowance = budgets.allowance = new AllowanceBudget(input.allowance, {
+    budgets.allowance = new AllowanceBudget(input.allowance, {
       ...{ session: id, store, clock, link },
       parallelism: () => Math.max(1, tree.parallelism - 1),
       onSpent: (note) => {

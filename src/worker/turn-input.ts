@@ -1,8 +1,8 @@
 // Checks what a task brings, since it comes from another machine.
-import { realpathSync, statSync } from "node:fs";
-import { isAbsolute, join } from "node:path";
+import { mkdirSync } from "node:fs";
+import { isAbsolute } from "node:path";
 import * as z from "zod";
-import { isInside } from "../base/paths.ts";
+import { isInside, physicalPath } from "../base/paths.ts";
 import { EFFORTS, PERMISSION_MODES } from "../contract/enums.ts";
 import type { TurnInput } from "../remote/turn.ts";
 
@@ -63,12 +63,10 @@ export function parseTurnInput(note: unknown): TurnInput {
 
 /** The real path of the task's directory. A link among the task's files cannot lead it out of the checkout. */
 export function directoryIn(root: string, cwd: string): string {
-  const outside = new Error(`The task's directory "${cwd}" is not inside the repository.`);
-  const path = join(root, cwd);
-  if (isAbsolute(cwd) || !isInside(root, path)) throw outside;
-  if (!statSync(path, { throwIfNoEntry: false })?.isDirectory())
-    throw new Error(`The task's directory "${cwd}" holds no file that was sent to the worker.`);
-  const real = realpathSync(path);
-  if (!isInside(root, real)) throw outside;
-  return real;
+  const path = physicalPath(root, cwd);
+  if (isAbsolute(cwd) || !isInside(root, path))
+    throw new Error(`The task's directory "${cwd}" is not inside the repository.`);
+  // None of its files may have been sent.
+  mkdirSync(path, { recursive: true });
+  return path;
 }

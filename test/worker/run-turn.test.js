@@ -229,7 +229,7 @@ describe("the allowance", () => {
     const turn = worker.start({ allowance });
     await worker.model.asked("a");
     turn.abort("cancelled");
-    expect((await turn.ended).unreported.tokens).toBeGreaterThan(4096);
+    expect((await turn.ended).spent.tokens).toBeGreaterThan(4096);
   });
 
   test("does not lift the worker's own budget", async () => {
