@@ -43,7 +43,10 @@ const TEMPORAL_CLIENT = "temporal-client";
 const sharedTemporalClient = {
   name: "shared-temporal-client",
   setup(bundler) {
-    bundler.onResolve({ filter: /\/temporal-client\.ts$/ }, () => ({ path: `../${TEMPORAL_CLIENT}.js`, external: true }));
+    bundler.onResolve({ filter: /\/temporal-client\.ts$/ }, () => ({
+      path: `../${TEMPORAL_CLIENT}.js`,
+      external: true,
+    }));
   },
 };
 

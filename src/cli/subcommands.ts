@@ -61,7 +61,10 @@ export function addSubcommands(program: Command, exitWith: (code: number) => voi
   program
     .command("worker")
     .description("run other machines' children, from a Temporal task queue")
-    .requiredOption("--repo <url>", "a git repository to serve; repeat it for more", (url, urls: string[] = []) => [...urls, url])
+    .requiredOption("--repo <url>", "a git repository to serve; repeat it for more", (url, urls: string[] = []) => [
+      ...urls,
+      url,
+    ])
     .option("--slots <n>", "how many tasks run at once", "4")
     .addHelpText("after", '\nThe flags for the mode, budget, trust and settings apply too: see "covey --help".')
     .action(async (options) => exitWith(await (await import("./worker.ts")).worker(flags(), options)));

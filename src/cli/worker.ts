@@ -36,7 +36,14 @@ export async function worker(flags: Flags, options: { repo: string[]; slots: str
     // A fault in one task's session must not end the others.
     process.on("unhandledRejection", (error) => log(`Unexpected error: ${messageOf(error)}`));
     const turnFlags = { trust, settings, mode, budget };
-    await runWorker(runtime, { urls: options.repo, slots, flags: turnFlags, log, drain: drain.signal, leave: leave.signal });
+    await runWorker(runtime, {
+      urls: options.repo,
+      slots,
+      flags: turnFlags,
+      log,
+      drain: drain.signal,
+      leave: leave.signal,
+    });
     log("Stopped.");
     return leave.signal.aborted ? EXIT_CODES.interrupted : EXIT_CODES.done;
   });

@@ -9,7 +9,15 @@ import { repositoryQueue, sessionQueue, workerQueue } from "./queues.ts";
 import { scopeOf } from "./scope.ts";
 import { type ActivityOutcome, Server } from "./server.ts";
 import { type Dispatcher, PROTOCOL_VERSION, type RemoteTask, TaskAborted, type TaskHandlers } from "./transport.ts";
-import { isTooLarge, MAX_PAYLOAD_BYTES, TASK_TYPE, type TaskEnd, type TaskEnvelope, type ToSession, type ToWorker } from "./wire.ts";
+import {
+  isTooLarge,
+  MAX_PAYLOAD_BYTES,
+  TASK_TYPE,
+  type TaskEnd,
+  type TaskEnvelope,
+  type ToSession,
+  type ToWorker,
+} from "./wire.ts";
 import { type Patience, type WatchedTask, WorkerWatch } from "./worker-watch.ts";
 
 const DAY_MS = 86_400_000;
@@ -69,7 +77,10 @@ class TemporalDispatcher implements Dispatcher {
     };
   }
 
-  async run<Ticket, Call, Reply, Result>(task: RemoteTask<Ticket>, handlers: TaskHandlers<Call, Reply>): Promise<Result> {
+  async run<Ticket, Call, Reply, Result>(
+    task: RemoteTask<Ticket>,
+    handlers: TaskHandlers<Call, Reply>,
+  ): Promise<Result> {
     handlers.signal.throwIfAborted();
     if (isTooLarge(task)) throw new Error(`A task's ticket may have at most ${megabytes(MAX_PAYLOAD_BYTES)}.`);
     const { server } = this;
@@ -130,9 +141,18 @@ class TemporalDispatcher implements Dispatcher {
   }
 
   #start({ id, repository, ticket }: RemoteTask<unknown>, queue: string, earlierAttempts: number): Promise<boolean> {
-    const input: TaskEnvelope = { protocol: PROTOCOL_VERSION, repository, sessionQueue: this.queue, earlierAttempts, ticket };
+    const input: TaskEnvelope = {
+      protocol: PROTOCOL_VERSION,
+      repository,
+      sessionQueue: this.queue,
+      earlierAttempts,
+      ticket,
+    };
     const timeouts = { attempt: 7 * DAY_MS, queued: DAY_MS, heartbeat: this.timing.heartbeatMs };
-    return this.server.start({ id, type: TASK_TYPE, queue, input, timeouts, maxAttempts: MAX_ATTEMPTS }, this.server.closed);
+    return this.server.start(
+      { id, type: TASK_TYPE, queue, input, timeouts, maxAttempts: MAX_ATTEMPTS },
+      this.server.closed,
+    );
   }
 
   /** Starts the task again if the server has lost it, as one without a database file does when it restarts. */
@@ -144,7 +164,8 @@ class TemporalDispatcher implements Dispatcher {
       if (run.isCancelled) throw new TaskAborted("cancelled");
       earlierAttempts = Math.max(earlierAttempts + 1, run.calls.attempt);
       run.started = this.#start(task, queue, earlierAttempts);
-      if (await untilAborted(run.started, signal)) run.notify("The Temporal server has lost the task, so it starts again.");
+      if (await untilAborted(run.started, signal))
+        run.notify("The Temporal server has lost the task, so it starts again.");
     }
     throw new Error("The Temporal server keeps losing the task. Give it a database that outlasts a restart.");
   }
@@ -172,7 +193,8 @@ class TemporalDispatcher implements Dispatcher {
   async #tellWorker(message: ToWorker, signal: AbortSignal): Promise<void> {
     const { server } = this;
     const state = await server.describe(message.task, signal);
-    if (state?.phase === "running") await send(server, workerQueue(server.settings.taskQueue, state.worker), message, signal);
+    if (state?.phase === "running")
+      await send(server, workerQueue(server.settings.taskQueue, state.worker), message, signal);
   }
 }
 
@@ -191,6 +213,8 @@ function resultOf(outcome: ActivityOutcome): unknown {
     case "never started":
       throw new Error("No worker took the task within a day.");
     case "failed":
-      throw new Error(`The task lost its worker, and is not tried more than ${MAX_ATTEMPTS} times (${outcome.message}).`);
+      throw new Error(
+        `The task lost its worker, and is not tried more than ${MAX_ATTEMPTS} times (${outcome.message}).`,
+      );
   }
 }

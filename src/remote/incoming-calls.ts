@@ -27,7 +27,8 @@ export class IncomingCalls {
     const { id, task, worker, attempt, execution, call } = message;
     // Only the server knows that an attempt has timed out before its successor has called.
     const state = await this.server.describe(task, this.signal);
-    const isCurrent = state?.phase === "running" && state.runId === execution.runId && state.attempt === execution.attempt;
+    const isCurrent =
+      state?.phase === "running" && state.runId === execution.runId && state.attempt === execution.attempt;
     if (!isCurrent || attempt < this.attempt) return { isReplaced: true };
     if (attempt > this.attempt) this.withdrawAll();
     this.attempt = attempt;
@@ -36,9 +37,9 @@ export class IncomingCalls {
     const scope = scopeOf(this.signal);
     const { signal } = scope;
     this.#open.set(id, scope);
-    const answering = (async (): Promise<Answer> => ({ reply: await this.onCall(call, { attempt, worker, signal }) }))().catch(
-      (error): Answer => ({ error: messageOf(error) }),
-    );
+    const answering = (async (): Promise<Answer> => ({
+      reply: await this.onCall(call, { attempt, worker, signal }),
+    }))().catch((error): Answer => ({ error: messageOf(error) }));
     const quick = await orAfter(QUICK_ANSWER_MS, answering, null);
     // A handler that was aborted has not answered. The worker asks again when the task is joined.
     if (signal.aborted) return null;

@@ -22,7 +22,13 @@ interface Piece {
 /** `null` if the receiver lacks earlier pieces, as after its restart. */
 type Receipt = { response?: unknown } | null;
 
-async function sendPiece(server: Server, queue: string, piece: Piece, timeouts: typeof PING_TIMEOUTS, signal: AbortSignal) {
+async function sendPiece(
+  server: Server,
+  queue: string,
+  piece: Piece,
+  timeouts: typeof PING_TIMEOUTS,
+  signal: AbortSignal,
+) {
   const id = `message-${randomUUID()}`;
   try {
     await server.start({ id, type: "covey-message", queue, input: piece, timeouts }, signal);

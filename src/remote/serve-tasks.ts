@@ -29,11 +29,16 @@ interface Options {
 }
 
 /** The package allows this once in a process. Covey handles the signals, and logs what a user can act on. */
-export function installRuntime({ Runtime, DefaultLogger, makeTelemetryFilterString }: WorkerPackage, log: Options["log"]): void {
+export function installRuntime(
+  { Runtime, DefaultLogger, makeTelemetryFilterString }: WorkerPackage,
+  log: Options["log"],
+): void {
   Runtime.install({
     shutdownSignals: [],
     logger: new DefaultLogger("ERROR", ({ message }) => log(`Temporal: ${oneLine(message, 300)}`)),
-    telemetryOptions: { logging: { filter: makeTelemetryFilterString({ core: "ERROR", other: "ERROR" }), forward: {} } },
+    telemetryOptions: {
+      logging: { filter: makeTelemetryFilterString({ core: "ERROR", other: "ERROR" }), forward: {} },
+    },
   });
 }
 
@@ -50,12 +55,20 @@ export async function serveTasks(options: Options): Promise<void> {
   if (!connection) return;
 
   const slots = new Slots(options.slots);
-  const runner = new TaskRunner({ server, slots, log, redact: options.redact, draining: draining.signal, leaving: leaving.signal });
+  const runner = new TaskRunner({
+    server,
+    slots,
+    log,
+    redact: options.redact,
+    draining: draining.signal,
+    leaving: leaving.signal,
+  });
   const queues = new Map(options.repositories.map((each) => [repositoryQueue(taskQueue, each.url), each]));
   const unused = { type: "fixed-size", numSlots: 2 } as const;
   const workers: Worker[] = [];
   for (const [queue, repository] of queues) {
-    const run = (context: ActivityContext, envelope?: TaskEnvelope) => runner.run(repository, context, envelope ?? null);
+    const run = (context: ActivityContext, envelope?: TaskEnvelope) =>
+      runner.run(repository, context, envelope ?? null);
     workers.push(
       await temporal.Worker.create({
         connection,
@@ -65,7 +78,11 @@ export async function serveTasks(options: Options): Promise<void> {
         activities: { [TASK_TYPE]: run },
         // `Context.current()` is in another package, which Covey may not find from where it is installed.
         interceptors: {
-          activity: [(context) => ({ inbound: { execute: (input, next) => next({ ...input, args: [context, ...input.args] }) } })],
+          activity: [
+            (context) => ({
+              inbound: { execute: (input, next) => next({ ...input, args: [context, ...input.args] }) },
+            }),
+          ],
         },
         tuner: {
           activityTaskSlotSupplier: slots.supplierFor(queue),
@@ -85,7 +102,8 @@ export async function serveTasks(options: Options): Promise<void> {
   server.onAway = (error) => log(error ? `${error.message} Waiting for it.` : "The Temporal server is back.");
   const own = { queue: workerQueue(taskQueue, server.identity), pollers: 2, signal: serving.signal };
   receive<ToWorker>(server, own, (message) => runner.onMessage(message));
-  for (const queue of queues.keys()) receive(server, { queue: pingQueue(queue), pollers: 1, signal: draining.signal }, () => null);
+  for (const queue of queues.keys())
+    receive(server, { queue: pingQueue(queue), pollers: 1, signal: draining.signal }, () => null);
   const running = workers.map((worker) => worker.run().finally(() => draining.abort(new TaskAborted("leaving"))));
   onAbort(draining.signal, () => {
     for (const worker of workers) if (worker.getState() === "RUNNING") worker.shutdown();

@@ -36,8 +36,7 @@ export interface Activity {
 }
 
 export type ActivityOutcome =
-  | { result: unknown }
-  | { failure: "cancelled" | "never started" | "terminated" | "failed"; message: string };
+  { result: unknown } | { failure: "cancelled" | "never started" | "terminated" | "failed"; message: string };
 
 export interface ActivityState {
   runId: string;
@@ -180,10 +179,17 @@ export class Server {
   }
 
   /** Waits for the queue's next activity. */
-  async take(queue: string, signal: AbortSignal): Promise<{ input: unknown; finish(result: unknown): Promise<unknown> }> {
+  async take(
+    queue: string,
+    signal: AbortSignal,
+  ): Promise<{ input: unknown; finish(result: unknown): Promise<unknown> }> {
     const request = { ...this.#from, taskQueue: { name: queue } };
     for (;;) {
-      const { taskToken, input } = await this.#retrying((api) => api.pollActivityTaskQueue(request), signal, LONG_POLL_MS);
+      const { taskToken, input } = await this.#retrying(
+        (api) => api.pollActivityTaskQueue(request),
+        signal,
+        LONG_POLL_MS,
+      );
       if (!taskToken?.length) continue;
       const finish = (result: unknown) =>
         this.#retrying(

@@ -38,7 +38,8 @@ export class Slots {
     const count = (change: number) => this.#taken.set(queue, (this.#taken.get(queue) ?? 0) + change);
     count(1);
     try {
-      while (this.#running >= this.size && !signal.aborted) await once(this.#changes, "change", { signal }).catch(() => {});
+      while (this.#running >= this.size && !signal.aborted)
+        await once(this.#changes, "change", { signal }).catch(() => {});
       signal.throwIfAborted();
       this.#running++;
       try {

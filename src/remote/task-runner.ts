@@ -59,7 +59,9 @@ export class TaskRunner {
     }
     const began = Date.now();
     try {
-      const result = await this.#attempt(repository, context, envelope, () => log(`${name}: started in ${repository.url}.`));
+      const result = await this.#attempt(repository, context, envelope, () =>
+        log(`${name}: started in ${repository.url}.`),
+      );
       if (isTooLarge({ result })) throw new Error(`Its result has more than ${megabytes(MAX_PAYLOAD_BYTES)}.`);
       log(`${name}: ended after ${duration(Date.now() - began)}.`);
       return { result };
@@ -117,7 +119,10 @@ export class TaskRunner {
     try {
       return await untilAborted(working, lifetime.signal);
     } finally {
-      await waitAtMost(CLEAN_UP_MS, working.catch(() => {}));
+      await waitAtMost(
+        CLEAN_UP_MS,
+        working.catch(() => {}),
+      );
       clearInterval(heartbeats);
       this.#attempts.delete(entry);
       lifetime.abort(new Error("The attempt has ended."));

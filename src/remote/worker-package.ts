@@ -10,7 +10,10 @@ export async function loadWorkerPackage(): Promise<WorkerPackage> {
   try {
     return await import("@temporalio/worker");
   } catch (error) {
-    const problem = codeOf(error) === "ERR_MODULE_NOT_FOUND" ? "is not installed" : `cannot be loaded (${oneLine(messageOf(error), 200)})`;
+    const problem =
+      codeOf(error) === "ERR_MODULE_NOT_FOUND"
+        ? "is not installed"
+        : `cannot be loaded (${oneLine(messageOf(error), 200)})`;
     const wanted = `@temporalio/worker@${manifest.devDependencies["@temporalio/worker"]}`;
     throw new Error(
       `A worker needs the package @temporalio/worker, which ${problem}. Install it beside Covey: npm install --global ${wanted}, without --global if Covey is installed in a project.`,

@@ -112,6 +112,7 @@ export class WorkerWatch {
       if (state.worker) task.onLost();
       task.notify(`${problem}. The task waits for up to ${roughDuration(limit())}. ${advice}`);
     }
-    if (isDue()) task.giveUp(new Error(`${problem}, so the task was withdrawn after ${roughDuration(limit())}. ${advice}`));
+    if (isDue())
+      task.giveUp(new Error(`${problem}, so the task was withdrawn after ${roughDuration(limit())}. ${advice}`));
   }
 }

@@ -1,6 +1,5 @@
 // Wires a worker: its settings, a warm clone of each repository, and the transport that brings their tasks.
 import { join } from "node:path";
-import { untilAborted } from "../base/async.ts";
 import { Processes } from "../process/processes.ts";
 import { repositoryKey } from "../remote/queues.ts";
 import { installRuntime, serveTasks } from "../remote/serve-tasks.ts";
@@ -32,14 +31,15 @@ export async function runWorker(runtime: Runtime, { urls, flags, ...options }: W
   try {
     const repositories: ServedRepository[] = [];
     for (const url of new Map(urls.map((each) => [repositoryKey(each), each])).values()) {
-      const clone = await untilAborted(WarmClone.open(url, runtime), options.drain);
+      const clone = await WarmClone.open(url, runtime, options.drain);
       repositories.push({ url: clone.repository, run: (attempt) => runTurn(attempt, { runtime, clone, flags }) });
     }
     installRuntime(temporal, options.log);
     const redact = (text: string) => services.secrets.redactError(text);
     await serveTasks({ server, temporal, repositories, redact, ...options });
   } catch (error) {
-    if (error !== options.drain.reason) throw error;
+    // A signal may have cut a clone short.
+    if (!options.drain.aborted) throw error;
   } finally {
     await server.close();
   }

@@ -1,6 +1,6 @@
 // Installs from the registry, so `npm test` leaves this out. Run it with `npm run test:install`.
 import { execFile } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, readFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, inject, test } from "vitest";
@@ -60,6 +60,13 @@ test("npm start installs and builds a fresh clone, and its packed tarball works 
     "commander",
   );
   await expectToWork(join(prefix, "bin/covey"));
+
+  const w = await createWorld();
+  const worker = () => w.start(["worker", "--repo", join(root, "no-such.git")], { command: join(prefix, "bin/covey") }).ended;
+  expect((await worker()).stderr).toContain("@temporalio/worker, which is not installed");
+  mkdirSync(join(prefix, "lib/node_modules/@temporalio"));
+  symlinkSync(join(clone, "node_modules/@temporalio/worker"), join(prefix, "lib/node_modules/@temporalio/worker"));
+  expect((await worker()).stderr).toContain("no-such.git");
 });
 
 async function installFromGit(...flags) {

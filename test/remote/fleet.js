@@ -30,9 +30,17 @@ export function startWorker(settings, run, { slots = 4, urls = [REPOSITORY], env
   const [drain, leave, log] = [new AbortController(), new AbortController(), lines()];
   const repositories = urls.map((url) => ({ url, run }));
   const signals = { drain: drain.signal, leave: leave.signal };
-  const ended = serveTasks({ server, temporal, repositories, slots, log: log.add, redact: String, ...signals }).finally(() => server.close());
+  const ended = serveTasks({ server, temporal, repositories, slots, log: log.add, redact: String, ...signals }).finally(
+    () => server.close(),
+  );
   onTestFinished(() => Promise.allSettled([leave.abort(), ended]));
-  return { log, ended, ready: Promise.race([log.has(/^Ready/), ended]), drain: () => drain.abort(), leave: () => leave.abort() };
+  return {
+    log,
+    ended,
+    ready: Promise.race([log.has(/^Ready/), ended]),
+    drain: () => drain.abort(),
+    leave: () => leave.abort(),
+  };
 }
 
 let tasks = 0;

@@ -47,14 +47,18 @@ describe("tasks", () => {
     const session = await openSession(temporal.remote);
     const tickets = Array.from({ length: 70 }, (_, index) => index);
     const onCall = async (number) => number;
-    const results = tickets.map((ticket) => session.start({ ticket, onCall, repository: ticket % 2 ? REPOSITORY : OTHER }).result);
+    const results = tickets.map(
+      (ticket) => session.start({ ticket, onCall, repository: ticket % 2 ? REPOSITORY : OTHER }).result,
+    );
     expect(await Promise.all(results)).toEqual(tickets);
     expect(most).toBe(3);
   });
 
   test("an error on the worker, or a result that is too large, fails the task without another attempt", async () => {
     let runs = 0;
-    startWorker(temporal.remote, async ({ ticket }) => (++runs && ticket ? "x".repeat(3e6) : Promise.reject(new Error("No disk."))));
+    startWorker(temporal.remote, async ({ ticket }) =>
+      ++runs && ticket ? "x".repeat(3e6) : Promise.reject(new Error("No disk.")),
+    );
     const session = await openSession(temporal.remote);
     await expect(session.start().result).rejects.toThrow(/failed on the worker.*No disk/);
     await expect(session.start({ ticket: 1 }).result).rejects.toThrow("more than 1 MB");
@@ -69,8 +73,12 @@ describe("tasks", () => {
       await server.start({ id, type: TASK_TYPE, queue, input, timeouts: { attempt: 60_000 } }, server.closed);
       return (await server.outcome(id, server.closed)).result.failure;
     }
-    expect(await refusalOf("newer", { protocol: 99 })).toMatch(new RegExp(`version 99, .* protocol version ${PROTOCOL_VERSION}`));
-    expect(await refusalOf("stray", { protocol: PROTOCOL_VERSION, repository: OTHER })).toContain(`does not serve ${OTHER}`);
+    expect(await refusalOf("newer", { protocol: 99 })).toMatch(
+      new RegExp(`version 99, .* protocol version ${PROTOCOL_VERSION}`),
+    );
+    expect(await refusalOf("stray", { protocol: PROTOCOL_VERSION, repository: OTHER })).toContain(
+      `does not serve ${OTHER}`,
+    );
   });
 
   test("a cancel reaches a running task, which still calls and returns, and one that has not started", async () => {
@@ -140,8 +148,18 @@ describe("workers that come and go", () => {
     const [taken, finish] = [deferred(), deferred()];
     startWorker(temporal.remote, ({ attempt }) => finish.promise.then(() => attempt, taken.resolve()));
     await taken.promise;
-    const call = { kind: "call", id: "c", task: task.id, worker: "w", attempt: 1, execution: { runId, attempt: 1 }, call: "late" };
-    expect(await send(server, sessionQueue(temporal.remote.taskQueue, "s"), call, server.closed)).toEqual({ isReplaced: true });
+    const call = {
+      kind: "call",
+      id: "c",
+      task: task.id,
+      worker: "w",
+      attempt: 1,
+      execution: { runId, attempt: 1 },
+      call: "late",
+    };
+    expect(await send(server, sessionQueue(temporal.remote.taskQueue, "s"), call, server.closed)).toEqual({
+      isReplaced: true,
+    });
     await expect(frozen.finish({ result: "late" })).rejects.toThrow();
     finish.resolve();
     expect([await task.result, heard]).toEqual([2, []]);
@@ -192,7 +210,14 @@ describe("the server", () => {
     requireProgram("openssl");
     const { root } = scratch();
     const [certFile, keyFile] = [join(root, "cert.pem"), join(root, "key.pem")];
-    const subject = ["-subj", "/CN=temporal.test", "-addext", "subjectAltName=DNS:temporal.test", "-addext", "basicConstraints=CA:FALSE"];
+    const subject = [
+      "-subj",
+      "/CN=temporal.test",
+      "-addext",
+      "subjectAltName=DNS:temporal.test",
+      "-addext",
+      "basicConstraints=CA:FALSE",
+    ];
     const newKey = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", keyFile];
     execFileSync("openssl", ["req", "-x509", ...newKey, "-out", certFile, ...subject], { stdio: "ignore" });
     const cert = readFileSync(certFile);
@@ -200,10 +225,14 @@ describe("the server", () => {
     const proxy = createSecureServer({ cert, key: readFileSync(keyFile), ca: cert, requestCert: true });
     proxy.on("stream", (stream, headers) => {
       stream.on("error", () => {});
-      const refusal = { "content-type": "application/grpc", "grpc-status": 16, "grpc-message": `bad ${headers.authorization}` };
+      const refusal = {
+        "content-type": "application/grpc",
+        "grpc-status": 16,
+        "grpc-message": `bad ${headers.authorization}`,
+      };
       if (headers.authorization !== `Bearer ${key}`) return stream.respond(refusal, { endStream: true });
       const request = upstream.request({ ...headers, ":scheme": "http" }).on("error", () => {});
-      let trailers = {};
+      const trailers = {};
       request.on("trailers", (received) => Object.assign(trailers, received));
       request.on("response", (response) => {
         if (stream.destroyed) return;
@@ -233,7 +262,9 @@ describe("the server", () => {
     await expect(openSession(remote)).rejects.toThrow("wants an API key");
     const { caFile, certFile, ...rest } = remote.tls;
     await expect(openSession({ ...remote, tls: { certFile, ...rest } }, { env })).rejects.toThrow(/certificate/);
-    await expect(openSession({ ...remote, tls: { caFile, serverName: rest.serverName } }, { env })).rejects.toThrow("remote.tls");
+    await expect(openSession({ ...remote, tls: { caFile, serverName: rest.serverName } }, { env })).rejects.toThrow(
+      "remote.tls",
+    );
   });
 
   test("a key implies TLS, and goes in clear only to loopback", () => {
@@ -244,7 +275,9 @@ describe("the server", () => {
     expect(() => accessOf({ address, tls: false }, env)).toThrow("in clear");
     expect(() => accessOf({ address: "127.0.0.1.example.invalid", tls: false }, env)).toThrow("in clear");
     expect(() => accessOf({ address, apiKeyEnv: "MINE" }, env)).toThrow("MINE, which is not set");
-    expect(() => accessOf({ address, tls: { caFile: join(scratch().root, "none") } }, env)).toThrow("remote.tls.caFile");
+    expect(() => accessOf({ address, tls: { caFile: join(scratch().root, "none") } }, env)).toThrow(
+      "remote.tls.caFile",
+    );
   });
 });
 
@@ -252,7 +285,12 @@ test("every way to write a repository's URL names the same queue", () => {
   const hub = join(scratch().root, "hub.git");
   mkdirSync(hub);
   const groups = [
-    [REPOSITORY, "https://me:pw@GIT.example.invalid:443/team/app/", "git@git.example.invalid:team/app.git", "ssh://git@git.example.invalid:22/team/app.git/"],
+    [
+      REPOSITORY,
+      "https://me:pw@GIT.example.invalid:443/team/app/",
+      "git@git.example.invalid:team/app.git",
+      "ssh://git@git.example.invalid:22/team/app.git/",
+    ],
     [hub, `${hub}/`, `file://${hub}`, relative(".", hub), hub.slice(0, -4)],
     [OTHER],
     ["https://git.example.invalid:8443/team/app"],

@@ -1,0 +1,102 @@
+// The built `covey worker`, as a process.
+import { execFileSync } from "node:child_process";
+import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { expect, test } from "vitest";
+import manifest from "../../package.json" with { type: "json" };
+import { deferred } from "../../src/base/async.ts";
+import { createRepositoryWorld } from "../support/repository.js";
+import { after, bash, delegate, hang, task } from "../support/script.js";
+import { freePort, sharedTemporal } from "../support/temporal.js";
+import { createWorld } from "../support/world.js";
+
+const temporal = sharedTemporal();
+
+async function worldWithHub(child, { env, remote } = {}) {
+  const script = { main: [delegate(task("a", { isolation: "remote" }))], a: child };
+  const w = await createRepositoryWorld({ script, env, files: { "README.md": "hello\n" } });
+  const hub = join(w.root, "hub.git");
+  execFileSync("git", ["clone", "-q", "--bare", w.cwd, hub], { env: w.env });
+  w.configure({ subagents: { background: false }, remote: { ...temporal.remote, ...remote } });
+  const job = () => w.run(undefined, { settings: JSON.stringify({ remote: { gitRemote: hub } }) });
+  const worker = (options) => w.start(["worker", "--repo", hub], options);
+  return { w, hub, job, worker };
+}
+
+test("a worker ignores its directory's settings, hides its key from the agent, and drains on SIGTERM", async () => {
+  const [asked, drains] = [deferred(), deferred()];
+  const key = "dummy-temporal-key-77";
+  const { w, job, worker } = await worldWithHub(
+    [after(() => drains.promise.finally(asked.resolve()), bash('echo "key=$FLEET_PASS" > seen.txt'))],
+    { env: { FLEET_PASS: key }, remote: { apiKeyEnv: "FLEET_PASS", tls: false } },
+  );
+  const cwd = join(w.root, "elsewhere");
+  w.write(join(cwd, ".covey/settings.json"), "not JSON");
+  const { child, printed, ended } = worker({ cwd });
+  const done = job();
+  await Promise.race([asked.promise, ended, done]);
+  child.kill("SIGTERM");
+  await printed("Draining");
+  drains.resolve();
+  await done;
+  expect(w.read("seen.txt")).toBe("key=\n");
+  const { code, stderr } = await ended;
+  expect(stderr).toMatch(/Ready: .* 4 slots.*attempt 1: started.*Draining.*attempt 1: ended.*Stopped/s);
+  expect([code, stderr.includes(key)]).toEqual([0, false]);
+});
+
+test("a second SIGTERM gives the running task to another worker", async () => {
+  const asked = deferred();
+  let calls = 0;
+  const { w, job, worker } = await worldWithHub([() => (calls++ ? bash("echo once >> seen.txt") : hang(asked.resolve()))]);
+  const first = worker();
+  const done = job();
+  await Promise.race([asked.promise, first.ended, done]);
+  worker();
+  first.child.kill("SIGTERM");
+  await first.printed("Draining");
+  first.child.kill("SIGTERM");
+  expect(await first.ended).toMatchObject({ code: 130, stderr: expect.stringContaining("given up for another worker") });
+  await done;
+  expect(w.read("seen.txt")).toBe("once\n");
+});
+
+test("a worker that waits for its server ends on SIGTERM", async () => {
+  const { worker } = await worldWithHub([], { remote: { address: `127.0.0.1:${await freePort()}` } });
+  const { child, printed, ended } = worker();
+  await printed("Waiting for it");
+  child.kill("SIGTERM");
+  expect((await ended).code).toBe(0);
+});
+
+test("bad flags are refused", async () => {
+  const w = await createWorld();
+  expect(await w.cli("worker")).toMatchObject({ code: 2, stderr: expect.stringContaining("--repo") });
+  expect(await w.cli("worker", "--repo", w.cwd, "--slots", "0")).toMatchObject({ code: 2, stderr: expect.stringContaining("--slots") });
+});
+
+test("without the worker's package, a worker says how to install it, and the client still works", async () => {
+  const w = await createWorld({ settings: { remote: { ...temporal.remote, gitRemote: "origin" } } });
+  const installed = join(w.root, "installed");
+  for (const path of ["dist", "package.json"]) cpSync(path, join(installed, path), { recursive: true });
+  for (const name of Object.keys(manifest.dependencies)) {
+    mkdirSync(join(installed, "node_modules", name, ".."), { recursive: true });
+    symlinkSync(resolve("node_modules", name), join(installed, "node_modules", name));
+  }
+  const command = join(installed, "dist/covey.js");
+  const [worker, doctor] = await Promise.all([["worker", "--repo", w.cwd], ["doctor"]].map((args) => w.start(args, { command }).ended));
+  expect(worker).toMatchObject({ code: 1, stderr: expect.stringMatching(/not installed.*npm install --global @temporalio\/worker@1/) });
+  expect(doctor.stdout).toMatch(/Remote +ok +The Temporal server at .* takes tasks/);
+});
+
+test("neither the command nor the library loads Temporal's packages when it starts", () => {
+  const loaded = new Set(["dist/covey.js", "dist/library.js"].map((path) => resolve(path)));
+  // The command's entry loads its first chunk with a dynamic import.
+  for (const name of readdirSync("dist/command")) if (name.startsWith("command-")) loaded.add(resolve("dist/command", name));
+  for (const file of loaded)
+    for (const [, path] of readFileSync(file, "utf8").matchAll(/(?:\bfrom|\bimport)"((?:\.\.?\/|@temporalio)[^"]+)"/g)) {
+      expect(path).not.toContain("temporal");
+      loaded.add(resolve(file, "..", path));
+    }
+  expect(loaded.size).toBeGreaterThan(3);
+});
