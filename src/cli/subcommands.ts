@@ -80,7 +80,8 @@ export function addSubcommands(program: Command, exitWith: (code: number) => voi
   program
     .command("demo")
     .description("watch three coders change a scratch repository; needs no key")
-    .action(async () => exitWith(await (await import("./demo/demo.ts")).demo()));
+    .option("--remote", "run the coders on two workers, through a Temporal dev server")
+    .action(async (options) => exitWith(await (await import("./demo/demo.ts")).demo(options)));
 }
 
 function addWorkflow(parent: Command, flags: () => Flags, exitWith: (code: number) => void): void {

@@ -1,14 +1,12 @@
 import { createHash } from "node:crypto";
 import { mkdirSync } from "node:fs";
-import { chmod, lstat, readdir, readFile, rm, rmdir, unlink, writeFile } from "node:fs/promises";
+import { chmod, lstat, readdir, readFile, rmdir, unlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { processesIn } from "../process/process-scan.ts";
-import type { Services } from "../runtime/services.ts";
 import type { Lease } from "../store/lease.ts";
 import { statsAt } from "../workspace/disk.ts";
 import { onDisk, parentFolders, type RawPath, toRaw } from "../workspace/git/raw-path.ts";
 import type { Locks } from "../workspace/locks.ts";
-import { pythonFolderOf } from "../workspace/pool/dependencies/share-places.ts";
 
 const DEPENDENCY_FOLDER = /^(.*?\/)??(node_modules|\.?venv)(?=\/|$)/s;
 /** What running the code writes among its dependencies. */
@@ -30,7 +28,6 @@ export class CheckoutFolder {
   readonly #fingerprints: string;
 
   private constructor(
-    private readonly services: Services,
     private readonly folder: string,
     private readonly lease: Lease,
   ) {
@@ -42,34 +39,21 @@ export class CheckoutFolder {
   }
 
   /** Takes the first free folder, which is the likeliest to be warm. A crash frees its folder. */
-  static claim(services: Services, parent: string, locks: Locks): CheckoutFolder {
+  static claim(parent: string, locks: Locks): CheckoutFolder {
     for (let number = 1; ; number++) {
       const lease = locks.tryAcquire(`checkout ${number}`);
       if (!lease) continue;
-      const folder = new CheckoutFolder(services, join(parent, String(number)), lease);
+      const folder = new CheckoutFolder(join(parent, String(number)), lease);
       // An earlier task's process could write into the next one's files.
       if (processesIn(folder.root).length === 0) return folder;
       lease.release();
     }
   }
 
-  /** Removes the last task's repositories, and the worktrees that its children had. */
   async removeRepositories(): Promise<void> {
-    const { folders, worktrees } = this.services.store;
-    const repository = join(this.root, ".git");
-    for (const { id, patch } of [...worktrees.present(), ...worktrees.archived()].filter(
-      (record) => record.repository === repository,
-    )) {
-      worktrees.update(id, { state: "removed", archive: undefined });
-      await rm(patch, { force: true });
-    }
-    for (const { root } of folders.all().filter((folder) => folder.repository === repository)) {
-      for (const path of [root, `${root}.annex`, pythonFolderOf(root)]) await remove(toRaw(path));
-      folders.remove(root);
-    }
     if (statsAt(this.folder, "files")?.isDirectory()) await chmod(this.root, 0o700);
     else await remove(toRaw(this.root));
-    for (const path of [repository, this.gitDir, this.scratch, `${this.index}.lock`]) await remove(toRaw(path));
+    for (const path of [join(this.root, ".git"), this.gitDir, this.scratch, `${this.index}.lock`]) await remove(toRaw(path));
     mkdirSync(this.root, { recursive: true });
   }
 

@@ -62,7 +62,7 @@ export class WarmClone {
   async checkOut(parcel: ParcelRef, signal: AbortSignal, flags: SetupFlags = {}): Promise<TaskCheckout> {
     checkParcel(parcel);
     await this.#refresh(signal).catch(() => signal.throwIfAborted());
-    const folder = CheckoutFolder.claim(this.services, this.folder, this.#locks);
+    const folder = CheckoutFolder.claim(this.folder, this.#locks);
     const remoteFor = (git: Git) => new GitRemote(git, this.urls, this.services.secrets);
     return TaskCheckout.open(
       { services: this.services, folder, clone: this.#gitDir, remoteFor, parcel, flags },

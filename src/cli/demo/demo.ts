@@ -19,8 +19,9 @@ import { Git } from "../../workspace/git/git.ts";
 import { gitVersion } from "../../workspace/git/repository.ts";
 import { EXIT_CODES } from "../exit-codes.ts";
 import { StopSignalHandler } from "../stop-signals.ts";
+import type { Fleet } from "./fleet.ts";
 import { buildProject } from "./project.ts";
-import { CHECK, PROMPT, RENAME, scriptedModel } from "./script.ts";
+import { CHECK, type Pause, PROMPT, RENAME, scriptedModel } from "./script.ts";
 
 /** Slow enough for a person to follow. */
 const PACE_MS = 1000;
@@ -46,17 +47,19 @@ the merged result.`;
  * Runs `covey demo` and returns the exit code. It uses a temporary user directory, and none of the user's keys or
  * settings.
  */
-export async function demo(): Promise<number> {
+export async function demo({ remote = false } = {}): Promise<number> {
   await gitVersion(tmpdir(), process.env).catch((error) => {
     throw new Error(`The demo needs worktrees, but ${messageOf(error)}.`);
   });
+  const fleet = remote ? await import("./fleet.ts") : null;
+  await fleet?.checkNeeds();
   const root = realpathSync(mkdtempSync(join(tmpdir(), "covey-demo-")));
   const env = { PATH: [dirname(process.execPath), process.env.PATH].join(delimiter), HOME: root };
   const git = Git.discoverFrom(join(root, "shop"), env);
   await buildProject(git);
   printLine(`${INTRODUCTION} It is in ${git.root}\n\n> ${PROMPT}\n`);
 
-  const result = await runScript(git.root, env);
+  const result = await runScript(git.root, env, fleet && ((pause) => fleet.startFleet(git, env, pause)));
   if (!result || result.status === "interrupted") return EXIT_CODES.interrupted;
   const { error, agents } = result;
   if (error) throw new Error(error);
@@ -82,7 +85,7 @@ To try it on your own code, run: covey`);
   return EXIT_CODES.done;
 }
 
-async function runScript(cwd: string, env: Environment): Promise<RunResult | undefined> {
+async function runScript(cwd: string, env: Environment, startFleet: ((pause: Pause) => Promise<Fleet>) | null): Promise<RunResult | undefined> {
   const isWatched = hasTerminal();
   const renamed = deferred();
   const log: string[] = [];
@@ -97,17 +100,18 @@ async function runScript(cwd: string, env: Environment): Promise<RunResult | und
     if (isWatched) await sleep(PACE_MS, undefined, { signal });
   }
 
+  const fleet = await startFleet?.(pause);
   const runtime = await Runtime.open({
     env,
     extensions: { builtIn: { delegation } },
-    models: (ref) => scriptedModel(ref, pause),
+    models: (ref) => scriptedModel(ref, pause, fleet ? "remote" : "worktree"),
   });
   try {
     const launcher = new InProcessLauncher(runtime, { onEvent });
-    return await (isWatched ? runInTerminal : runInPrintMode)(launcher, { cwd, settings: JSON.stringify(SETTINGS) });
+    return await (isWatched ? runInTerminal : runInPrintMode)(launcher, { cwd, settings: JSON.stringify({ ...SETTINGS, remote: fleet?.remote }) });
   } finally {
     for (const line of log) printLine(line);
-    await runtime.close();
+    await runtime.close().finally(() => fleet?.stop());
   }
 }
 

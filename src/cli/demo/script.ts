@@ -1,5 +1,5 @@
 // The model's scripted replies, which are the only simulated part of the demo.
-import type { Message, ReplyPart } from "../../model/messages.ts";
+import type { ReplyPart } from "../../model/messages.ts";
 import type { Model } from "../../model/model.ts";
 import { testOf } from "./project.ts";
 
@@ -11,7 +11,7 @@ type Call = [tool: string, input: object];
 /**
  * `waitsForRename` delays the reply until the renaming coder has ended, so that the CSV export always merges second.
  */
-type Step = { calls: Call[] } | { answer: string; waitsForRename?: true };
+export type Step = { calls: Call[] } | { answer: string; waitsForRename?: true };
 
 const calls = (...all: Call[]): Step => ({ calls: all });
 const read = (path: string): Call => ["read", { path }];
@@ -71,28 +71,30 @@ const CODERS: { title: string; prompt: string; steps: Step[] }[] = [
   },
 ];
 
-const tasks = CODERS.map(({ title, prompt }) => ({ title, prompt, role: "coder", isolation: "worktree" }));
-const MAIN: Step[] = [calls(["agent", { tasks }]), { answer: "All three have reported." }];
+export type Isolation = "worktree" | "remote";
+export type Pause = (waitsForRename: boolean, signal: AbortSignal) => Promise<void>;
 
-function nextStep(messages: readonly Message[]): Step {
-  const brief = messages[0]?.role === "user" ? messages[0].text : "";
-  const steps = CODERS.find(({ prompt }) => brief.includes(prompt))?.steps ?? MAIN;
+function mainSteps(isolation: Isolation): Step[] {
+  const tasks = CODERS.map(({ title, prompt }) => ({ title, prompt, role: "coder", isolation }));
+  return [calls(["agent", { tasks }]), { answer: "All three have reported." }];
+}
+
+/** `brief` is the text of the first user message. */
+export function nextStep(brief: string, messages: readonly { role: string }[], isolation: Isolation): Step {
+  const steps = CODERS.find(({ prompt }) => brief.includes(prompt))?.steps ?? mainSteps(isolation);
   const step = steps[messages.filter(({ role }) => role === "assistant").length];
   if (!step) throw new Error("The demo's script has no reply to this.");
   return step;
 }
 
-export function scriptedModel(
-  ref: string,
-  pause: (waitsForRename: boolean, signal: AbortSignal) => Promise<void>,
-): Model {
+export function scriptedModel(ref: string, pause: Pause, isolation: Isolation): Model {
   return {
     ref,
     contextWindow: 200_000,
     maxOutputTokens: 4096,
     costOf: () => 0,
     async call({ messages, signal }) {
-      const step = nextStep(messages);
+      const step = nextStep(messages[0]?.role === "user" ? messages[0].text : "", messages, isolation);
       await pause("waitsForRename" in step, signal);
       const toPart = ([name, input]: Call, index: number): ReplyPart => ({
         type: "call",

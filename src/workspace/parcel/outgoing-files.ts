@@ -37,7 +37,7 @@ export async function commitOutgoing(
   const shared = changes.filter((change) => !isPrivate(change));
   const secret = new Set([
     ...(await secretChangesAmong(objects, shared, services.secrets)),
-    ...(await unfilteredAmong(shared, checkout.git, worktree)),
+    ...(await unfilteredAmong(shared, checkout.git, worktree, tree)),
   ]);
   const withheld = [...changes.filter(isPrivate), ...secret];
   const asPublished = withheld.map(({ path, before }) => [path, before] as const);
@@ -83,16 +83,22 @@ async function ignoredAmong(git: Git, paths: readonly RawPath[]): Promise<Set<Ra
 }
 
 /** The files whose filter an agent has switched off, so that git may have stored their clear text. */
-async function unfilteredAmong(changes: readonly TreeChange[], checkout: Git, { folder }: Worktree) {
+async function unfilteredAmong(changes: readonly TreeChange[], checkout: Git, { folder }: Worktree, tree: string) {
   const drivers = (await folder.filterDrivers()).filter((name) => name !== "lfs");
   if (drivers.length === 0) return [];
   const written = changes.filter(({ after }) => after);
   const paths = written.map(({ path }) => path);
-  const [wanted, applied] = await Promise.all([filtersOf(checkout, paths), filtersOf(folder.git, paths)]);
+  const [wanted, applied] = await Promise.all([filtersOf(checkout, paths), filtersIn(folder.git, tree, paths)]);
   return written.filter(
     ({ path }) => drivers.includes(wanted.get(path) ?? "") && applied.get(path) !== wanted.get(path),
   );
 }
+
+const filtersIn = (git: Git, tree: string, paths: readonly RawPath[]) =>
+  git.withScratchIndex(async (scratch) => {
+    await scratch.run(["read-tree", tree]);
+    return filtersOf(scratch, paths, "--cached");
+  });
 
 async function describeMissingContent({ folder, objects }: Worktree, tree: string): Promise<string[]> {
   const entries = splitNul(await objects.run(["ls-tree", "-r", "-z", tree])).map((line) => ({
@@ -100,7 +106,7 @@ async function describeMissingContent({ folder, objects }: Worktree, tree: strin
     path: line.slice(line.indexOf("\t") + 1),
   }));
   const hasAttributes = entries.some(({ path }) => path.endsWith(".gitattributes"));
-  const filters = await filtersOf(folder.git, hasAttributes ? entries.map(({ path }) => path) : []);
+  const filters = hasAttributes ? await filtersIn(folder.git, tree, entries.map(({ path }) => path)) : new Map();
   const filtered = entries.filter(({ path }) => filters.has(path));
   const submodules = entries.filter(({ isSubmodule }) => isSubmodule);
   return [
