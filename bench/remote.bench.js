@@ -54,7 +54,7 @@ async function startWorker(place, name, remote, model) {
   for (const stream of [child.stdout, child.stderr])
     stream.on("data", (text) => {
       log = (log + text).slice(-2000);
-      if (/Serving/i.test(log)) ready.open();
+      if (/Ready: /.test(log)) ready.open();
     });
   await Promise.race([ready.before()(), once(child, "exit")]);
   expect(child.exitCode, log).toBe(null);

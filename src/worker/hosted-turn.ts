@@ -23,6 +23,9 @@ import { TaskMail } from "./task-mail.ts";
 import { directoryIn } from "./turn-input.ts";
 import type { UpdateSender } from "./update-sender.ts";
 
+/** A command that ignores the request to end is killed after this, so that a stop takes less than a second. */
+const STOP_GRACE_MS = 500;
+
 interface TurnParts {
   /** The id for the session and its process scope. */
   id: string;
@@ -72,7 +75,11 @@ export class HostedTurn implements Hosting {
       },
     );
     const { tree, budgets, preloadKey } = this.#parts;
-    const stop = () => void tree.stop(input.agent, "It was stopped.").catch((error) => tree.fail(error));
+    let killing: NodeJS.Timeout | undefined;
+    function stop(): void {
+      tree.stop(input.agent, "It was stopped.").catch((error) => tree.fail(error));
+      killing = setTimeout(() => session.killProcesses(), STOP_GRACE_MS);
+    }
     try {
       await preloadKey(tree.main.spec.driver.model);
       signal.throwIfAborted();
@@ -84,6 +91,7 @@ export class HostedTurn implements Hosting {
       return { ...this.#ending(), spent: budgets.allowance?.spent };
     } finally {
       signal.removeEventListener("abort", stop);
+      clearTimeout(killing);
       await session.close();
     }
   }

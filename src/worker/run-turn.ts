@@ -39,7 +39,7 @@ export async function runTurn(
   let store: Store | undefined;
   try {
     cleanUps.unshift(claimTask(home, id));
-    const checkout = await clone.checkOut(attempt.ticket.parcel, signal);
+    const checkout = await clone.checkOut(attempt.ticket.parcel, signal, flags);
     cleanUps.unshift(() => checkout.release());
     const input = parseTurnInput(checkout.note);
     if (attempt.attempt > 1) input.allowance = emptied(input.allowance);
