@@ -81,8 +81,8 @@ export class RemoteDriver implements Driver {
     if (!allowance.binds) return allowance.release({ isSpent: false });
     const task = { id: `${session}/${agent}/${number}`, repository, parcel, worktree: worktree.id, allowance: first };
     store.transaction(() => {
-      const base = state.saved.thread;
-      state.save({ finished: undefined, task: { ...task, ...FRESH_ATTEMPT, base, attempt: 1, held: {} } });
+      const [base, hasMail] = [state.saved.thread, input.mail.some(({ letter }) => letter.kind !== "notice")];
+      state.save({ finished: undefined, task: { ...task, ...FRESH_ATTEMPT, base, hasMail, attempt: 1, held: {} } });
       allowance.store();
     });
   }

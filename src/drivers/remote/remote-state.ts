@@ -25,6 +25,8 @@ export interface StoredTask {
   base: Thread | null;
   /** The parcel's allowance. Its `null`s hold for every attempt. */
   allowance: Allowance;
+  /** Whether the parcel holds mail that wakes an agent. */
+  hasMail: boolean;
   attempt: number;
   /** Set once that attempt has been heard from. */
   worker?: string;

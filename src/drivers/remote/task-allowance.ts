@@ -1,4 +1,5 @@
 import { Mutex } from "../../base/async.ts";
+import { totalTokens } from "../../base/usage.ts";
 import type { Allowance } from "../../remote/turn.ts";
 import type { Amount } from "../../store/reservations.ts";
 import type { Store } from "../../store/store.ts";
@@ -123,10 +124,13 @@ export class TaskAllowance {
     }
   }
 
-  /** Counts calls whose usage is unknown, at their worst case. */
-  chargeUnreported(amount: Amount): void {
-    const { store, session } = this.services;
-    if (amount.tokens === 0 && amount.costUsd === 0) return;
+  /** `spent` includes the worst case of each call whose usage is unknown, which is counted here. */
+  chargeUnreported(spent: Amount): void {
+    const { store, session, state } = this.services;
+    const { used } = state.task;
+    const tokens = spent.tokens - totalTokens(used);
+    if (tokens <= 0) return;
+    const amount = { tokens, costUsd: Math.max(0, spent.costUsd - used.costUsd) };
     for (const budget of this.#holds.keys()) {
       store.reservations.add(session, budget.account, amount);
       budget.charge(amount);

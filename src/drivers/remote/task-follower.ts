@@ -168,13 +168,16 @@ export class TaskFollower {
       return this.#endedBy(secrets.redact(oneLine(result.failure, MAX_NOTE_LENGTH)));
     }
     const note = await (await link.files()).receive(worktree, parcel, result.parcel, this.#over.signal);
-    const { outcome: told, updates, unreported, isSuspended } = checked(turnOutput, note);
+    const { outcome: told, updates, spent, isSuspended } = checked(turnOutput, note);
     const { isBlocked, ...end } = secrets.redactValue(told);
     // `AgentRunner` decides that an answer is blocked, as for any child.
     const outcome: Outcome = isBlocked && blockedOutcome(end.answer) ? { ...end, note: null } : end;
     record.take(updates, allowance);
+    // Its mail would wake it again, for ever.
+    if (outcome.state === "done" && outcome.note === null && state.task.hasMail && state.task.read.length === 0)
+      Object.assign(outcome, { state: "failed", note: "Its worker answered without reading its mail." });
     store.transaction(() => {
-      if (unreported) allowance.chargeUnreported(unreported);
+      if (spent) allowance.chargeUnreported(spent);
       allowance.refund();
       state.save({ task: undefined, finished: outcome.state === "done" ? outcome : undefined });
     });

@@ -117,7 +117,7 @@ export const turnOutput = z.object({
   outcome: z.object({ state: z.enum(["done", "failed", "stopped"]), answer: z.string(), note: z.string().nullable(), isBlocked: z.boolean().optional() }),
   isSuspended: z.boolean(),
   updates: z.array(update),
-  unreported: z.object({ tokens: money, costUsd: money }).optional(),
+  spent: z.object({ tokens: money, costUsd: money }).optional(),
 });
 
 export function checked<Shape>(schema: z.ZodType<Shape>, value: unknown): Shape {

@@ -115,7 +115,7 @@ test("a budget that is set later takes the task back, and sends it on with an al
   const { w, task, ended, session } = await start();
   expect(task.input.allowance).toEqual({ tokens: null, costUsd: null });
   await task.report(...begins(task.input), replies("So far."));
-  await session.command("/budget $5");
+  await session.command("/budget usd 5");
   await task.cancelled;
   await task.finish("", STOPPED);
   const next = await w.nextTask();

@@ -42,8 +42,11 @@ test("a role's attempts are each remote, and the judge is local", async () => {
 });
 
 test("a workflow's step can be remote", async () => {
-  const script = 'return await agent("<<a>> Go.", { isolation: "remote" });';
-  const w = await createRemoteWorld({ script: { main: [call("workflow", { script })], a: [bash("echo $WHERE > seen")] } });
+  const script = 'export const meta = { name: "job", description: "A job" };\nawait agent("<<a>> Go.", { isolation: "remote" });';
+  const w = await createRemoteWorld({
+    settings: { extensions: { workflow: { enabled: "always" } } },
+    script: { main: [call("workflow", { action: "start", script })], a: [bash("echo $WHERE > seen")] },
+  });
   await w.run();
   expect(w.read("seen")).toBe("east\n");
 });
@@ -100,20 +103,22 @@ test("most of a budget is usable, running out suspends, and recovery repeats not
   expect(w.read("log")).toBe("0\n1\n2\n3\n4\n5\n6\n7\n");
 });
 
-test("the session needs no key for the model of a remote child", async () => {
+test("the worker resolves the model, and must read the mail", async () => {
   const w = await createRemoteWorld({ isManual: true, script: { main: [delegate(remote("a", { model: "far/big" }))] } });
   const ended = w.run();
   const { input, finish } = await w.nextTask();
   expect(input.spec.driver).toMatchObject({ kind: "model", model: "far/big" });
   await finish("Done.");
-  await ended;
+  expect((await ended).agents[0].note).toContain("without reading its mail");
 });
 
 test("what cannot be remote is refused before anything starts", async () => {
   const cases = [{ model: "acp/claude" }, { context: "fork" }, { team: "crew", name: "ann" }];
   const main = cases.map((rest) => delegate(remote("a", rest)));
   const w = await createRemoteWorld({ isManual: true, script: { main } });
-  await w.run();
+  const session = await w.open();
+  await session.command("/peers create crew");
+  await session.run(GO);
   const results = w.model.of("main").flatMap((request) => request.results);
   expect(results).toEqual([/external agent/, /cannot take your conversation/, /cannot be remote/].map((text) => expect.stringMatching(text)));
   expect(w.tasks.size).toBe(0);
