@@ -104,7 +104,7 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
     onChange(agent) {
       // The group is notified first, so that it has recorded a member's failure before any listener sees the event.
       groupWatchers.get(agent.parent ?? "")?.();
-      if (agent.endedAt !== null) link.onEnded(agent);
+      link.onChange(agent);
       emit({ type: "agent", ...statusOf(agent) });
     },
   });

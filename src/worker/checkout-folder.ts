@@ -53,7 +53,8 @@ export class CheckoutFolder {
   async removeRepositories(): Promise<void> {
     if (statsAt(this.folder, "files")?.isDirectory()) await chmod(this.root, 0o700);
     else await remove(toRaw(this.root));
-    for (const path of [join(this.root, ".git"), this.gitDir, this.scratch, `${this.index}.lock`]) await remove(toRaw(path));
+    for (const path of [join(this.root, ".git"), this.gitDir, this.scratch, `${this.index}.lock`])
+      await remove(toRaw(path));
     mkdirSync(this.root, { recursive: true });
   }
 

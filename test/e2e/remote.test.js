@@ -29,7 +29,9 @@ async function createFleet(a, settings) {
 test("a message, an approval, a budget and a stop reach a child on a worker", async () => {
   const gate = createGate();
   const rules = [{ command: "mkdir", decision: "ask" }];
-  const w = await createFleet([gate.before(bash("mkdir made; touch made/it")), hang], { permissions: { mode: "auto", rules } });
+  const w = await createFleet([gate.before(bash("mkdir made; touch made/it")), hang], {
+    permissions: { mode: "auto", rules },
+  });
   w.startWorker("east");
   const requests = [];
   const approve = async (request) => requests.push(request) && "once";
@@ -84,3 +86,14 @@ test("another worker takes over from a frozen one, which lands nothing when it w
   expect((await job.ended).code).toBe(0);
   expect([w.read("log"), w.timesHeard()]).toEqual(["west\n", 1]);
 }, 120_000);
+
+test("stopping an agent that a crash has interrupted cancels its task", async () => {
+  const w = await createFleet([hang]);
+  w.startWorker("east");
+  const first = w.start(["-p", GO]);
+  const { closed } = await w.model.asked("a");
+  await first.crash();
+  const session = await w.open({ resume: true });
+  await session.command("/agents stop all");
+  await closed;
+});

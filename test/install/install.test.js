@@ -62,7 +62,8 @@ test("npm start installs and builds a fresh clone, and its packed tarball works 
   await expectToWork(join(prefix, "bin/covey"));
 
   const w = await createWorld();
-  const worker = () => w.start(["worker", "--repo", join(root, "no-such.git")], { command: join(prefix, "bin/covey") }).ended;
+  const worker = () =>
+    w.start(["worker", "--repo", join(root, "no-such.git")], { command: join(prefix, "bin/covey") }).ended;
   expect((await worker()).stderr).toContain("@temporalio/worker, which is not installed");
   mkdirSync(join(prefix, "lib/node_modules/@temporalio"));
   symlinkSync(join(clone, "node_modules/@temporalio/worker"), join(prefix, "lib/node_modules/@temporalio/worker"));

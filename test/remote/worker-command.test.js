@@ -48,7 +48,9 @@ test("a worker ignores its directory's settings, hides its key from the agent, a
 test("a second SIGTERM gives the running task to another worker", async () => {
   const asked = deferred();
   let calls = 0;
-  const { w, job, worker } = await worldWithHub([() => (calls++ ? bash("echo once >> seen.txt") : hang(asked.resolve()))]);
+  const { w, job, worker } = await worldWithHub([
+    () => (calls++ ? bash("echo once >> seen.txt") : hang(asked.resolve())),
+  ]);
   const first = worker();
   const done = job();
   await Promise.race([asked.promise, first.ended, done]);
@@ -56,7 +58,10 @@ test("a second SIGTERM gives the running task to another worker", async () => {
   first.child.kill("SIGTERM");
   await first.printed("Draining");
   first.child.kill("SIGTERM");
-  expect(await first.ended).toMatchObject({ code: 130, stderr: expect.stringContaining("given up for another worker") });
+  expect(await first.ended).toMatchObject({
+    code: 130,
+    stderr: expect.stringContaining("given up for another worker"),
+  });
   await done;
   expect(w.read("seen.txt")).toBe("once\n");
 });
@@ -72,7 +77,10 @@ test("a worker that waits for its server ends on SIGTERM", async () => {
 test("bad flags are refused", async () => {
   const w = await createWorld();
   expect(await w.cli("worker")).toMatchObject({ code: 2, stderr: expect.stringContaining("--repo") });
-  expect(await w.cli("worker", "--repo", w.cwd, "--slots", "0")).toMatchObject({ code: 2, stderr: expect.stringContaining("--slots") });
+  expect(await w.cli("worker", "--repo", w.cwd, "--slots", "0")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("--slots"),
+  });
 });
 
 test("without the worker's package, a worker says how to install it, and the client still works", async () => {
@@ -84,17 +92,25 @@ test("without the worker's package, a worker says how to install it, and the cli
     symlinkSync(resolve("node_modules", name), join(installed, "node_modules", name));
   }
   const command = join(installed, "dist/covey.js");
-  const [worker, doctor] = await Promise.all([["worker", "--repo", w.cwd], ["doctor"]].map((args) => w.start(args, { command }).ended));
-  expect(worker).toMatchObject({ code: 1, stderr: expect.stringMatching(/not installed.*npm install --global @temporalio\/worker@1/) });
+  const [worker, doctor] = await Promise.all(
+    [["worker", "--repo", w.cwd], ["doctor"]].map((args) => w.start(args, { command }).ended),
+  );
+  expect(worker).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/not installed.*npm install --global @temporalio\/worker@1/),
+  });
   expect(doctor.stdout).toMatch(/Remote +ok +The Temporal server at .* takes tasks/);
 });
 
 test("neither the command nor the library loads Temporal's packages when it starts", () => {
   const loaded = new Set(["dist/covey.js", "dist/library.js"].map((path) => resolve(path)));
   // The command's entry loads its first chunk with a dynamic import.
-  for (const name of readdirSync("dist/command")) if (name.startsWith("command-")) loaded.add(resolve("dist/command", name));
+  for (const name of readdirSync("dist/command"))
+    if (name.startsWith("command-")) loaded.add(resolve("dist/command", name));
   for (const file of loaded)
-    for (const [, path] of readFileSync(file, "utf8").matchAll(/(?:\bfrom|\bimport)"((?:\.\.?\/|@temporalio)[^"]+)"/g)) {
+    for (const [, path] of readFileSync(file, "utf8").matchAll(
+      /(?:\bfrom|\bimport)"((?:\.\.?\/|@temporalio)[^"]+)"/g,
+    )) {
       expect(path).not.toContain("temporal");
       loaded.add(resolve(file, "..", path));
     }

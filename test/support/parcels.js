@@ -52,5 +52,19 @@ export async function createParcels({ before = "", workerSettings, workerEnv, ..
 
   const refs = () => sh("git for-each-ref --format='%(refname)' refs/covey", hub).split("\n").filter(Boolean);
   const hubHolds = (text) => sh(`git cat-file --batch-all-objects --batch | grep -ac '${text}' || true`, hub) !== "0";
-  return { ...place, local: place.files, openLocal: place.open, hub, runtime, files, filesFor, open, send, checkOut, turn, refs, hubHolds };
+  return {
+    ...place,
+    local: place.files,
+    openLocal: place.open,
+    hub,
+    runtime,
+    files,
+    filesFor,
+    open,
+    send,
+    checkOut,
+    turn,
+    refs,
+    hubHolds,
+  };
 }

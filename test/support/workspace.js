@@ -109,7 +109,22 @@ export async function createWorkspace({
 
   const kept = () => workspace.keptWorktreesIn(cwd);
   const listed = async () => (await kept()).list();
-  return { ...place, workspace, store, secrets, warnings, env, run, open, merge, keep, passDays, sweepAfter, kept, listed };
+  return {
+    ...place,
+    workspace,
+    store,
+    secrets,
+    warnings,
+    env,
+    run,
+    open,
+    merge,
+    keep,
+    passDays,
+    sweepAfter,
+    kept,
+    listed,
+  };
 }
 
 /** A reviewer who gives that answer, and remembers what it was asked. */

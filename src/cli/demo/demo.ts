@@ -85,7 +85,11 @@ To try it on your own code, run: covey`);
   return EXIT_CODES.done;
 }
 
-async function runScript(cwd: string, env: Environment, startFleet: ((pause: Pause) => Promise<Fleet>) | null): Promise<RunResult | undefined> {
+async function runScript(
+  cwd: string,
+  env: Environment,
+  startFleet: ((pause: Pause) => Promise<Fleet>) | null,
+): Promise<RunResult | undefined> {
   const isWatched = hasTerminal();
   const renamed = deferred();
   const log: string[] = [];
@@ -108,7 +112,10 @@ async function runScript(cwd: string, env: Environment, startFleet: ((pause: Pau
   });
   try {
     const launcher = new InProcessLauncher(runtime, { onEvent });
-    return await (isWatched ? runInTerminal : runInPrintMode)(launcher, { cwd, settings: JSON.stringify({ ...SETTINGS, remote: fleet?.remote }) });
+    return await (isWatched ? runInTerminal : runInPrintMode)(launcher, {
+      cwd,
+      settings: JSON.stringify({ ...SETTINGS, remote: fleet?.remote }),
+    });
   } finally {
     for (const line of log) printLine(line);
     await runtime.close().finally(() => fleet?.stop());

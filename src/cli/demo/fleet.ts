@@ -26,7 +26,9 @@ export interface Fleet {
 
 export async function checkNeeds(): Promise<void> {
   if (spawnSync("temporal", ["--version"]).error)
-    throw new Error('This demo needs the "temporal" program on the PATH. Install the Temporal CLI, version 1.7 or later.');
+    throw new Error(
+      'This demo needs the "temporal" program on the PATH. Install the Temporal CLI, version 1.7 or later.',
+    );
   await loadWorkerPackage();
 }
 

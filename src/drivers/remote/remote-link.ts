@@ -3,7 +3,7 @@ import type { RemoteFiles } from "../../environment/remote-files.ts";
 import type { Environment } from "../../process/processes.ts";
 import type { Dispatcher } from "../../remote/transport.ts";
 import type { RemoteSettings } from "../../settings/remote.ts";
-import type { AgentRecord } from "../../store/agents.ts";
+import { type AgentRecord, isInterrupted } from "../../store/agents.ts";
 import type { Store } from "../../store/store.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
 import { RemoteState } from "./remote-state.ts";
@@ -65,8 +65,19 @@ export class RemoteLink {
     );
   }
 
+  /** Cancels the task of an agent that was halted before its driver had joined that. */
+  onChange(agent: AgentRecord): void {
+    if (agent.endedAt !== null) this.#onEnded(agent);
+    if (!isInterrupted(agent) || agent.spec.driver.kind !== "remote") return;
+    const state = new RemoteState(this.services.store, agent.id);
+    const { task } = state.saved;
+    if (!task || task.isCancelled || task.isLost) return;
+    this.cancel(task.id);
+    state.saveTask({ isCancelled: true });
+  }
+
   /** Ends what is left of the agent's remote work. Its interrupted descendants have ended with it, and without an event. */
-  onEnded(agent: AgentRecord): void {
+  #onEnded(agent: AgentRecord): void {
     const { store, settings } = this.services;
     const below = settings.gitRemote ? store.agents.descendantsOf(agent.id) : [];
     for (const { id, spec, endedAt } of [agent, ...below]) {

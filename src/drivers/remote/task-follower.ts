@@ -5,6 +5,7 @@ import { totalTokens, type Usage } from "../../base/usage.ts";
 import type { Outcome } from "../../store/agents.ts";
 import type { LiveAgent } from "../../tree/lifecycle.ts";
 import { Halt } from "../../tree/node.ts";
+import type { ParcelRef } from "../../workspace/parcel/parcel.ts";
 import type { Worktree } from "../../workspace/worktree/worktree.ts";
 import { blockedOutcome } from "../blocked.ts";
 import type { Turn } from "../driver.ts";
@@ -17,6 +18,10 @@ import { checked, turnOutput, turnResult, workerCall } from "./worker-input.ts";
 
 /** How long a stopped agent waits for its work. With the clean-up that follows, a stop takes under two seconds. */
 const STOP_GRACE_MS = 1500;
+/** Nobody waits for a suspension, and its result frees the allowance. */
+const SUSPENSION_GRACE_MS = 3000;
+/** The waits before a result is fetched again, as the git remote may be away for a moment. */
+const FETCH_WAITS_MS = [1000, 4000];
 const MAX_NOTE_LENGTH = 2000;
 
 interface FollowerParts extends Turn {
@@ -48,7 +53,10 @@ export class TaskFollower {
     const { signal, allowance, state } = this.parts;
     const { id } = state.task;
     const stop = () => {
-      this.#grace = setTimeout(() => this.#over.abort(signal.reason), STOP_GRACE_MS);
+      this.#grace = setTimeout(
+        () => this.#over.abort(signal.reason),
+        this.#isSuspended ? SUSPENSION_GRACE_MS : STOP_GRACE_MS,
+      );
       this.#cancel(id);
     };
     const checkBudget = () => void (allowance.binds || this.#cancel(id));
@@ -153,11 +161,11 @@ export class TaskFollower {
   }
 
   async #finish(result: ReturnType<typeof turnResult.parse>): Promise<Outcome | null> {
-    const { state, record, allowance, worktree, signal, hooks, isJoined } = this.parts;
-    const { store, link, secrets } = this.services;
+    const { state, record, allowance, signal, hooks, isJoined } = this.parts;
+    const { store, secrets } = this.services;
     this.#switchTo(result.attempt);
     this.#attempt?.replaced.abort();
-    const { parcel, isCancelled } = state.task;
+    const { isCancelled } = state.task;
     if ("failure" in result) {
       store.transaction(() => {
         if (result.usage) this.#addUnheardUsage(result.usage);
@@ -167,7 +175,7 @@ export class TaskFollower {
       if (isCancelled && !signal.aborted && !hooks.stopReason) return null;
       return this.#endedBy(secrets.redact(oneLine(result.failure, MAX_NOTE_LENGTH)));
     }
-    const note = await (await link.files()).receive(worktree, parcel, result.parcel, this.#over.signal);
+    const note = await this.#receive(result.parcel);
     const { outcome: told, updates, spent, isSuspended } = checked(turnOutput, note);
     const { isBlocked, ...end } = secrets.redactValue(told);
     // `AgentRunner` decides that an answer is blocked, as for any child.
@@ -189,6 +197,21 @@ export class TaskFollower {
     return { ...outcome, state: "failed", note: `It stopped on its worker. ${outcome.note ?? ""}`.trim() };
   }
 
+  /** Puts the work into the worktree, and resolves with the parcel's note. */
+  async #receive(result: ParcelRef, waits = FETCH_WAITS_MS): Promise<unknown> {
+    const { link, clock } = this.services;
+    const { worktree, state } = this.parts;
+    const { signal } = this.#over;
+    try {
+      return await (await link.files()).receive(worktree, state.task.parcel, result, signal);
+    } catch (error) {
+      const [wait, ...later] = waits;
+      if (wait === undefined || signal.aborted) throw error;
+      await clock.sleep(wait, signal);
+      return this.#receive(result, later);
+    }
+  }
+
   #addUnheardUsage(total: Usage): void {
     const { state, record, allowance, agent } = this.parts;
     const { used } = state.task;
@@ -206,7 +229,6 @@ export class TaskFollower {
     const { state, allowance, signal, hooks, isJoined } = this.parts;
     const { task } = state.saved;
     if (!task) throw error;
-    const isSuspended = signal.reason instanceof Halt && signal.reason.how.interruptedAs !== undefined;
     if (error instanceof NoResult) {
       const neverStarted = !task.worker && task.attempt === 1 && !isJoined;
       this.services.store.transaction(() => {
@@ -214,10 +236,19 @@ export class TaskFollower {
         state.saveTask({ isLost: true, held: {} });
       });
       if (task.isCancelled && !signal.aborted && !hooks.stopReason) return null;
-    } else if (!isSuspended) state.saveTask({ isLost: true, held: {} });
+    } else if (!this.#isSuspended) {
+      state.saveTask({ isLost: true, held: {} });
+      if (signal.aborted && task.worker)
+        this.parts.worktree.note("Its worker did not return its last turn's changes in time.");
+    }
     // After a suspension the task stays stored, and recovery takes the result that came too late.
     if (!task.isCancelled) this.#cancel(task.id);
     return this.#endedBy(messageOf(error));
+  }
+
+  get #isSuspended(): boolean {
+    const { reason } = this.parts.signal;
+    return reason instanceof Halt && reason.how.interruptedAs !== undefined;
   }
 
   #endedBy(failure: string): Outcome {

@@ -70,7 +70,7 @@ export class WorkerCalls {
         ? this.#approve(call.params, key, signal)
         : call.name === "ask"
           ? this.#ask(call.params, key, signal)
-          : this.#beforeCall(call.params, key));
+          : allowance.whileWaiting(() => this.#beforeCall(call.params, key)));
     this.parts.signal.throwIfAborted();
     return keep(() => {
       if (call.name === "allowance") allowance.store();

@@ -114,7 +114,12 @@ export const turnResult = z.union([
 ]);
 
 export const turnOutput = z.object({
-  outcome: z.object({ state: z.enum(["done", "failed", "stopped"]), answer: z.string(), note: z.string().nullable(), isBlocked: z.boolean().optional() }),
+  outcome: z.object({
+    state: z.enum(["done", "failed", "stopped"]),
+    answer: z.string(),
+    note: z.string().nullable(),
+    isBlocked: z.boolean().optional(),
+  }),
   isSuspended: z.boolean(),
   updates: z.array(update),
   spent: z.object({ tokens: money, costUsd: money }).optional(),

@@ -106,7 +106,13 @@ async function describeMissingContent({ folder, objects }: Worktree, tree: strin
     path: line.slice(line.indexOf("\t") + 1),
   }));
   const hasAttributes = entries.some(({ path }) => path.endsWith(".gitattributes"));
-  const filters = hasAttributes ? await filtersIn(folder.git, tree, entries.map(({ path }) => path)) : new Map();
+  const filters = hasAttributes
+    ? await filtersIn(
+        folder.git,
+        tree,
+        entries.map(({ path }) => path),
+      )
+    : new Map();
   const filtered = entries.filter(({ path }) => filters.has(path));
   const submodules = entries.filter(({ isSubmodule }) => isSubmodule);
   return [

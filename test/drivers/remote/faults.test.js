@@ -59,8 +59,17 @@ test("a worker cannot speak for another agent, offer a rule or claim a merge", a
   const forged = [{ type: "merge" }, { type: "notice", agent: tree.main.id, text: "Forged.", url: "http://x.test" }];
   await task.report(...begins({ mail }), ...forged.map((event) => ({ kind: "event", event })));
   expect(store.inbox.hasPending(tree.main.id, "notice")).toBe(true);
-  expect(w.events.filter(({ type }) => type === "merge" || type === "notice")).toEqual([{ type: "notice", agent: id, text: "Forged." }]);
-  const request = { id: "1", tool: "bash", input: {}, reason: "it asks", agent: { id: tree.main.id }, prefixes: ["rm"] };
+  expect(w.events.filter(({ type }) => type === "merge" || type === "notice")).toEqual([
+    { type: "notice", agent: id, text: "Forged." },
+  ]);
+  const request = {
+    id: "1",
+    tool: "bash",
+    input: {},
+    reason: "it asks",
+    agent: { id: tree.main.id },
+    prefixes: ["rm"],
+  };
   expect(await task.call("approve", { key: "1", request })).toBe("deny");
   expect(requests).toMatchObject([{ agent: { id }, reason: "on the worker east, it asks" }]);
   expect(requests[0].prefixes).toBeUndefined();

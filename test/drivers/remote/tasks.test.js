@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { totalTokens } from "../../../src/base/usage.ts";
 import { createRemoteWorld, remote } from "../../support/remote-world.js";
 import { createRepositoryWorld } from "../../support/repository.js";
-import { bash, call, delegate, GO, message, say, task } from "../../support/script.js";
+import { after, bash, call, delegate, GO, message, say, task } from "../../support/script.js";
 import { createWorld } from "../../support/world.js";
 
 const report = (w) => w.model.of("main").at(-1).news;
@@ -12,7 +12,9 @@ test("a remote child's work is merged, shown and undone as a local child's", asy
   const w = await createRemoteWorld({ script: { main: [delegate(remote("a"))], a: [bash("echo $WHERE > seen")] } });
   const session = await w.open();
   const { agents } = await session.run(GO);
-  expect(agents).toMatchObject([{ state: "done", toolCalls: 1, filesChanged: ["seen"], worktree: { outcome: "merged" } }]);
+  expect(agents).toMatchObject([
+    { state: "done", toolCalls: 1, filesChanged: ["seen"], worktree: { outcome: "merged" } },
+  ]);
   expect(totalTokens(agents[0].usage)).toBeGreaterThan(0);
   const own = w.events.filter(({ agent, type }) => agent === agents[0].id && type !== "text").map(({ type }) => type);
   expect(own).toEqual(expect.arrayContaining(["tool_call", "tool_result", "message", "merge"]));
@@ -42,7 +44,8 @@ test("a role's attempts are each remote, and the judge is local", async () => {
 });
 
 test("a workflow's step can be remote", async () => {
-  const script = 'export const meta = { name: "job", description: "A job" };\nawait agent("<<a>> Go.", { isolation: "remote" });';
+  const script =
+    'export const meta = { name: "job", description: "A job" };\nawait agent("<<a>> Go.", { isolation: "remote" });';
   const w = await createRemoteWorld({
     settings: { extensions: { workflow: { enabled: "always" } } },
     script: { main: [call("workflow", { action: "start", script })], a: [bash("echo $WHERE > seen")] },
@@ -88,12 +91,18 @@ test("the session's hooks judge its calls, and with nobody there an approval is 
     script: { main: [delegate(remote("a"))], a: [bash("touch forbidden"), bash("mkdir x"), bash("touch fine")] },
   });
   const { refused } = await w.run();
-  expect(refused.map(({ reason }) => reason)).toEqual([expect.stringContaining("Never"), expect.stringContaining("nobody")]);
+  expect(refused.map(({ reason }) => reason)).toEqual([
+    expect.stringContaining("Never"),
+    expect.stringContaining("nobody"),
+  ]);
   expect(w.files()).toEqual({ fine: "" });
 });
 
 test("most of a budget is usable, running out suspends, and recovery repeats nothing", async () => {
-  const steps = Array.from({ length: 8 }, (_, at) => ({ ...bash(`echo ${at} >> log`), usage: { input: 9000, output: 1000 } }));
+  const steps = Array.from({ length: 8 }, (_, at) => ({
+    ...bash(`echo ${at} >> log`),
+    usage: { input: 9000, output: 1000 },
+  }));
   const w = await createRemoteWorld({ script: { main: [delegate(remote("a"))], a: steps } });
   const { usage, agents } = await w.run(GO, { budget: { tokens: 60_000 } });
   expect(agents[0].state).toBe("stopped");
@@ -104,7 +113,10 @@ test("most of a budget is usable, running out suspends, and recovery repeats not
 });
 
 test("the worker resolves the model, and must read the mail", async () => {
-  const w = await createRemoteWorld({ isManual: true, script: { main: [delegate(remote("a", { model: "far/big" }))] } });
+  const w = await createRemoteWorld({
+    isManual: true,
+    script: { main: [delegate(remote("a", { model: "far/big" }))] },
+  });
   const ended = w.run();
   const { input, finish } = await w.nextTask();
   expect(input.spec.driver).toMatchObject({ kind: "model", model: "far/big" });
@@ -120,7 +132,9 @@ test("what cannot be remote is refused before anything starts", async () => {
   await session.command("/peers create crew");
   await session.run(GO);
   const results = w.model.of("main").flatMap((request) => request.results);
-  expect(results).toEqual([/external agent/, /cannot take your conversation/, /cannot be remote/].map((text) => expect.stringMatching(text)));
+  expect(results).toEqual(
+    [/external agent/, /cannot take your conversation/, /cannot be remote/].map((text) => expect.stringMatching(text)),
+  );
   expect(w.tasks.size).toBe(0);
 });
 
@@ -132,7 +146,43 @@ test("without a git remote, the model is not offered remote, and is told of the 
 });
 
 test("where no worktree can be made, a remote task does not run here", async () => {
-  const w = await createWorld({ settings: { remote: { gitRemote: "origin" } }, script: { main: [delegate(remote("a"))] } });
+  const w = await createWorld({
+    settings: { remote: { gitRemote: "origin" } },
+    script: { main: [delegate(remote("a"))] },
+  });
   expect((await w.run()).agents).toEqual([]);
   expect(report(w)).toContain("A remote task needs a worktree");
+});
+
+test("a conflict goes back to the worker, and a file outside the task's files is not merged", async () => {
+  const w = await createRemoteWorld({
+    files: { a: "old\n" },
+    script: {
+      main: [delegate(remote("a"), remote("b", { files: ["b"] }))],
+      a: [
+        bash("echo theirs > a"),
+        after(() => w.write("a", "mine\n"), say("First.")),
+        bash("grep -c '<<<<' a; echo both > a"),
+      ],
+      b: [bash("touch stray")],
+    },
+  });
+  await w.run();
+  expect([w.model.of("a")[3].results[0], w.files()]).toEqual([expect.stringMatching(/^1/), { a: "both\n" }]);
+});
+
+test("a workflow's own budget binds its remote steps", async () => {
+  const script =
+    'export const meta = { name: "job", description: "A job" };\nawait agent("<<a>> Go.", { isolation: "remote" });';
+  const w = await createRemoteWorld({
+    settings: { extensions: { workflow: { enabled: "always", budget: { tokens: 30_000 } } } },
+    script: {
+      main: [call("workflow", { action: "start", script })],
+      a: ({ step }) => ({ ...bash(`echo ${step}`), usage: { input: 4000, output: 1000 } }),
+    },
+  });
+  const [group] = (await w.run()).agents;
+  expect(group).toMatchObject({ state: "stopped", note: expect.stringContaining("budget is spent") });
+  expect(w.model.of("a").length).toBeGreaterThan(2);
+  expect(w.model.of("a").length).toBeLessThanOrEqual(6);
 });

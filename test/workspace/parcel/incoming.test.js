@@ -5,7 +5,9 @@ import { filesIn } from "../../support/repository.js";
 const SECRET = "Zq8fK2mW9xT4vB7nR1cY";
 
 test("modes, links, odd names and deletions come back, and receiving again changes nothing", async () => {
-  const p = await createParcels({ files: { "gone.txt": "x\n", "run.sh": "x\n", "dir/a": "a\n", ".gitignore": "*.log\n" } });
+  const p = await createParcels({
+    files: { "gone.txt": "x\n", "run.sh": "x\n", "dir/a": "a\n", ".gitignore": "*.log\n" },
+  });
   const { worktree, sent, result } = await p.turn(`rm -r gone.txt dir; chmod +x run.sh; ln -s run.sh dir; echo x > x.log
     echo odd > $'-a "b"\\n:é'; mkdir node_modules; echo x > node_modules/x; git add run.sh; git commit -qm Mine`);
   const expected = { ".gitignore": "*.log\n", "run.sh": "+x x\n", dir: "-> run.sh", '-a "b"\n:é': "odd\n" };
@@ -21,15 +23,18 @@ test("modes, links, odd names and deletions come back, and receiving again chang
 test.each([
   ["file", "echo worker > private.txt"],
   ["folder", "mkdir private.txt; echo worker > private.txt/a"],
-])("a new %s where the user's own file lies is a conflict, which does not show the worker that file", async (_, command) => {
-  const p = await createParcels();
-  p.sh("echo PRIVATE > private.txt");
-  const { worktree } = await p.turn(command);
-  expect((await p.merge(worktree)).kind).toBe("send back");
-  await p.turn(command, worktree);
-  await p.merge(worktree);
-  expect([p.local(), p.hubHolds("PRIVATE")]).toEqual([{ "private.txt": "PRIVATE\n" }, false]);
-});
+])(
+  "a new %s where the user's own file lies is a conflict, which does not show the worker that file",
+  async (_, command) => {
+    const p = await createParcels();
+    p.sh("echo PRIVATE > private.txt");
+    const { worktree } = await p.turn(command);
+    expect((await p.merge(worktree)).kind).toBe("send back");
+    await p.turn(command, worktree);
+    await p.merge(worktree);
+    expect([p.local(), p.hubHolds("PRIVATE")]).toEqual([{ "private.txt": "PRIVATE\n" }, false]);
+  },
+);
 
 test("an edit of a file that stayed behind is merged with the user's version", async () => {
   const p = await createParcels({ files: { "a.txt": "1\n2\n3\n4\n5\n" } });
@@ -66,7 +71,10 @@ test("a result with another hash, a foreign ref or a path into .git is refused",
 });
 
 test("a remote child's worktree gets no dependencies, included files or setup", async () => {
-  const p = await createParcels({ files: { ".gitignore": "*\n!.gitignore\n" }, worktree: { setup: "touch set-up", include: ["local"] } });
+  const p = await createParcels({
+    files: { ".gitignore": "*\n!.gitignore\n" },
+    worktree: { setup: "touch set-up", include: ["local"] },
+  });
   p.sh("mkdir node_modules; touch node_modules/x local");
   expect(Object.keys(filesIn((await p.open()).cwd))).toEqual([".gitignore"]);
 });

@@ -5,7 +5,13 @@ const SECRET = "Zq8fK2mW9xT4vB7nR1cY";
 
 test("tracked files and agents' files travel, but not the user's other files, secrets or unpushed history", async () => {
   const p = await createParcels({
-    files: { ".gitignore": "*.log\n", "a.txt": "one\n", "config.js": "none\n", ".env.production": "MODE=1\n", "app/.env": "A=1\n" },
+    files: {
+      ".gitignore": "*.log\n",
+      "a.txt": "one\n",
+      "config.js": "none\n",
+      ".env.production": "MODE=1\n",
+      "app/.env": "A=1\n",
+    },
   });
   await p.merge(await p.openLocal("echo made > made.txt; echo IGNORED > made.log; git add -f made.log"));
   p.sh(`echo HISTORY > old.txt; git add old.txt; git commit -qm Unpushed; git rm -q old.txt; git commit -qm Again
@@ -57,7 +63,9 @@ test("Covey's pushes run no hook, take no tag along, and leave no ref or FETCH_H
 
 test("children that start together share their files and a few pushes", async () => {
   const p = await createParcels({ files: { "a.txt": "one\n" } });
-  p.sh("echo two > a.txt; printf '#!/bin/sh\necho >> pushes\n' > $HOOK; chmod +x $HOOK", p.cwd, { HOOK: `${p.hub}/hooks/pre-receive` });
+  p.sh("echo two > a.txt; printf '#!/bin/sh\necho >> pushes\n' > $HOOK; chmod +x $HOOK", p.cwd, {
+    HOOK: `${p.hub}/hooks/pre-receive`,
+  });
   const worktree = await p.open();
   const agents = Array.from({ length: 12 }, (_, at) => `a${at}`);
   const sent = await Promise.all(agents.map((agent) => p.send(worktree, { agent }, agent)));
@@ -130,7 +138,10 @@ test("a checked-out submodule travels as files, and a sparse, shallow checkout a
       git submodule add -q ../lib in/lib; git commit -qm Submodule`,
   });
   p.sh("git rev-parse HEAD > .git/shallow; git sparse-checkout set in; echo PRIVATE > in/lib/private.txt");
-  const { seen, worktree } = await p.turn("echo more >> in/lib/l.txt; echo more >> in/a.txt", await p.open({ cwd: `${p.cwd}/in` }));
+  const { seen, worktree } = await p.turn(
+    "echo more >> in/lib/l.txt; echo more >> in/a.txt",
+    await p.open({ cwd: `${p.cwd}/in` }),
+  );
   expect(Object.keys(seen).sort()).toEqual([".gitmodules", "in/a.txt", "in/lib/l.txt", "out/b.txt"]);
   await p.merge(worktree);
   expect(p.local()).toMatchObject({ "in/a.txt": "a\nmore\n", "in/lib/l.txt": "l\nmore\n" });
