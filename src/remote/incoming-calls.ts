@@ -26,9 +26,7 @@ export class IncomingCalls {
   async take(message: CallMessage): Promise<Answer | null> {
     const { id, task, worker, attempt, execution, call } = message;
     // Only the server knows that an attempt has timed out before its successor has called.
-    const state = await this.server.describe(task, this.signal);
-    const isCurrent =
-      state?.phase === "running" && state.runId === execution.runId && state.attempt === execution.attempt;
+    const isCurrent = await this.server.isCurrent(task, execution, this.signal);
     if (!isCurrent || attempt < this.attempt) return { isReplaced: true };
     if (attempt > this.attempt) this.withdrawAll();
     this.attempt = attempt;

@@ -9,6 +9,7 @@ import type { RemoteSettings } from "../settings/remote.ts";
 import { type Access, accessOf } from "./access.ts";
 import { explain, hasStatus, noStandaloneActivities, type ServerError, STATUS } from "./server-errors.ts";
 import { Connection } from "./temporal-client.ts";
+import type { Execution } from "./wire.ts";
 
 type Service = Connection["workflowService"];
 type StartRequest = Parameters<Service["startActivityExecution"]>[0];
@@ -24,7 +25,7 @@ const NAMESPACE_TRIES = 8;
 /** Values of the enums in Temporal's API. */
 const [REJECT_DUPLICATE, USE_EXISTING, RUNNING, SCHEDULED, SCHEDULE_TO_START] = [3, 2, 1, 1, 2];
 
-export interface Activity {
+interface Activity {
   id: string;
   type: string;
   queue: string;
@@ -38,9 +39,7 @@ export interface Activity {
 export type ActivityOutcome =
   { result: unknown } | { failure: "cancelled" | "never started" | "terminated" | "failed"; message: string };
 
-export interface ActivityState {
-  runId: string;
-  attempt: number;
+interface ActivityState extends Execution {
   phase: "queued" | "running" | "ended";
   /** The identity of the worker that took it last. */
   worker: string;
@@ -168,6 +167,12 @@ export class Server {
     if (!info) return null;
     const phase = info.status !== RUNNING ? "ended" : info.runState === SCHEDULED ? "queued" : "running";
     return { runId: info.runId ?? "", attempt: info.attempt ?? 1, phase, worker: info.lastWorkerIdentity ?? "" };
+  }
+
+  /** Whether that attempt is the one whose result the server waits for. */
+  async isCurrent(id: string, { runId, attempt }: Execution, signal: AbortSignal): Promise<boolean> {
+    const state = await this.describe(id, signal);
+    return state?.phase === "running" && state.runId === runId && state.attempt === attempt;
   }
 
   /** Does nothing if the activity is unknown, has ended or has been asked before. */

@@ -110,7 +110,9 @@ export class TaskRunner {
     });
     const heartbeats = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
     this.#attempts.add(entry);
-    const working = slots.use(taskQueue, waiting.signal, () => {
+    const working = slots.use(taskQueue, waiting.signal, async () => {
+      // A worker that was frozen may find a task in its open poll long after the server has offered it to another.
+      if (!(await server.isCurrent(id, from.execution, lifetime.signal))) throw new TaskAborted("replaced");
       onStart();
       const call = (call: unknown, signal?: AbortSignal) => calls.call(call, signal) as Promise<never>;
       const ticket = envelope.ticket as never;

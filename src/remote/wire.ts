@@ -17,14 +17,19 @@ export interface TaskEnvelope {
 
 export type TaskEnd = { result: unknown } | { failure: string } | { isCancelled: true };
 
+/** An attempt as the server knows it. */
+export interface Execution {
+  runId: string;
+  attempt: number;
+}
+
 export interface CallMessage {
   kind: "call";
   id: string;
   task: string;
   worker: string;
   attempt: number;
-  /** The attempt as the server knows it. */
-  execution: { runId: string; attempt: number };
+  execution: Execution;
   call: unknown;
 }
 

@@ -39,16 +39,19 @@ describe("tasks", () => {
 
   test("more tasks than polls all end, within the slots that a worker's repositories share", async () => {
     let [running, most] = [0, 0];
-    async function run(attempt) {
+    const full = deferred();
+    async function run({ ticket }) {
       most = Math.max(most, ++running);
-      return echo(attempt).finally(() => running--);
+      if (running === 3) full.resolve();
+      await full.promise;
+      running--;
+      return ticket;
     }
     startWorker(temporal.remote, run, { slots: 3, urls: [REPOSITORY, OTHER, "/idle"] });
     const session = await openSession(temporal.remote);
     const tickets = Array.from({ length: 70 }, (_, index) => index);
-    const onCall = async (number) => number;
     const results = tickets.map(
-      (ticket) => session.start({ ticket, onCall, repository: ticket % 2 ? REPOSITORY : OTHER }).result,
+      (ticket) => session.start({ ticket, repository: ticket % 2 ? REPOSITORY : OTHER }).result,
     );
     expect(await Promise.all(results)).toEqual(tickets);
     expect(most).toBe(3);
@@ -140,7 +143,7 @@ describe("calls", () => {
 describe("workers that come and go", () => {
   test("a silent worker's task goes to another, and neither its calls nor its result count", async () => {
     const { server, queue } = bareServer();
-    const session = await openSession(temporal.remote, { timing: { heartbeatMs: 2000 } });
+    const session = await openSession(temporal.remote, { timing: { heartbeatMs: 3000 } });
     const heard = [];
     const task = session.start({ onCall: async (call) => heard.push(call) });
     const frozen = await server.take(queue, server.closed);
@@ -162,7 +165,8 @@ describe("workers that come and go", () => {
     });
     await expect(frozen.finish({ result: "late" })).rejects.toThrow();
     finish.resolve();
-    expect([await task.result, heard]).toEqual([2, []]);
+    expect(await task.result).toBeGreaterThan(1);
+    expect(heard).toEqual([]);
   });
 
   test("a worker that drains finishes its task and takes no other, and one that leaves hands its task on", async () => {

@@ -47,10 +47,7 @@ test("a worker ignores its directory's settings, hides its key from the agent, a
 
 test("a second SIGTERM gives the running task to another worker", async () => {
   const asked = deferred();
-  let calls = 0;
-  const { w, job, worker } = await worldWithHub([
-    () => (calls++ ? bash("echo once >> seen.txt") : hang(asked.resolve())),
-  ]);
+  const { w, job, worker } = await worldWithHub([() => hang(asked.resolve()), bash("echo once >> seen.txt")]);
   const first = worker();
   const done = job();
   await Promise.race([asked.promise, first.ended, done]);
