@@ -3,6 +3,7 @@ import { join, resolve } from "node:path";
 import { Validator } from "@cfworker/json-schema";
 import { describe, expect, test } from "vitest";
 import { DEFAULT_SETTINGS } from "../../src/settings/schema.ts";
+import { requireProgram } from "../support/prerequisites.js";
 import { createRepositoryWorld } from "../support/repository.js";
 import { requireSandbox } from "../support/sandbox.js";
 import { unruly } from "../support/servers.js";
@@ -26,6 +27,15 @@ describe("the demo", () => {
     expect(w.sh("git rev-list --count HEAD; git diff --cached; node --test >/dev/null", shop)).toBe("1");
     expect(stdout).toContain(w.sh("git status --short", shop));
   });
+
+  test("runs its coders on two workers with --remote, and leaves no ref", async () => {
+    requireProgram("temporal");
+    const w = await createRepositoryWorld();
+    w.env.TMPDIR = w.root;
+    const { code, stdout } = await w.cli("demo", "--remote");
+    expect([code, stdout.match(/merged +check passed/g)?.length]).toEqual([0, 3]);
+    expect(w.sh("git -C covey-demo-*/shop.git for-each-ref refs/covey", w.root)).toBe("");
+  }, 90_000);
 
   test("is what npm start runs with no key and no terminal", async () => {
     const w = await createWorld({ settings: { model: undefined, providers: {} } });

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
@@ -8,6 +9,7 @@ import { filesIn } from "./repository.js";
 import { createWorkspace } from "./workspace.js";
 
 export const signal = new AbortController().signal;
+setMaxListeners(0, signal);
 
 /** A repository with a bare remote and a worker, but no agents and no server: the test makes the changes. */
 export async function createParcels({ before = "", workerSettings, workerEnv, ...options } = {}) {

@@ -1,10 +1,12 @@
 // Starts what `covey demo --remote` needs, all on loopback: a Temporal dev server, a git remote and two workers.
-import { spawn, spawnSync } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { appendFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { dirname, join } from "node:path";
 import { orAfter } from "../../base/async.ts";
+import { packagePath } from "../../base/package-path.ts";
+import { isOnPath } from "../../base/programs.ts";
 import { printLine } from "../../print/output.ts";
 import type { Environment } from "../../process/processes.ts";
 import { loadWorkerPackage } from "../../remote/worker-package.ts";
@@ -25,7 +27,7 @@ export interface Fleet {
 }
 
 export async function checkNeeds(): Promise<void> {
-  if (spawnSync("temporal", ["--version"]).error)
+  if (!isOnPath("temporal", process.env.PATH))
     throw new Error(
       'This demo needs the "temporal" program on the PATH. Install the Temporal CLI, version 1.7 or later.',
     );
@@ -80,7 +82,7 @@ export async function startFleet(project: Git, env: Environment, pause: Pause): 
     const settings = { model: "demo/script", providers, permissions: { mode: "auto" }, remote: { address } };
     mkdirSync(home);
     writeFileSync(join(home, "settings.json"), JSON.stringify(settings));
-    const command = [process.execPath, process.argv[1] ?? "", "worker", "--repo", gitRemote, "--slots", "2"];
+    const command = [process.execPath, packagePath("dist/covey.js"), "worker", "--repo", gitRemote, "--slots", "2"];
     return start(`worker-${name}`, command, /Ready: /, { COVEY_HOME: home });
   }
 

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../base/errors.ts";
 import type { Secrets } from "../../secrets/secrets.ts";
 import type { Git, GitOptions } from "../git/git.ts";
@@ -6,6 +7,10 @@ import { hideLogin, publicUrl } from "./remote-url.ts";
 
 const LIST_LIMIT_SECONDS = 30;
 const TRANSFER_LIMIT_SECONDS = 30 * 60;
+const RETRY_DELAYS_MS = [500, 2000];
+/** Failures that another try would not mend. */
+const LASTING =
+  /did not finish within|couldn't find remote ref|hook declined|Authentication failed|could not read \w+ for/;
 
 /** Git has no terminal. These keep it, SSH and credential managers from opening a window instead. */
 const NO_PROMPTS = { GIT_ASKPASS: "", SSH_ASKPASS_REQUIRE: "never", GCM_INTERACTIVE: "never" };
@@ -55,12 +60,13 @@ export class GitRemote {
   /** A refspec without a destination only adds objects. */
   async fetch(refspecs: readonly string[], flags: readonly string[], options: GitOptions): Promise<void> {
     const args = [...FETCH, "--refmap=", ...flags, "--", this.urls.fetch, ...refspecs];
-    await this.#run("fetch from", args, TRANSFER_LIMIT_SECONDS, options);
+    await withRetries(() => this.#run("fetch from", args, TRANSFER_LIMIT_SECONDS, options), options.signal);
   }
 
   async push(refspecs: readonly string[], signal?: AbortSignal): Promise<void> {
     const limit = refspecs.every((refspec) => refspec.startsWith(":")) ? LIST_LIMIT_SECONDS : TRANSFER_LIMIT_SECONDS;
-    await this.#run("push to", [...PUSH, "--", this.urls.push, ...new Set(refspecs)], limit, { signal });
+    const args = [...PUSH, "--", this.urls.push, ...new Set(refspecs)];
+    await withRetries(() => this.#run("push to", args, limit, { signal }), signal);
   }
 
   async #run(verb: string, args: string[], seconds: number, { signal, config = [] }: GitOptions): Promise<string> {
@@ -79,6 +85,19 @@ export class GitRemote {
       signal?.removeEventListener("abort", end);
     }
   }
+}
+
+/** A dropped connection, or a ref that another push has locked, must not cost a task its work. */
+async function withRetries(transfer: () => Promise<string>, signal?: AbortSignal): Promise<string> {
+  for (const delay of RETRY_DELAYS_MS) {
+    try {
+      return await transfer();
+    } catch (error) {
+      if (LASTING.test(messageOf(error))) throw error;
+      await sleep(delay, null, { signal }).catch(() => signal?.throwIfAborted());
+    }
+  }
+  return transfer();
 }
 
 /** Applies the user's `insteadOf` rules. It does not contact the remote. */

@@ -1,6 +1,7 @@
 // Decides which of a worktree's files may leave this machine.
 import { SecretFiles } from "../../secrets/secret-files.ts";
 import type { Origin, WorktreeRecord } from "../../store/worktrees.ts";
+import { hasFileAt } from "../disk.ts";
 import { ALLOW_EXIT_1, type Git } from "../git/git.ts";
 import { joinNul, type RawPath, splitNul } from "../git/raw-path.ts";
 import { changesBetween, createCommit, editTree, SUBMODULE, type TreeChange } from "../git/trees.ts";
@@ -54,20 +55,22 @@ export async function commitOutgoing(
 /** Returns a test for the user's untracked and ignored files, which a worktree holds as it holds any other. */
 async function privateFileTest({ services }: Sender, checkout: SourceTree, record: WorktreeRecord, origin: Origin) {
   const { git } = checkout;
-  const added = (await changesBetween(git, origin.head, origin.snapshot)).filter(({ before }) => !before);
+  const entries = splitNul(await git.run(["ls-tree", "-r", "-z", origin.snapshot]));
+  const blobOf = new Map(entries.map((line) => [line.slice(line.indexOf("\t") + 1), line.split(/[ \t]/, 3)[2]]));
+  const changes = await changesBetween(git, origin.head, origin.snapshot);
+  const added = new Set(changes.flatMap(({ path, before }) => (before ? [] : path)));
   const provided: RawPath[] = [];
   const { worktrees } = services.store;
   for (let one: WorktreeRecord | undefined = record; one; one = worktrees.find(one.parent ?? ""))
     provided.push(...Object.keys(one.provided));
-  const candidates = [...added.map(({ path }) => path), ...provided];
-  if (candidates.length === 0) return () => false;
-
   const tracked = new Set(splitNul(await git.run(["ls-files", "-z", "--recurse-submodules"])));
   const isAgents = checkout.agentsFileTest();
-  const untracked = candidates.filter((path) => !tracked.has(path));
+  // A committed file that is still on disk has been taken out of the index. Any other has been deleted since.
+  const isUntracked = (path: RawPath) => !tracked.has(path) && (added.has(path) || hasFileAt(checkout.root, path));
+  const untracked = [...[...blobOf.keys()].filter(isUntracked), ...provided.filter((path) => !tracked.has(path))];
   const ignored = await ignoredAmong(git, untracked.filter(isAgents));
   const paths = new Set(untracked.filter((path) => !isAgents(path) || ignored.has(path)));
-  const blobs = new Set(added.flatMap(({ path, after }) => (paths.has(path) ? [after?.oid] : [])));
+  const blobs = new Set([...paths].map((path) => blobOf.get(path)));
   // A conflict between a file and a folder moves the file to a name with a tilde.
   return ({ path, after }: TreeChange) =>
     after !== null && (paths.has(path) || (path.includes("~") && blobs.has(after.oid) && !tracked.has(path)));

@@ -22,11 +22,11 @@ test("modes, links, odd names and deletions come back, and receiving again chang
 
 test.each([
   ["file", "echo worker > private.txt"],
-  ["folder", "mkdir private.txt; echo worker > private.txt/a"],
+  ["folder", "mkdir -p private.txt; echo worker > private.txt/a"],
 ])(
   "a new %s where the user's own file lies is a conflict, which does not show the worker that file",
   async (_, command) => {
-    const p = await createParcels();
+    const p = await createParcels({ merge: { onConflict: "agent" } });
     p.sh("echo PRIVATE > private.txt");
     const { worktree } = await p.turn(command);
     expect((await p.merge(worktree)).kind).toBe("send back");

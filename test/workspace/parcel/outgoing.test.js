@@ -1,4 +1,6 @@
-import { expect, test } from "vitest";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { expect, onTestFinished, test } from "vitest";
 import { createParcels, signal } from "../../support/parcels.js";
 
 const SECRET = "Zq8fK2mW9xT4vB7nR1cY";
@@ -15,6 +17,7 @@ test("tracked files and agents' files travel, but not the user's other files, se
   });
   await p.merge(await p.openLocal("echo made > made.txt; echo IGNORED > made.log; git add -f made.log"));
   p.sh(`echo HISTORY > old.txt; git add old.txt; git commit -qm Unpushed; git rm -q old.txt; git commit -qm Again
+    echo PRIVATE > untracked.txt; git add untracked.txt; git commit -qm Oops; git rm -q --cached untracked.txt
     echo two > a.txt; echo staged > staged.txt; git add staged.txt; echo PRIVATE > private.txt; echo IGNORED > x.log
     echo MODE=CHANGED > .env.production; mkdir deep; echo API_TOKEN=${SECRET} > deep/.env; echo ${SECRET} > config.js`);
   const { seen, worktree, sent } = await p.turn("echo three > a.txt");
@@ -145,4 +148,24 @@ test("a checked-out submodule travels as files, and a sparse, shallow checkout a
   expect(Object.keys(seen).sort()).toEqual([".gitmodules", "in/a.txt", "in/lib/l.txt", "out/b.txt"]);
   await p.merge(worktree);
   expect(p.local()).toMatchObject({ "in/a.txt": "a\nmore\n", "in/lib/l.txt": "l\nmore\n" });
+});
+
+test("a remote that wants a login gets no prompt, an error shows no login, and a stop does not wait for the remote", async () => {
+  const p = await createParcels({ authority: { isTrusted: true, mode: "auto" } });
+  const stop = new AbortController();
+  const server = createServer(({ url }, response) =>
+    url.startsWith("/silent")
+      ? stop.abort(new Error("Stopped"))
+      : response.writeHead(401, { "www-authenticate": "Basic" }).end(),
+  );
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  const host = `127.0.0.1:${server.address().port}`;
+  p.sh(`printf '#!/bin/sh\ntouch asked\n' > .git/ask; chmod +x .git/ask; git config core.askPass $PWD/.git/ask`);
+  const worktree = await p.open();
+  const send = (url) => p.filesFor(url).send(worktree, { agent: "a", turn: 1 }, {}, stop.signal).catch(String);
+  const error = await send(`http://${SECRET}@${host}/a.git`);
+  expect(error).toContain(`Could not read the git remote http://${host}/a.git`);
+  expect([error.includes(SECRET), p.local()]).toEqual([false, {}]);
+  expect(await send(`http://${host}/silent.git`)).toBe("Error: Stopped");
 });
