@@ -190,7 +190,7 @@ export class AgentWorktrees {
       cwd: spec.cwd,
       isByHand: false,
       // A verifier runs commands in the worktree.
-      isFilesOnly: spec.isolation === "remote" && !spec.isVerified && !this.services.verifiesAll,
+      isFilesOnly: spec.driver.kind === "remote" && !spec.isVerified && !this.services.verifiesAll,
       parent,
       signal,
     };
