@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { totalTokens } from "../../../src/base/usage.ts";
 import { createRemoteWorld, remote } from "../../support/remote-world.js";
 import { createRepositoryWorld } from "../../support/repository.js";
-import { after, bash, call, delegate, GO, message, say, task } from "../../support/script.js";
+import { after, bash, call, delegate, GO, isolated, message, say, task } from "../../support/script.js";
 import { createWorld } from "../../support/world.js";
 
 const report = (w) => w.model.of("main").at(-1).news;
@@ -158,10 +158,11 @@ test("a conflict goes back to the worker, and a file outside the task's files is
   const w = await createRemoteWorld({
     files: { a: "old\n" },
     script: {
-      main: [delegate(remote("a"), remote("b", { files: ["b"] }))],
+      main: [delegate(remote("a"), remote("b", { files: ["b"] }), isolated("c"))],
+      c: [after(() => w.model.asked("a"), bash("echo mine > a"))],
       a: [
         bash("echo theirs > a"),
-        after(() => w.write("a", "mine\n"), say("First.")),
+        after(() => w.seen({ type: "merge" }), say("First.")),
         bash("grep -c '<<<<' a; echo both > a"),
       ],
       b: [bash("touch stray")],
@@ -185,4 +186,12 @@ test("a workflow's own budget binds its remote steps", async () => {
   expect(group).toMatchObject({ state: "stopped", note: expect.stringContaining("budget is spent") });
   expect(w.model.of("a").length).toBeGreaterThan(2);
   expect(w.model.of("a").length).toBeLessThanOrEqual(6);
+});
+
+test("a verifier assesses remote work here", async () => {
+  const w = await createRemoteWorld({
+    script: { main: [delegate(remote("a", { verify: true }))], a: [bash("touch made")] },
+  });
+  const { agents } = await w.run();
+  expect([agents.map(({ role }) => role), w.tasks.size]).toEqual([["general-purpose", "verifier"], 1]);
 });
