@@ -140,7 +140,7 @@ describe("completion", () => {
     const cases = {
       se: "sessions",
       "session-": "",
-      "-m ps work": "worktrees workflow",
+      "-m ps work": "worktrees workflow worker",
       "workflow r": "run resume",
       "completion ''": "bash zsh fish",
       "completion zsh ''": "",
