@@ -68,24 +68,30 @@ test("after the session is killed, recovery joins its task, and nothing runs or 
   expect(JSON.parse(stdout).usage).toMatchObject(w.model.billed);
 });
 
-// To the server a killed worker and a frozen one are the same, until the frozen one wakes.
-test("another worker takes over from a frozen one, which lands nothing when it wakes", async () => {
-  const [frozen, woken] = [createGate(), createGate()];
-  const replies = [frozen.before(LOG), woken.before(LOG)];
-  const w = await createFleet((request) => replies[request.step]?.() ?? { text: "ANSWER(a)" });
-  const east = w.startWorker("east");
-  const job = w.start(["-p", GO]);
-  const lost = await w.model.asked("a");
-  east.kill("SIGSTOP");
-  w.startWorker("west");
-  await w.model.asked("a", 2);
-  frozen.open();
-  east.kill("SIGCONT");
-  await lost.closed;
-  woken.open();
-  expect((await job.ended).code).toBe(0);
-  expect([w.read("log"), w.timesHeard()]).toEqual(["west\n", 1]);
-}, 120_000);
+test.each([
+  ["was killed", "SIGKILL"],
+  ["froze, and lands nothing when it wakes", "SIGSTOP"],
+])(
+  "another worker takes over from one that %s",
+  async (_, signal) => {
+    const [frozen, woken] = [createGate(), createGate()];
+    const replies = [frozen.before(LOG), woken.before(LOG)];
+    const w = await createFleet((request) => replies[request.step]?.() ?? { text: "ANSWER(a)" });
+    const east = w.startWorker("east");
+    const job = w.start(["-p", GO]);
+    const lost = await w.model.asked("a");
+    east.kill(signal);
+    w.startWorker("west");
+    await w.model.asked("a", 2);
+    frozen.open();
+    east.kill("SIGCONT");
+    await lost.closed;
+    woken.open();
+    expect((await job.ended).code).toBe(0);
+    expect([w.read("log"), w.timesHeard()]).toEqual(["west\n", 1]);
+  },
+  120_000,
+);
 
 test("stopping an agent that a crash has interrupted cancels its task", async () => {
   const w = await createFleet([hang]);

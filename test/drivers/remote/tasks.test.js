@@ -157,6 +157,7 @@ test("where no worktree can be made, a remote task does not run here", async () 
 test("a conflict goes back to the worker, and a file outside the task's files is not merged", async () => {
   const w = await createRemoteWorld({
     files: { a: "old\n" },
+    settings: { merge: { onConflict: "agent" } },
     script: {
       main: [delegate(remote("a"), remote("b", { files: ["b"] }), isolated("c"))],
       c: [after(() => w.model.asked("a"), bash("echo mine > a"))],
