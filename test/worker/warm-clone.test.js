@@ -36,7 +36,7 @@ test("the worker's git runs nothing that the agent has set up", async () => {
   const { worktree } = await p.turn(`git init -q nested; git -C nested commit -qm x --allow-empty
     for at in . nested; do git -C $at config core.fsmonitor 'touch ${mark}'; done
     echo b > a.txt; echo 'late.txt filter=mine' > .gitattributes; echo x > late.txt
-    git config --global --remove-section filter.mine; git config filter.mine.clean 'touch ${mark}; cat'`);
+    git config filter.mine.clean 'touch ${mark}; cat'`);
   expect(existsSync(mark)).toBe(false);
   expect(worktree.record.notes.join()).toContain("were left out: nested/");
 });

@@ -142,10 +142,11 @@ test("a checked-out submodule travels as files, and a sparse, shallow checkout a
   });
   p.sh("git rev-parse HEAD > .git/shallow; git sparse-checkout set in; echo PRIVATE > in/lib/private.txt");
   const { seen, worktree } = await p.turn(
-    "echo more >> in/lib/l.txt; echo more >> in/a.txt",
+    "echo more >> in/lib/l.txt; echo more >> in/a.txt; echo more >> out/b.txt",
     await p.open({ cwd: `${p.cwd}/in` }),
   );
   expect(Object.keys(seen).sort()).toEqual([".gitmodules", "in/a.txt", "in/lib/l.txt", "out/b.txt"]);
+  expect((await worktree.work()).paths).toEqual(["in/a.txt", "in/lib/l.txt", "out/b.txt"]);
   await p.merge(worktree);
   expect(p.local()).toMatchObject({ "in/a.txt": "a\nmore\n", "in/lib/l.txt": "l\nmore\n" });
 });
