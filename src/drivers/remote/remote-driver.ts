@@ -3,12 +3,11 @@ import type { Allowance, TurnInput } from "../../remote/turn.ts";
 import type { RemoteSpec } from "../../store/agent-spec.ts";
 import type { Outcome } from "../../store/agents.ts";
 import type { LiveAgent } from "../../tree/lifecycle.ts";
-import type { Worktree } from "../../workspace/worktree/worktree.ts";
 import type { Driver, Turn } from "../driver.ts";
 import { RemoteState } from "./remote-state.ts";
 import type { RemoteServices } from "./services.ts";
 import { TaskAllowance } from "./task-allowance.ts";
-import { TaskFollower } from "./task-follower.ts";
+import { type OwnWorktree, TaskFollower } from "./task-follower.ts";
 import { FRESH_ATTEMPT, TaskRecord } from "./task-record.ts";
 import { sentMail } from "./worker-calls.ts";
 
@@ -54,7 +53,7 @@ export class RemoteDriver implements Driver {
   }
 
   /** A result fits only the worktree that its task came from. */
-  #dropUselessTask(record: TaskRecord, worktree: Worktree): void {
+  #dropUselessTask(record: TaskRecord, worktree: OwnWorktree): void {
     const { task } = this.#state.saved;
     if (!task || (!task.isLost && task.worktree === worktree.id)) return;
     if (!task.isLost) this.services.link.cancel(task.id);
@@ -65,7 +64,7 @@ export class RemoteDriver implements Driver {
   }
 
   /** Sends the files, and stores the task before it is started, so that recovery joins it and starts no other. */
-  async #storeTask(turn: Turn, worktree: Worktree, record: TaskRecord, allowance: TaskAllowance): Promise<void> {
+  async #storeTask(turn: Turn, worktree: OwnWorktree, record: TaskRecord, allowance: TaskAllowance): Promise<void> {
     const { store, session, link, secrets } = this.services;
     const [state, { id: agent }, { signal }] = [this.#state, this.agent.record, turn];
     const files = await link.files();
@@ -87,7 +86,7 @@ export class RemoteDriver implements Driver {
     });
   }
 
-  #input({ environment, hooks }: Turn, worktree: Worktree, record: TaskRecord, allowance: Allowance): TurnInput {
+  #input({ environment, hooks }: Turn, worktree: OwnWorktree, record: TaskRecord, allowance: Allowance): TurnInput {
     const { store, settings, mode } = this.services;
     const { id, spec } = this.agent.record;
     environment.mergeNotices.post();

@@ -1,11 +1,10 @@
 import { waitAtMost } from "../../base/async.ts";
-import type { RemoteFiles } from "../../environment/remote-files.ts";
+import type { RemoteFiles, RemoteFilesOptions } from "../../environment/remote-files.ts";
 import type { Environment } from "../../process/processes.ts";
 import type { Dispatcher } from "../../remote/transport.ts";
 import type { RemoteSettings } from "../../settings/remote.ts";
 import { type AgentRecord, isInterrupted } from "../../store/agents.ts";
 import type { Store } from "../../store/store.ts";
-import type { Workspace } from "../../workspace/workspace.ts";
 import { RemoteState } from "./remote-state.ts";
 
 /** How long a closing session waits for a silent server to take its cancellations, and for its refs to be deleted. */
@@ -18,7 +17,7 @@ interface LinkServices {
   env: Environment;
   settings: RemoteSettings;
   store: Store;
-  workspace: Workspace;
+  workspace: RemoteFilesOptions["workspace"];
   dispatcher?: Dispatcher;
 }
 

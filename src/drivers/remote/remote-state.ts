@@ -1,16 +1,15 @@
 // What is stored about a remote agent, so that a later process can join its task and takes nothing from it twice.
 import type { Tokens } from "../../base/usage.ts";
-import type { Allowance } from "../../remote/turn.ts";
+import type { Allowance, TurnTicket } from "../../remote/turn.ts";
 import type { Outcome } from "../../store/agents.ts";
 import type { Amount } from "../../store/reservations.ts";
 import type { Store } from "../../store/store.ts";
-import type { ParcelRef } from "../../workspace/parcel/parcel.ts";
 
 /** No extension can have this name. */
 const RECORD_OWNER = "covey/remote";
 
 /** The messages that the agent goes on from: ranges of one stored conversation, without those of lost attempts. */
-export interface Thread {
+interface Thread {
   conversation: number;
   ranges: [from: number, to: number][];
 }
@@ -18,7 +17,7 @@ export interface Thread {
 export interface StoredTask {
   id: string;
   repository: string;
-  parcel: ParcelRef;
+  parcel: TurnTicket["parcel"];
   /** The local worktree whose files the parcel holds. */
   worktree: string;
   /** The thread that the parcel holds. */

@@ -2,11 +2,10 @@ import { deferred, untilAborted } from "../../base/async.ts";
 import { messageOf } from "../../base/errors.ts";
 import { oneLine } from "../../base/text.ts";
 import { totalTokens, type Usage } from "../../base/usage.ts";
+import type { TurnTicket } from "../../remote/turn.ts";
 import type { Outcome } from "../../store/agents.ts";
 import type { LiveAgent } from "../../tree/lifecycle.ts";
 import { Halt } from "../../tree/node.ts";
-import type { ParcelRef } from "../../workspace/parcel/parcel.ts";
-import type { Worktree } from "../../workspace/worktree/worktree.ts";
 import { blockedOutcome } from "../blocked.ts";
 import type { Turn } from "../driver.ts";
 import type { RemoteState } from "./remote-state.ts";
@@ -24,9 +23,11 @@ const SUSPENSION_GRACE_MS = 3000;
 const FETCH_WAITS_MS = [1000, 4000];
 const MAX_NOTE_LENGTH = 2000;
 
+export type OwnWorktree = NonNullable<Turn["environment"]["worktree"]>;
+
 interface FollowerParts extends Turn {
   agent: LiveAgent;
-  worktree: Worktree;
+  worktree: OwnWorktree;
   state: RemoteState;
   record: TaskRecord;
   allowance: TaskAllowance;
@@ -198,7 +199,7 @@ export class TaskFollower {
   }
 
   /** Puts the work into the worktree, and resolves with the parcel's note. */
-  async #receive(result: ParcelRef, waits = FETCH_WAITS_MS): Promise<unknown> {
+  async #receive(result: TurnTicket["parcel"], waits = FETCH_WAITS_MS): Promise<unknown> {
     const { link, clock } = this.services;
     const { worktree, state } = this.parts;
     const { signal } = this.#over;
