@@ -34,6 +34,8 @@ export interface SpawnerServices {
   spending: ExternalSpending;
   /** Throws if a cost budget cannot be enforced on that model. */
   getModel(ref: string): Promise<unknown>;
+  /** Throws if the git remote is not known, or the server cannot be used. */
+  checkRemote(): Promise<void>;
   /** Set on a worker. Throws if no such agent may start there. */
   checkChild?(spec: AgentSpec): void;
   /** Throws if another Covey process has the session open. */

@@ -20,14 +20,24 @@ export class RemoteFiles {
   constructor(private readonly options: RemoteFilesOptions) {}
 
   /** The remote's URL, without a login. Rejects if the setting is missing or wrong. */
-  repository(): Promise<string>;
-  send(
+  async repository(): Promise<string> {
+    return (await this.#open()).remote.name;
+  }
+
+  async send(
     worktree: Worktree,
     task: { agent: string; turn: number | string },
     note: object,
     signal: AbortSignal,
-  ): Promise<ParcelRef>;
-  receive(worktree: Worktree, sent: ParcelRef, result: ParcelRef, signal: AbortSignal): Promise<unknown>;
+  ): Promise<ParcelRef> {
+    return (await this.#open()).send(worktree, task, note, signal);
+  }
+
+  /** Puts the result's changes into the worktree, and returns its note. It is safe to repeat. */
+  async receive(worktree: Worktree, sent: ParcelRef, result: ParcelRef, signal: AbortSignal): Promise<unknown> {
+    return (await this.#open()).receive(worktree, sent, result, signal);
+  }
+
   /** Deletes all of the agent's refs. Never rejects. Do not call it for an interrupted agent. */
   async forget(agent: string): Promise<void> {
     const parcels = await this.#open().catch(() => null);
