@@ -51,6 +51,8 @@ export function childSpec(parent: AgentSpec, task: Task, role: Role, catalog: Se
   const isNeverMerged = task.merge === false || undefined;
   const driver = driverSpecFor(parent, task, role, catalog);
   if (isNeverMerged && task.persistent) throw new Error("A persistent agent's work is always merged.");
+  if (isNeverMerged && task.verify)
+    throw new Error('Only work that is merged is verified. Leave out "verify" or "merge".');
   if (task.verify && task.isolation === "none")
     throw new Error('Only work in a worktree can be verified. Leave out "verify" or "isolation".');
   return {

@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { deferred } from "../../src/base/async.ts";
 import { createRepositoryWorld } from "../support/repository.js";
 import { after, bash, call, delegate, GO, hang, isolated, say, task } from "../support/script.js";
+import { createWorkflowWorld } from "../support/workflow.js";
 import { createWorld, KEY } from "../support/world.js";
 
 const [ACCEPT, REJECT] = [say("ACCEPT\nVERIFIER-WORDS"), say("REJECT\nIt lacks a newline.")];
@@ -246,6 +247,11 @@ describe("asking for verification", () => {
     const w = await setUp({ rest: { isolation: "none" } });
     expect((await w.run()).agents).toEqual([]);
     expect(w.report()).toContain("Only work in a worktree can be verified.");
+  });
+
+  test("is refused for work that is not to be merged", async () => {
+    const w = await createWorkflowWorld('return agent("<<a>> Go.", { verify: true, merge: false });');
+    expect((await w.workflow("run", "job")).stderr).toContain("Only work that is merged is verified.");
   });
 
   test("where no worktree can be made, the parent is told that the work was not verified", async () => {
