@@ -7,6 +7,7 @@ import { joinNul, type RawPath, splitNul } from "../git/raw-path.ts";
 import { changesBetween, createCommit, editTree, SUBMODULE, type TreeChange } from "../git/trees.ts";
 import { SourceTree } from "../worktree/source-tree.ts";
 import type { Worktree } from "../worktree/worktree.ts";
+import { creatorsIn } from "./file-creators.ts";
 import type { Sender } from "./parcel.ts";
 import { filtersOf, namesOf, secretChangesAmong } from "./secret-changes.ts";
 
@@ -31,9 +32,10 @@ export async function commitOutgoing(
   const usersRoot = services.store.branches.usersRootOf(checkout.root);
   new SecretFiles(services.secrets, usersRoot, services.userHome).watchPath(checkout.root);
 
+  const creatorOf = creatorsIn(services.store, record.session, checkout.root);
   const [changes, isPrivate] = await Promise.all([
     changesBetween(objects, base ?? (await objects.runTrimmed(["mktree"])), tree),
-    privateFileTest(sender, checkout, record, origin),
+    privateFileTest(sender, checkout, record, origin, (path) => creatorOf(path) === "agent"),
   ]);
   const shared = changes.filter((change) => !isPrivate(change));
   const secret = new Set([
@@ -45,6 +47,11 @@ export async function commitOutgoing(
   const files = withheld.length > 0 ? await editTree(objects, tree, asPublished) : tree;
   const commit = await createCommit(objects, files, base ? [base] : [], "The files that the task starts from");
   const notices = await describeMissingContent(worktree, tree);
+  const unsure = changes.filter((change) => isPrivate(change) && creatorOf(change.path) === "unsure");
+  if (unsure.length > 0)
+    notices.unshift(
+      `The worker lacks ${namesOf(unsure)}, as Covey cannot be sure that an agent made it. A file travels after git add.`,
+    );
   if (secret.size > 0)
     notices.unshift(
       `Secrets do not travel, so the worker lacks ${namesOf([...secret])}, or has the git remote's version.`,
@@ -53,7 +60,13 @@ export async function commitOutgoing(
 }
 
 /** Returns a test for the user's untracked and ignored files, which a worktree holds as it holds any other. */
-async function privateFileTest({ services }: Sender, checkout: SourceTree, record: WorktreeRecord, origin: Origin) {
+async function privateFileTest(
+  { services }: Sender,
+  checkout: SourceTree,
+  record: WorktreeRecord,
+  origin: Origin,
+  isAgents: (path: RawPath) => boolean,
+) {
   const { git } = checkout;
   const entries = splitNul(await git.run(["ls-tree", "-r", "-z", origin.snapshot]));
   const blobOf = new Map(entries.map((line) => [line.slice(line.indexOf("\t") + 1), line.split(/[ \t]/, 3)[2]]));
@@ -64,7 +77,6 @@ async function privateFileTest({ services }: Sender, checkout: SourceTree, recor
   for (let one: WorktreeRecord | undefined = record; one; one = worktrees.find(one.parent ?? ""))
     provided.push(...Object.keys(one.provided));
   const tracked = new Set(splitNul(await git.run(["ls-files", "-z", "--recurse-submodules"])));
-  const isAgents = checkout.agentsFileTest();
   // A committed file that is still on disk has been taken out of the index. Any other has been deleted since.
   const isUntracked = (path: RawPath) => !tracked.has(path) && (added.has(path) || hasFileAt(checkout.root, path));
   const untracked = [...[...blobOf.keys()].filter(isUntracked), ...provided.filter((path) => !tracked.has(path))];

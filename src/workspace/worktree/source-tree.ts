@@ -87,14 +87,7 @@ export class SourceTree {
     return { ...(await takeSnapshot(this.checkout, this.services, options)), lastCheckpoint };
   }
 
-  /** Returns a test for the untracked files that the session's agents wrote or merged here. */
-  agentsFileTest(): (path: RawPath) => boolean {
-    const merged = new Set(this.services.store.landings.filesMergedInto(this.key, this.session));
-    const isWritten = this.#untrackedFilter(false);
-    return (path) => merged.has(path) || isWritten(path) !== false;
-  }
-
-  #untrackedFilter(includesUsers = this.services.settings.worktree.untracked): SnapshotOptions["includesUntracked"] {
+  #untrackedFilter(): SnapshotOptions["includesUntracked"] {
     const { services, worktree, root } = this;
     const shareOf = shareFinder(services, Object.keys(services.store.folders.get(root)?.shares ?? {}), root);
     if (worktree) return (path) => !Object.hasOwn(worktree.provided, path) && !shareOf(path);
@@ -107,7 +100,7 @@ export class SourceTree {
         ({ startedAt, endedAt }) => createdAt >= startedAt - FILE_CLOCK_LAG_MS && createdAt < endedAt + 1,
       );
     };
-    const isWanted = (path: RawPath) => includesUsers || wasCreatedByCommand(path);
+    const isWanted = (path: RawPath) => services.settings.worktree.untracked || wasCreatedByCommand(path);
     return (path) => !shareOf(path) && (written.has(path) || (isWanted(path) && "if small"));
   }
 
