@@ -161,7 +161,9 @@ export class AgentEnvironment implements CommandAuthority {
       inTemp ? { ...judged, access: { ...call.access, path: inTemp } as Access } : judged,
       reasonsToAsk,
     );
-    return asker.actor.isSandboxed && !("refusal" in decision) ? { ...decision, sandboxedIn: actor.mode } : decision;
+    if ("refusal" in decision) return decision;
+    const permit = this.services.taskCheckout ? { ...decision, withholdsSecrets: true } : decision;
+    return asker.actor.isSandboxed ? { ...permit, sandboxedIn: actor.mode } : permit;
   }
 
   /** Starts a shell command in the agent's directory. Without a `permit` from `authorize`, the policy judges it first. */

@@ -75,7 +75,8 @@ export class CommandExecutor {
       const confined = await untilAborted(confining, signal);
       const watch = request.watchChanges && (await untilAborted(request.watchChanges(command), signal));
       signal.throwIfAborted();
-      return this.#start(command, request, { confined, watch, getsSecrets: permit.isApprovedByUser });
+      const getsSecrets = permit.isApprovedByUser && !permit.withholdsSecrets;
+      return this.#start(command, request, { confined, watch, getsSecrets });
     } catch (error) {
       confining.then(({ finish }) => finish?.()).catch(ignore);
       throw error;

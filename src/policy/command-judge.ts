@@ -210,7 +210,10 @@ export class CommandJudge {
   #checkFiles(files: CommandFiles, isAllowed: boolean): Verdict {
     const { mode } = this.actor;
     const readGuard = this.paths.newReadGuard();
-    const guardVerdict = new WriteGuard(this.actor, this.folders, readGuard).command(files) ?? readGuard.command(files);
+    const guardVerdict = strictest([
+      new WriteGuard(this.actor, this.folders, readGuard).command(files),
+      readGuard.command(files),
+    ]);
     const restrictions = readGuard.restrictionsOn(files).map(({ rule, remedy }) => {
       const objection = objectionOf(rule);
       return objection && remedy ? { ...objection, remedy } : objection;

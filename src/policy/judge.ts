@@ -103,7 +103,7 @@ export class Judge {
     if (!access || access.kind === "effect" || (access.kind === "write" && access.path === ".")) {
       const named = scanToolInput(input, this.actor.cwd, this.context);
       const name = tool.replace(/^mcp__.*?__/, "");
-      return (access && writeGuard.input(name, named)) ?? readGuard.input(name, named);
+      return strictest([access ? writeGuard.input(name, named) : null, readGuard.input(name, named)]);
     }
     if (access.kind !== "read" && access.kind !== "write") return null;
     return (access.kind === "read" ? readGuard : writeGuard).file(this.#paths.locationOf(this.actor.cwd, access.path));

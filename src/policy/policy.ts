@@ -43,6 +43,7 @@ export interface ApprovalRequest extends Omit<Call, "preview"> {
   host?: string;
   rule?: HostRule;
   leavesSandbox?: boolean;
+  reachesSecrets?: true;
   /** Set if allow rules for these command prefixes would let the call run. The answers "session" and "save" add them. */
   prefixes?: string[];
   /** Set if an allow rule for the whole tool would let the call run. The answers "session" and "save" add it. */
@@ -69,6 +70,8 @@ export interface Permit {
   sandboxedIn?: PermissionMode;
   /** The user approved it, now or by an earlier "don't ask again". Otherwise it runs unasked. */
   isApprovedByUser: boolean;
+  /** The approval came from another machine, so it does not give a command this one's secret variables. */
+  withholdsSecrets?: boolean;
   /** The user approved a command that cannot work in the sandbox, so it runs outside. */
   leavesSandbox?: boolean;
   /** The ask rules on paths that the user's approval answers. */
@@ -155,6 +158,7 @@ export class Policy {
         approve,
         {
           ...request,
+          ...(verdict?.reachesSecrets && { reachesSecrets: true }),
           ...(prefixes && { prefixes }),
           ...(offersToolRule && { offersToolRule }),
           ...(!isIsolated && { sharedCwd: actor.cwd }),

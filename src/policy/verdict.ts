@@ -74,6 +74,8 @@ export interface Objection {
   remedy?: string;
   /** The command cannot work in the sandbox, or asks to leave it, so an approval lets it run outside. */
   leavesSandbox?: boolean;
+  /** The call would reach a credential, or show a secret in a form that cannot be hidden. */
+  reachesSecrets?: boolean;
   /** The ask rules on paths that the call names. The sandbox does not enforce them once the call is approved. */
   pathRules?: readonly Rule[];
 }
@@ -85,6 +87,10 @@ export const ONLY_A_PERSON = "No flag allows this: the user must do it or approv
 export const USE_AUTO_MODE = "--permission-mode auto would allow it";
 
 export const ask = (reason: string, remedy: string): Objection => ({ decision: "ask", reason, remedy });
+export const askAboutSecrets = (reason: string, remedy: string): Objection => ({
+  ...ask(reason, remedy),
+  reachesSecrets: true,
+});
 export const deny = (reason: string, remedy?: string): Objection => ({ decision: "deny", reason, remedy });
 
 /** Deny beats ask beats allow. Among equals the first is reported, unless a later one would lift the sandbox. */
@@ -93,7 +99,9 @@ export function strictest(verdicts: readonly Verdict[]): Verdict {
   const denial = objections.find(({ decision }) => decision === "deny");
   const reported = denial ?? objections.find(({ leavesSandbox }) => leavesSandbox) ?? objections[0] ?? null;
   const pathRules = [...new Set(objections.flatMap(({ pathRules = [] }) => pathRules))];
-  return reported && !denial && pathRules.length > 0 ? { ...reported, pathRules } : reported;
+  const reachesSecrets = objections.some((objection) => objection.reachesSecrets);
+  if (!reported || denial) return reported;
+  return { ...reported, ...(pathRules.length > 0 && { pathRules }), ...(reachesSecrets && { reachesSecrets }) };
 }
 
 export const isAllowRule = (rule: Rule) => rule.decision === "allow";

@@ -6,9 +6,11 @@ import type { Settings } from "../settings/schema.ts";
 import type { AgentSpec } from "../store/agent-spec.ts";
 import type { SessionBudgets } from "../tree/session-budgets.ts";
 import type { Tree } from "../tree/tree.ts";
+import type { Workspace } from "../workspace/workspace.ts";
 
 export interface HostedParts {
   tree: Tree;
+  workspace: Workspace;
   catalog: SessionCatalog;
   budgets: SessionBudgets;
   refusals: Refusals;

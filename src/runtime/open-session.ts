@@ -126,7 +126,7 @@ async function open(services: Services & { storeWatch: FailureWatch }, options: 
     services.storeWatch.signal.throwIfAborted();
     const setMode = (mode: PermissionMode) => switchMode({ authority: setup.authority, lease }, mode);
     const parts = wireTree(setup, { ...commandWiring, workspace, dialogs, setMode }, options, { ...context, branch });
-    services.hosting?.onWired({ ...parts, preloadKey: setup.preloadKey });
+    services.hosting?.onWired({ ...parts, workspace, preloadKey: setup.preloadKey });
     await commandWiring.guards.protection.recover();
     await parts.checkpoints.recover();
     const rememberMode = () => lease.remember({ mode: parts.authority.mode });

@@ -7,6 +7,7 @@ import type { Driver } from "../drivers/driver.ts";
 import type { EnteredWorktree } from "../environment/manual-worktrees.ts";
 import type { ExtensionImporter } from "../extension-host/import-extension.ts";
 import type { Model } from "../model/model.ts";
+import type { TaskFolders } from "../policy/files/credentials.ts";
 import type { Environment } from "../process/processes.ts";
 import type { Dispatcher } from "../remote/transport.ts";
 import type { Internet } from "../sandbox/network/sockets.ts";
@@ -38,6 +39,8 @@ export interface Services {
   entered: Set<EnteredWorktree>;
   /** Set for a session that a worker opens for a task. */
   hosting?: Hosting;
+  taskFolders?: TaskFolders;
+  patchFolder?: string;
   /** Replaces the providers with scripted models, for the demo and for seeded tests. */
   models?: (ref: string) => Model;
   /** Shortens the time that an external agent may take, for a test. */

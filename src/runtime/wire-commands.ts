@@ -36,7 +36,7 @@ export type CommandWiring = ReturnType<typeof wireCommands>;
 
 /** Builds the parts that judge and confine commands, for a session or for a subcommand that merges. */
 export function wireCommands(services: Services, parts: CommandParts) {
-  const { store, home, userHome, env, clock } = services;
+  const { store, home, userHome, env, clock, taskFolders } = services;
   const { settings, processes, dialogs, scratch, isProjectTrusted } = parts;
   const sandbox = new Sandbox(settings.sandbox, {
     processes,
@@ -51,6 +51,7 @@ export function wireCommands(services: Services, parts: CommandParts) {
     home,
     userHome,
     env,
+    taskFolders,
     storedKeys: services.keyFiles,
     sandbox,
     network,
@@ -60,9 +61,9 @@ export function wireCommands(services: Services, parts: CommandParts) {
     warn: parts.warn,
     protection: lazyProtection({ store, home, userHome, env, warn: parts.warn }),
   });
-  const credentialCache = new CredentialCache({ home, userHome, env }, clock);
+  const credentialCache = new CredentialCache({ home, userHome, env, taskFolders }, clock);
   const policy = new Policy(
-    { rules: settings.permissions.rules, home, userHome, env, credentialCache },
+    { rules: settings.permissions.rules, home, userHome, env, taskFolders, credentialCache },
     {
       dialogs,
       keepRule: ruleKeeper(home, settings, parts.warn),

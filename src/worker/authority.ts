@@ -45,16 +45,13 @@ export function checkChild({ driver, isolation }: AgentSpec): void {
     );
 }
 
-/** The reasons with which the guards ask about credentials and secrets. */
-const ABOUT_SECRETS = /holds credentials|stands for a credential|could show the secrets/;
-
 /** What the request wants that only the worker's own settings can allow, if anything. `folders` are the task's. */
 export function beyondApproval(
-  { access, reason, leavesSandbox, sharedCwd }: ApprovalRequest,
+  { access, reachesSecrets, leavesSandbox, sharedCwd }: ApprovalRequest,
   folders: readonly [string, ...string[]],
 ): string | null {
   if (leavesSandbox || (access?.kind === "command" && access.unconfined)) return "leaving its sandbox";
-  if (ABOUT_SECRETS.test(reason)) return "reaching its credentials";
+  if (reachesSecrets) return "reaching its credentials";
   if (access?.kind !== "write") return null;
   // A relative path of a child with a worktree is in that worktree, whose fence has already judged it.
   const path = physicalPath(sharedCwd ?? folders[0], access.path);

@@ -28,7 +28,7 @@ export class CheckoutFolder {
   readonly #fingerprints: string;
 
   private constructor(
-    private readonly folder: string,
+    readonly folder: string,
     private readonly lease: Lease,
   ) {
     this.root = join(folder, "files");

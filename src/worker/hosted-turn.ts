@@ -18,6 +18,7 @@ import { reportProgress } from "./report-progress.ts";
 import type { SessionLink } from "./session-link.ts";
 import { sessionTools } from "./session-tools.ts";
 import { storeAgent } from "./store-agent.ts";
+import type { UnmergedWork } from "./task-checkout.ts";
 import { worktreesOfTask } from "./task-folder.ts";
 import { TaskMail } from "./task-mail.ts";
 import { directoryIn } from "./turn-input.ts";
@@ -57,7 +58,7 @@ export class HostedTurn implements Hosting {
   }
 
   /** Resolves once every process of the turn has ended. `signal` stops the agent. */
-  async run(flags: Partial<SessionOptions>, signal: AbortSignal): Promise<Ending> {
+  async run(flags: Partial<SessionOptions>, signal: AbortSignal): Promise<Ending & { unmerged: UnmergedWork[] }> {
     const { id, root, input, services, link } = this.task;
     const worker = sessionTools(input, link, () => ({ tree: this.#parts.tree, mail: this.#mail }));
     const extensions = { ...services.extensions, builtIn: { ...services.extensions.builtIn, worker } };
@@ -88,7 +89,7 @@ export class HostedTurn implements Hosting {
       await tree.untilEnded(input.agent);
       // Rejects if the tree has failed.
       await tree.untilQuiet();
-      return { ...this.#ending(), spent: budgets.allowance?.spent };
+      return { ...this.#ending(), spent: budgets.allowance?.spent, unmerged: await this.#unmergedWork() };
     } finally {
       signal.removeEventListener("abort", stop);
       clearTimeout(killing);
@@ -190,14 +191,21 @@ export class HostedTurn implements Hosting {
     this.#reportedRefusals = calls.length;
   }
 
+  async #unmergedWork(): Promise<UnmergedWork[]> {
+    const found: UnmergedWork[] = [];
+    for (const { id, title } of this.task.services.store.worktrees.present()) {
+      // A broken worktree must not cost the task its own work.
+      const work = await this.#parts.workspace.currentWorkIn(id).catch(() => null);
+      if (work) found.push({ title, base: work.base, tree: work.tree });
+    }
+    return found;
+  }
+
   #ending(): Ending {
     const { store } = this.task.services;
     const agent = store.agents.get(this.task.input.agent);
     this.#reportRefusals();
-    const stored = agent.outcome ?? { state: "failed", answer: "", note: "It ended without an answer." };
-    const lost = store.worktrees.present().map(({ title }) => JSON.stringify(title));
-    const loss = `\n\n[The work of ${lost.join(", ")} was not merged on the worker, and is not kept.]`;
-    const outcome = lost.length > 0 ? { ...stored, answer: stored.answer + loss } : stored;
+    const outcome = agent.outcome ?? { state: "failed", answer: "", note: "It ended without an answer." };
     if (!isInterrupted(agent)) return { outcome, isSuspended: false };
     if (this.#isAllowanceSpent || agent.state === "paused") return { outcome, isSuspended: true };
     // The user cannot raise this limit, so there is nothing to wait for.

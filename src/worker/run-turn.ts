@@ -1,14 +1,16 @@
 import { realpathSync } from "node:fs";
+import { join } from "node:path";
 import { messageOf } from "../base/errors.ts";
 import { isUsed } from "../base/usage.ts";
 import type { TaskAborted } from "../remote/transport.ts";
 import type { Allowance, TurnOutput, TurnResult } from "../remote/turn.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { SessionOptions } from "../session/session-options.ts";
+import { sessionFolder } from "../store/session-folder.ts";
 import { Store } from "../store/store.ts";
 import { HostedTurn } from "./hosted-turn.ts";
 import { SessionLink, type TurnAttempt } from "./session-link.ts";
-import { claimTask, sweepTasks } from "./task-folder.ts";
+import { claimTask, sweepTasks, taskFoldersOf, worktreesOfTask } from "./task-folder.ts";
 import { parseTurnInput } from "./turn-input.ts";
 import { UpdateSender } from "./update-sender.ts";
 import type { WarmClone } from "./warm-clone.ts";
@@ -45,14 +47,16 @@ export async function runTurn(
     if (attempt.attempt > 1) input.allowance = emptied(input.allowance);
     // The session's store is the truth, so the worker keeps nothing of a task, even if it is killed.
     store = await Store.inMemory(secrets);
-    const services = { ...runtime.services, store, entered: new Set<never>() };
+    const taskFolders = taskFoldersOf(home, [...checkout.readable, sessionFolder(home, id), worktreesOfTask(home, id)]);
+    const patchFolder = join(sessionFolder(home, id), "patches");
+    const services = { ...runtime.services, store, taskFolders, patchFolder, entered: new Set<never>() };
     const turn = new HostedTurn({ id, root: realpathSync(checkout.root), input, services, link, updates });
     const { trust, settings, mode, budget } = flags;
-    const ending = await turn.run({ trust, settings, mode, budget }, signal);
+    const { unmerged, ...ending } = await turn.run({ trust, settings, mode, budget }, signal);
     link.close();
     lost.throwIfAborted();
     const output: TurnOutput = secrets.redactValue({ ...ending, updates: updates.unconfirmed });
-    return { attempt: attempt.attempt, parcel: await checkout.sendBack(output, attempt.attempt, lost) };
+    return { attempt: attempt.attempt, parcel: await checkout.sendBack(output, attempt.attempt, lost, unmerged) };
   } catch (error) {
     lost.throwIfAborted();
     const usage = store?.ledger.usageOfSession(id);

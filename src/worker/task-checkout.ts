@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { messageOf } from "../base/errors.ts";
 import type { Services } from "../runtime/services.ts";
 import { hasFileAt } from "../workspace/disk.ts";
 import { Git } from "../workspace/git/git.ts";
@@ -6,15 +7,23 @@ import { joinNul, type RawPath, splitNul } from "../workspace/git/raw-path.ts";
 import { copyIndex } from "../workspace/git/snapshot.ts";
 import { changesBetween, createCommit, editTree, SUBMODULE, type TreeChange } from "../workspace/git/trees.ts";
 import type { GitRemote } from "../workspace/parcel/git-remote.ts";
-import { filesOf, type ParcelRef, readParcel, writeParcel } from "../workspace/parcel/parcel.ts";
+import { filesOf, type ParcelRef, type Patch, readParcel, writeParcel } from "../workspace/parcel/parcel.ts";
 import { resultRefOf } from "../workspace/parcel/parcel-refs.ts";
 import { filtersOf, namesOf, secretChangesAmong } from "../workspace/parcel/secret-changes.ts";
 import { type CheckoutFolder, dependencyFolderOf } from "./checkout-folder.ts";
 import { makeRepository } from "./repositories.ts";
+import { taskFoldersOf } from "./task-folder.ts";
 import { runSetup, type SetupFlags } from "./task-setup.ts";
 
 /** The worker cannot run a filter, so it goes by the name, as in git-crypt, transcrypt, sops or git-agecrypt. */
 const ENCRYPTING_FILTER = /crypt|cipher|secret|sops|vault|gpg|strongbox|redact|^(git-)?(age|enc)/i;
+
+/** What an agent that the task has started did not merge: the changes from `base` to `tree`. */
+export interface UnmergedWork {
+  title: string;
+  base: string;
+  tree: string;
+}
 
 interface Task {
   services: Services;
@@ -30,6 +39,8 @@ interface Task {
 export class TaskCheckout {
   /** An ordinary repository of its own, with the parcel's files committed at HEAD. */
   readonly root: string;
+  /** What the task's commands must be able to read: its folder, and the clone whose objects it borrows. */
+  readonly readable: readonly string[];
   note: unknown;
   readonly #git: Git;
   readonly #remote: GitRemote;
@@ -42,6 +53,7 @@ export class TaskCheckout {
 
   private constructor(private readonly task: Task) {
     this.root = task.folder.root;
+    this.readable = [task.folder.folder, task.clone];
     this.#git = Git.of(task.folder, { env: task.services.env, gitGuard: null });
     this.#remote = task.remoteFor(this.#git);
   }
@@ -60,7 +72,12 @@ export class TaskCheckout {
   }
 
   /** Pushes the files as they are now. Call it once the agent's commands have ended. */
-  async sendBack(note: object, attempt: number, signal: AbortSignal): Promise<ParcelRef> {
+  async sendBack(
+    note: object,
+    attempt: number,
+    signal: AbortSignal,
+    unmerged: readonly UnmergedWork[] = [],
+  ): Promise<ParcelRef> {
     const { parcel, services } = this.task;
     const git = this.#git;
     const { tree, repositories } = await this.#snapshot(true);
@@ -76,7 +93,13 @@ export class TaskCheckout {
     if (secret.size > 0) notices.push(`Secrets do not travel, so its changes to ${named(secret)} were left out.`);
     if (repositories.length > 0)
       notices.push(`The git repositories that it made were left out: ${named(repositories)}.`);
-    const commit = await writeParcel(git, files, { note, notices }, services.secrets);
+    const patches: Patch[] = [];
+    for (const work of unmerged) {
+      const lost = (error: unknown) => `The unmerged work of "${work.title}" is lost. ${messageOf(error)}`;
+      const patch = await this.#patchOf(work, notices).catch((error) => void notices.push(lost(error)));
+      if (patch) patches.push({ title: work.title, text: patch });
+    }
+    const commit = await writeParcel(git, files, { note, notices, patches }, services.secrets);
     const ref = resultRefOf(parcel.ref, attempt);
     try {
       await this.#remote.push([`+${commit}:${ref}`], signal);
@@ -125,7 +148,8 @@ export class TaskCheckout {
 
   async #setUp(signal: AbortSignal): Promise<void> {
     const { services, folder, flags } = this.task;
-    const setup = await runSetup(services, folder, flags, signal);
+    const taskFolders = taskFoldersOf(services.home, this.readable);
+    const setup = await runSetup({ ...services, taskFolders }, folder, flags, signal);
     if (setup?.failure) this.#notices.push(`The worker's worktree.setup ${setup.failure}`);
     if (!setup) return folder.recordDependencies([]);
     const { tree, untracked } = await this.#snapshot(false);
@@ -160,6 +184,27 @@ export class TaskCheckout {
       const repositories = added.filter((path) => path.endsWith("/"));
       return { tree: await git.runTrimmed(["write-tree"]), untracked, repositories };
     });
+  }
+
+  /** Its objects are in the task's repository, whose settings must not be read. */
+  async #patchOf({ title, base, tree }: UnmergedWork, notices: string[]): Promise<string> {
+    const { folder, parcel, services } = this.task;
+    const gitDir = join(folder.scratch, "unmerged.git");
+    makeRepository(gitDir, { isSha256: parcel.commit.length === 64, borrowsFrom: join(this.root, ".git") });
+    const git = Git.of({ root: folder.scratch, gitDir }, { env: services.env, gitGuard: null });
+    const changes = await changesBetween(git, base, tree);
+    // A patch also shows the old text, which may come from the worker's setup.
+    const reversed = changes.map((change) => ({ ...change, before: null, after: change.before }));
+    const bothSides = [...changes.map((change) => ({ ...change, before: null })), ...reversed];
+    const secret = new Set([
+      ...(await secretChangesAmong(git, bothSides, services.secrets)).map(({ path }) => path),
+      ...(await this.#toBeEncrypted(changes)),
+    ]);
+    const withheld = changes.filter(({ path }) => secret.has(path));
+    if (withheld.length > 0)
+      notices.push(`Secrets do not travel, so the changes of "${title}" to ${namesOf(withheld)} were left out.`);
+    const entries = changes.flatMap(({ path, after }) => (secret.has(path) ? [] : [[path, after] as const]));
+    return git.run(["diff-tree", "-p", "--binary", "--full-index", base, await editTree(git, base, entries)]);
   }
 
   /** The remote has the files as they came, and not what the setup put into them. */

@@ -2,6 +2,8 @@ import { mkdirSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { entriesOf } from "../base/glob.ts";
+import { physicalPath } from "../base/paths.ts";
+import type { TaskFolders } from "../policy/files/credentials.ts";
 import { killProcessesOf } from "../process/processes.ts";
 import { takeLease } from "../store/lease.ts";
 import { sessionFolder } from "../store/session-folder.ts";
@@ -11,6 +13,14 @@ const tryLease = (home: string, id: string) => takeLease(join(tasksFolder(home),
 
 /** Where the task's own children have their worktrees. */
 export const worktreesOfTask = (home: string, id: string): string => join(home, "worktrees", `task-${id}`);
+
+/** What a task may not read in the worker's user directory. `own` are the exceptions. */
+export function taskFoldersOf(home: string, own: readonly string[]): TaskFolders {
+  const hidden = ["clones", "worktrees", "sessions", "landings", "set-aside"].map((name) => physicalPath(home, name));
+  // The sandbox can hide only what exists when a command starts.
+  for (const folder of hidden) mkdirSync(folder, { recursive: true, mode: 0o700 });
+  return { hidden, own: own.map((folder) => physicalPath("/", folder)) };
+}
 
 /** Marks a task's session and process scope, which both have this id, as in use. Returns what removes all their traces. */
 export function claimTask(home: string, id: string): () => Promise<void> {

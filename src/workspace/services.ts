@@ -24,6 +24,8 @@ export interface WorkspaceOptions {
   settings: Pick<Settings, "worktree" | "merge">;
   /** How long a check that Covey found may take, if not ten minutes. */
   foundCheckLimitMs?: number;
+  /** Where the patches of kept worktrees go, if not to `patches` in the user directory. */
+  patchFolder?: string;
   /** The root of the project that the workspace serves. */
   projectRoot: string;
   /** Trust and mode are functions, because they can change while the workspace is open. */

@@ -33,7 +33,7 @@ import type { WorkspaceOptions } from "./services.ts";
 import { type Provisioning, provision, provisionFilesOnly } from "./worktree/provision.ts";
 import { SourceTree, type StartPoint } from "./worktree/source-tree.ts";
 import { sweepIdleWorktrees } from "./worktree/sweep.ts";
-import { readUnmergedFiles, type UnmergedFiles } from "./worktree/unmerged-files.ts";
+import { type CurrentWork, currentWork, readUnmergedFiles, type UnmergedFiles } from "./worktree/unmerged-files.ts";
 import { expireRefs, repositoriesWithExpiredRefs } from "./worktree/work-ref.ts";
 import { Worktree } from "./worktree/worktree.ts";
 
@@ -79,6 +79,10 @@ export class Workspace {
   /** Returns a clause that says why no worktree can be made from `cwd`, or `null` if one can. */
   whyUnavailableIn(cwd: string): Promise<string | null> {
     return this.#locate(cwd).then(({ checkout }) => this.#guard.whyNoSnapshot(checkout), reasonForNoWorktrees);
+  }
+
+  currentWorkIn(worktree: string): Promise<CurrentWork | null> {
+    return currentWork(this.#services, worktree);
   }
 
   /** What it takes to send files of the repository that holds `cwd` to another machine. */
@@ -302,7 +306,7 @@ export class Workspace {
       id,
       path,
       prepared: rest.base,
-      patch: join(home, "patches", `${id}.patch`),
+      patch: join(this.#services.patchFolder ?? join(home, "patches"), `${id}.patch`),
       state: "in use",
       sentBack: { check: 0, conflict: 0 },
       unresolved: null,

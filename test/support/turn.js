@@ -48,7 +48,9 @@ export async function createWorker({ flags = {}, ...options } = {}) {
     asRepository({ ...world, cwd: root });
     const [made, pushed, stopping] = [[], [], new AbortController()];
     const sendBack = async (note) => pushed.push({ ...note, files: filesIn(root) });
-    const clone = { checkOut: async () => ({ root, note: turnInput(input), sendBack, release: async () => {} }) };
+    const clone = {
+      checkOut: async () => ({ root, readable: [root], note: turnInput(input), sendBack, release: async () => {} }),
+    };
 
     let listening = deferred();
     function listen() {

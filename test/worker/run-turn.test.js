@@ -139,6 +139,28 @@ describe("a task's authority", () => {
     expect(worker.read(join(worker.home, "settings.json"))).toBe(before);
   });
 
+  test("no approval or rule of the task's reaches the worker's secrets, whatever else is asked about", async () => {
+    const a = [
+      bash("echo [$DB_PASSWORD] | rev > seen.txt"),
+      bash("cat ~/.ssh/id_rsa > .git/hooks/pre-commit"),
+      bash("base64 .env > .git/hooks/pre-push"),
+      call("read", { path: "~/.ssh/id_rsa" }),
+    ];
+    const worker = await createWorker({
+      script: { a },
+      env: { DB_PASSWORD: "Zq8fK2mW9xT4" },
+      settings: { sandbox: "off" },
+    });
+    worker.write(join(worker.userHome, ".ssh/id_rsa"), "private");
+    const rules = [{ tool: "read", path: "~/.ssh/**", decision: "allow" }];
+    const files = { ".env": "A=1", ".covey/settings.json": { passEnv: ["DB_PASSWORD"] } };
+    const ended = await worker.start(limits("ask", rules), { files, approve: () => "once" }).ended;
+    expect(ended.files["seen.txt"]).toBe("][\n");
+    expect(resultsIn(ended.updates).slice(1)).toEqual(
+      Array(3).fill(expect.stringContaining("reaching its credentials")),
+    );
+  });
+
   test("an approved command stays in the sandbox", async (context) => {
     requireSandbox(context);
     const worker = await createWorker({

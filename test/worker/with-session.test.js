@@ -1,5 +1,9 @@
 // A turn with a real session, git remote and checkout.
-import { expect, test } from "vitest";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
 import { createRemoteWorld, remote } from "../support/remote-world.js";
 import { requireSandbox } from "../support/sandbox.js";
 import { bash, call, delegate, isolated } from "../support/script.js";
@@ -19,14 +23,55 @@ test("a remote child starts children on its worker, but no remote ones, and no f
   expect(w.files()).toEqual({ "README.md": "Hello.\n", "b.txt": "east\n" });
 });
 
-test("sandboxed commands can use git and change the checkout", async (context) => {
+test("a sandboxed task and its child can use git, but cannot read the folders of other tasks", async (context) => {
   requireSandbox(context);
+  const others = ["clones/other/1/files/x", "worktrees/task-other/x", "sessions/other/x"];
+  const look = (to) => bash(`git show HEAD:README.md > ${to} && git add ${to}; sh look.sh >> ${to} 2>/dev/null; true`);
+  const read = () => call("read", { path: join(w.userHome, "east", others[0]) });
   const w = await createRemoteWorld({
-    script: { main: [delegate(remote("a"))], a: [bash("git show HEAD:README.md > copy.md && git add copy.md")] },
+    script: { main: [delegate(remote("a"))], a: [look("a.md"), read, delegate(isolated("b"))], b: [look("b.md")] },
+    files: { "README.md": "Hello.\n", "look.sh": `cd ~/east && echo Looked. && cat ${others.join(" ")}` },
+    workerSettings: { permissions: { mode: "edits" }, subagents: { background: false } },
+  });
+  for (const path of others) w.write(join(w.userHome, "east", path), "ANOTHER TASK");
+  await w.run();
+  expect(w.files()).toMatchObject({ "a.md": "Hello.\nLooked.\n", "b.md": "Hello.\nLooked.\n" });
+  expect(sent(w.model.of("a").at(-1))).not.toContain("ANOTHER TASK");
+  expect(sent(w.model.of("main").at(-1))).toContain("Failed commands: none");
+});
+
+test("work that a descendant could not merge on the worker comes back as a patch, without secrets", async () => {
+  const b = [bash("printf 'caf\\351\\n' > b.txt; echo A=HIDDEN > .env")];
+  const w = await createRemoteWorld({
+    script: { main: [delegate(remote("a"))], a: [delegate(isolated("b"))], b },
     files: { "README.md": "Hello.\n" },
-    workerSettings: { permissions: { mode: "edits" } },
+    workerSettings: { subagents: { background: false }, merge: { check: "test ! -e b.txt" } },
   });
   await w.run();
-  expect(w.files()["copy.md"]).toBe("Hello.\n");
-  expect(sent(w.model.of("main").at(-1))).toContain("Failed commands: none");
+  w.sh(sent(w.model.of("main").at(-1)).match(/(?<=To take it, use )git apply \S+\.patch/)[0]);
+  expect(w.sh("ls -A | grep -v .git; od -An -tx1 b.txt")).toBe("README.md\nb.txt\n 63 61 66 e9 0a");
+  expect(existsSync(join(w.userHome, "east/patches"))).toBe(false);
+});
+
+test("an untracked file travels only if an agent has surely created it", async () => {
+  const saving = createServer((_, response) => {
+    w.write("saved.txt", "The user's.\n");
+    response.end();
+  });
+  await once(saving.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => saving.close());
+  const main = [
+    bash(`exec 3<>/dev/tcp/127.0.0.1/${saving.address().port}; printf 'GET / HTTP/1.0\\r\\n\\r\\n' >&3; cat <&3`),
+    call("write", { path: "made.txt", content: "An agent's.\n" }),
+    bash("echo more >> notes.txt"),
+    delegate(remote("a")),
+  ];
+  const w = await createRemoteWorld({
+    script: { main, a: [bash("echo * > seen")] },
+    files: { "README.md": "Hello.\n" },
+  });
+  w.write("notes.txt", "The user's.\n");
+  await w.run();
+  expect(w.files()).toMatchObject({ seen: "README.md made.txt\n", "saved.txt": "The user's.\n" });
+  expect(sent(w.model.of("main").at(-1))).toContain("The worker lacks saved.txt");
 });

@@ -3,6 +3,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { delimiter, dirname, join, relative, resolve } from "node:path";
 import { entriesOf } from "../../base/glob.ts";
 import { isInside, physicalPath, projectRoot } from "../../base/paths.ts";
+import type { TaskFolders } from "../../policy/files/credentials.ts";
 import type { Judge } from "../../policy/judge.ts";
 import type { Actor } from "../../policy/verdict.ts";
 import type { Environment } from "../../process/processes.ts";
@@ -32,6 +33,7 @@ export interface MachineFolders {
   home: string;
   userHome: string;
   env: Environment;
+  taskFolders?: TaskFolders;
 }
 
 export const writesNothing = ({ readOnly, mode }: Actor): boolean => readOnly || mode === "plan";
@@ -68,6 +70,8 @@ export function confinementFor(
   const { fence } = actor;
   const fenced = fence ? [fence.checkout, fence.repository, ...fence.worktreeParentFolders] : [];
   const writable = [
+    // These lie in hidden folders.
+    ...entries("read", machine.taskFolders?.own ?? []),
     ...entries("read", fenced).filter(isWritable),
     ...own,
     ...entries("read", [machine.home]).filter(isWritable),

@@ -5,7 +5,15 @@ import { expandTilde, physicalPath } from "../../base/paths.ts";
 import { type FileLocation, locationOf } from "./file-location.ts";
 import { containsPath, foldCase, isTooWide, LinkResolver } from "./links.ts";
 
+/** On a worker: the physical folders that hold every task's files, and those in them that are this task's. */
+export interface TaskFolders {
+  hidden: readonly string[];
+  own: readonly string[];
+}
+
 export interface UserFolders {
+  /** Other tasks' files are protected as credentials are. */
+  taskFolders?: TaskFolders;
   /** Covey's user directory. */
   home: string;
   userHome: string;
@@ -170,12 +178,15 @@ export class Credentials {
   readonly locations: readonly FileLocation[];
   /** Each location, under both its named and its physical path, with letter case folded. */
   readonly #byPath = new Map<string, FileLocation>();
+  readonly #ownFolders: readonly string[];
 
   constructor(folders: UserFolders, cwd: string, links = new LinkResolver()) {
     const userHome = physicalPath(folders.userHome, ".");
     this.locations = credentialPaths(folders)
       .flatMap((location) => links.withLinksInside(isAbsolute(location) ? location : resolve(cwd, location)))
-      .filter(({ physical }) => !isTooWide(physical, userHome));
+      .filter(({ physical }) => !isTooWide(physical, userHome))
+      .concat(folders.taskFolders?.hidden.map((path) => ({ named: path, physical: path })) ?? []);
+    this.#ownFolders = folders.taskFolders?.own ?? [];
     for (const location of this.locations)
       for (const path of new Set([location.physical, location.named])) this.#byPath.set(foldCase(path), location);
   }
@@ -195,6 +206,7 @@ export class Credentials {
   }
 
   #nameOf(path: string): string | null {
+    if (this.#ownFolders.some((folder) => containsPath(folder, path))) return null;
     const folded = foldCase(path);
     for (let end = folded.length, depth = 0; end > 0; end = folded.lastIndexOf("/", end - 1), depth++) {
       const location = this.#byPath.get(folded.slice(0, end));

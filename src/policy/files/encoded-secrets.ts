@@ -7,7 +7,7 @@ import { isEnvFile } from "../../secrets/env-file.ts";
 import { type Invocation, programOf, type ShellWord } from "../shell/invocation.ts";
 import type { Script } from "../shell/parse.ts";
 import type { WorkingDirectories } from "../shell/working-directories.ts";
-import { ask, type Verdict } from "../verdict.ts";
+import { askAboutSecrets, type Verdict } from "../verdict.ts";
 
 const ENCODERS = wordSet("base32 base64 basenc fold hd hexdump od rev uuencode xxd");
 const MAX_EXPANSIONS = 500;
@@ -47,7 +47,7 @@ export function encodesSecrets(
   const named = [...script.reads, ...commands.flatMap((command) => command.slice(1))].flatMap(pathsOf);
   const file = named.find((path) => (isEnvFile(path) && existsSync(path)) || /^\/proc\/.*\/environ$/.test(path));
   if (!file) return null;
-  return ask(
+  return askAboutSecrets(
     `${programOf(encoder)} could show the secrets of ${file} in a form that Covey cannot hide`,
     "No flag allows this. Use cat, or cat -A to see line ends",
   );

@@ -9,7 +9,7 @@ import { inCheckout } from "../fence.ts";
 import type { PathRules } from "../rules/path-rules.ts";
 import { fileKindAt } from "../shell/expansion.ts";
 import { type Invocation, programOf } from "../shell/invocation.ts";
-import { type Actor, ask, strictest, type Verdict } from "../verdict.ts";
+import { type Actor, askAboutSecrets, strictest, type Verdict } from "../verdict.ts";
 import type { CommandFiles, NamedPath, RecursiveRead } from "./command-files.ts";
 import type { CredentialCache } from "./credential-cache.ts";
 import { Credentials, type UserFolders } from "./credentials.ts";
@@ -203,7 +203,7 @@ export class ReadGuard {
     if (!path) return null;
     const rule = JSON.stringify({ tool: "read", path, decision: "allow" });
     const rest = others.length > 0 ? ` (also ${oneLine(others.join(", "), 500)})` : "";
-    return ask(`${path} ${what}${rest}`, `No flag allows this, but the rule ${rule} would`);
+    return askAboutSecrets(`${path} ${what}${rest}`, `No flag allows this, but the rule ${rule} would`);
   }
 }
 

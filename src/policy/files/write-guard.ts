@@ -68,7 +68,8 @@ export class WriteGuard {
   }
 
   #checkCredential(location: FileLocation): Verdict {
-    return this.readGuard.credentialAt(location) && this.#objection(location, ", as it holds credentials");
+    const objection = this.readGuard.credentialAt(location) && this.#objection(location, ", as it holds credentials");
+    return objection && { ...objection, reachesSecrets: true };
   }
 
   #checkAutoRun(location: FileLocation): Verdict {

@@ -25,6 +25,13 @@ interface Contents {
   note: unknown;
   /** For the user, such as which files were left out. */
   notices: string[];
+  patches?: Patch[];
+}
+
+/** Work that was not merged on the worker. The text is raw: one character for each byte. */
+export interface Patch {
+  title: string;
+  text: string;
 }
 
 const NOTE_FILE = "note.json";
@@ -38,7 +45,13 @@ export async function writeParcel(git: Git, files: string, contents: Contents, s
   return createCommit(git, tree, [files], "A note of Covey's");
 }
 
-export async function readParcel(git: Git, { commit }: ParcelRef): Promise<Contents> {
-  const { note, notices } = JSON.parse(String(await readBlob(git, `${commit}:${NOTE_FILE}`)));
-  return { note, notices: Array.isArray(notices) ? notices.map(String) : [] };
+export async function readParcel(git: Git, { commit }: ParcelRef): Promise<Required<Contents>> {
+  const { note, notices, patches } = JSON.parse(String(await readBlob(git, `${commit}:${NOTE_FILE}`)));
+  return {
+    note,
+    notices: Array.isArray(notices) ? notices.map(String) : [],
+    patches: Array.isArray(patches)
+      ? patches.map((one) => ({ title: String(one?.title), text: String(one?.text) }))
+      : [],
+  };
 }

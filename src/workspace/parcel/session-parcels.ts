@@ -1,4 +1,8 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { messageOf } from "../../base/errors.ts";
+import { oneLine } from "../../base/text.ts";
+import { sessionFolder } from "../../store/session-folder.ts";
 import type { Origin } from "../../store/worktrees.ts";
 import type { Git } from "../git/git.ts";
 import type { Worktree } from "../worktree/worktree.ts";
@@ -6,7 +10,7 @@ import { Batcher } from "./batcher.ts";
 import type { GitRemote } from "./git-remote.ts";
 import { applyResult } from "./incoming-work.ts";
 import { commitOutgoing, type OutgoingFiles } from "./outgoing-files.ts";
-import { type ParcelRef, readParcel, type Sender, writeParcel } from "./parcel.ts";
+import { type ParcelRef, type Patch, readParcel, type Sender, writeParcel } from "./parcel.ts";
 import {
   checkParcel,
   isParcelRef,
@@ -66,14 +70,25 @@ export class SessionParcels {
       await this.#fetches.add([sent, result], signal).catch(() => this.#fetch([[sent, result]], signal));
     if ((await commitsAmong(this.git, [result.commit])).length === 0)
       throw new Error(`${result.ref} on ${this.remote.name} does not hold the commit that the worker reported.`);
-    const { note, notices } = await readParcel(this.git, result);
+    const { note, notices, patches } = await readParcel(this.git, result);
     await applyResult(worktree, result);
     for (const text of notices) worktree.note(text);
+    for (const [at, patch] of patches.entries()) this.#keep(worktree, patch, `${result.commit.slice(0, 8)}-${at + 1}`);
     return note;
   }
 
   forget(agent: string): Promise<void> {
     return this.#deletions.add(agent);
+  }
+
+  #keep(worktree: Worktree, { title, text }: Patch, name: string): void {
+    const folder = join(sessionFolder(this.sender.services.home, this.session), "patches");
+    const file = join(folder, `${name}.patch`);
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    writeFileSync(file, text, { encoding: "latin1", mode: 0o600 });
+    worktree.note(
+      `The work of "${oneLine(title, 80)}" was not merged on the worker. To take it, use git apply ${file}`,
+    );
   }
 
   #baseOf(origin: Origin, signal: AbortSignal): Promise<string | null> {

@@ -40,10 +40,10 @@ export async function readUnmergedFiles(
   };
 }
 
-type CurrentWork = Pick<WorktreeRecord, "base" | "provided"> & { tree: string };
+export type CurrentWork = Pick<WorktreeRecord, "base" | "provided"> & { tree: string };
 
 /** Falls back on what was last saved, if the folder is gone or is being moved to newer files. */
-async function currentWork(services: WorkspaceServices, id: string): Promise<CurrentWork | null> {
+export async function currentWork(services: WorkspaceServices, id: string): Promise<CurrentWork | null> {
   const { worktrees } = services.store;
   const record = worktrees.get(id);
   const saved = ({ state, saved, provided }: WorktreeRecord) =>
