@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { messageOf } from "../base/errors.ts";
 import type { Services } from "../runtime/services.ts";
+import { projectStateOf } from "../sandbox/toolchains/project-state.ts";
 import { hasFileAt } from "../workspace/disk.ts";
 import { Git } from "../workspace/git/git.ts";
 import { joinNul, type RawPath, splitNul } from "../workspace/git/raw-path.ts";
@@ -39,7 +40,7 @@ interface Task {
 export class TaskCheckout {
   /** An ordinary repository of its own, with the parcel's files committed at HEAD. */
   readonly root: string;
-  /** What the task's commands must be able to read: its folder, and the clone whose objects it borrows. */
+  /** What the task's commands must be able to read: its folder, its build caches, and the clone that lends objects. */
   readonly readable: readonly string[];
   note: unknown;
   readonly #git: Git;
@@ -53,7 +54,7 @@ export class TaskCheckout {
 
   private constructor(private readonly task: Task) {
     this.root = task.folder.root;
-    this.readable = [task.folder.folder, task.clone];
+    this.readable = [task.folder.folder, projectStateOf(task.services.home, this.root), task.clone];
     this.#git = Git.of(task.folder, { env: task.services.env, gitGuard: null });
     this.#remote = task.remoteFor(this.#git);
   }

@@ -16,7 +16,9 @@ export const worktreesOfTask = (home: string, id: string): string => join(home, 
 
 /** What a task may not read in the worker's user directory. `own` are the exceptions. */
 export function taskFoldersOf(home: string, own: readonly string[]): TaskFolders {
-  const hidden = ["clones", "worktrees", "sessions", "landings", "set-aside"].map((name) => physicalPath(home, name));
+  const hidden = ["clones", "worktrees", "sessions", "toolchains", "landings", "set-aside"].map((name) =>
+    physicalPath(home, name),
+  );
   // The sandbox can hide only what exists when a command starts.
   for (const folder of hidden) mkdirSync(folder, { recursive: true, mode: 0o700 });
   return { hidden, own: own.map((folder) => physicalPath("/", folder)) };

@@ -25,7 +25,7 @@ test("a remote child starts children on its worker, but no remote ones, and no f
 
 test("a sandboxed task and its child can use git, but cannot read the folders of other tasks", async (context) => {
   requireSandbox(context);
-  const others = ["clones/other/1/files/x", "worktrees/task-other/x", "sessions/other/x"];
+  const others = ["clones/other/1/files/x", "worktrees/task-other/x", "sessions/other/x", "toolchains/other/x"];
   const look = (to) => bash(`git show HEAD:README.md > ${to} && git add ${to}; sh look.sh >> ${to} 2>/dev/null; true`);
   const read = () => call("read", { path: join(w.userHome, "east", others[0]) });
   const w = await createRemoteWorld({

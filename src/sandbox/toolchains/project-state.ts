@@ -9,10 +9,13 @@ import type { Processes } from "../../process/processes.ts";
 
 const MAX_UNUSED_MS = 30 * 24 * 60 * 60 * 1000;
 
+export const projectStateOf = (home: string, projectRoot: string): string =>
+  join(physicalPath(home, "toolchains"), createHash("sha256").update(projectRoot).digest("hex").slice(0, 16));
+
 /** Returns the project's folder, and starts to delete those of projects that have long been unused. */
 export function openProjectState(home: string, projectRoot: string, processes: Processes): string {
-  const parent = physicalPath(home, "toolchains");
-  const folder = join(parent, createHash("sha256").update(projectRoot).digest("hex").slice(0, 16));
+  const folder = projectStateOf(home, projectRoot);
+  const parent = dirname(folder);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const now = new Date();
   utimesSync(folder, now, now);
