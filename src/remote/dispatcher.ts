@@ -45,13 +45,18 @@ interface Run {
   isCancelled: boolean;
 }
 
-/** Rejects within seconds, with a clear error, if the server cannot be used. Load this file with a dynamic import. */
-export async function connectDispatcher(
+/** Rejects within seconds, with a clear error, if the server cannot be used now. */
+export async function checkServer(settings: RemoteSettings, env: Environment): Promise<void> {
+  const server = new Server(settings, env);
+  await server.check().finally(() => server.close());
+}
+
+/** Its tasks wait for a server that is away. Load this file with a dynamic import. */
+export function openDispatcher(
   settings: RemoteSettings,
   { session, env, timing }: { session: string; env: Environment; timing?: Partial<Timing> },
-): Promise<Dispatcher> {
+): Dispatcher {
   const server = new Server(settings, env);
-  await server.check().catch((error) => server.close().then(() => Promise.reject(error)));
   return new TemporalDispatcher(server, sessionQueue(settings.taskQueue, session), { ...TIMING, ...timing });
 }
 
@@ -59,6 +64,8 @@ class TemporalDispatcher implements Dispatcher {
   readonly #runs = new Map<string, Run>();
   readonly #watches = new Map<string, WorkerWatch>();
   readonly #cancelling = new Set<Promise<void>>();
+  /** Set while the server is away. */
+  #awayNotice: string | null = null;
 
   constructor(
     private readonly server: Server,
@@ -72,8 +79,8 @@ class TemporalDispatcher implements Dispatcher {
       return message.kind === "call" ? run?.calls.take(message) : run?.calls.withdraw(message.id);
     });
     server.onAway = (error) => {
-      const text = error ? `${error.message} The task waits for it.` : "The Temporal server is back.";
-      for (const run of this.#runs.values()) run.notify(text);
+      this.#awayNotice = error && `${error.message} The task waits for it.`;
+      for (const run of this.#runs.values()) run.notify(this.#awayNotice ?? "The Temporal server is back.");
     };
   }
 
@@ -112,6 +119,7 @@ class TemporalDispatcher implements Dispatcher {
       },
     };
     try {
+      if (this.#awayNotice) run.notify(this.#awayNotice);
       const isNew = await untilAborted(run.started, signal);
       if (!isNew) {
         run.mayEnd.resolve();
@@ -140,7 +148,8 @@ class TemporalDispatcher implements Dispatcher {
     await this.server.close();
   }
 
-  #start({ id, repository, ticket }: RemoteTask<unknown>, queue: string, earlierAttempts: number): Promise<boolean> {
+  async #start({ id, repository, ticket }: RemoteTask<unknown>, queue: string, earlierAttempts: number) {
+    const { server } = this;
     const input: TaskEnvelope = {
       protocol: PROTOCOL_VERSION,
       repository,
@@ -149,10 +158,8 @@ class TemporalDispatcher implements Dispatcher {
       ticket,
     };
     const timeouts = { attempt: 7 * DAY_MS, queued: DAY_MS, heartbeat: this.timing.heartbeatMs };
-    return this.server.start(
-      { id, type: TASK_TYPE, queue, input, timeouts, maxAttempts: MAX_ATTEMPTS },
-      this.server.closed,
-    );
+    const activity = { id, type: TASK_TYPE, queue, input, timeouts, maxAttempts: MAX_ATTEMPTS };
+    return server.onceNamespaceExists(() => server.start(activity, server.closed), server.closed);
   }
 
   /** Starts the task again if the server has lost it, as one without a database file does when it restarts. */
@@ -160,7 +167,6 @@ class TemporalDispatcher implements Dispatcher {
     for (let earlierAttempts = 0, losses = 0; losses < MAX_ATTEMPTS; losses++) {
       const outcome = await this.server.outcome(task.id, signal);
       if (outcome) return outcome;
-      await this.server.untilNamespaceExists(signal);
       if (run.isCancelled) throw new TaskAborted("cancelled");
       earlierAttempts = Math.max(earlierAttempts + 1, run.calls.attempt);
       run.started = this.#start(task, queue, earlierAttempts);

@@ -14,7 +14,7 @@ const QUICK_ANSWER_MS = 500;
 export class IncomingCalls {
   /** The highest attempt that has called. */
   attempt = 0;
-  readonly #open = new Map<string, AbortController>();
+  readonly #open = new Map<string, { scope: AbortController; receipt: Promise<Answer | null> }>();
 
   constructor(
     private readonly server: Server,
@@ -24,17 +24,25 @@ export class IncomingCalls {
 
   /** Resolves with the answer, or with `null` if that will follow. */
   async take(message: CallMessage): Promise<Answer | null> {
-    const { id, task, worker, attempt, execution, call } = message;
+    const { id, task, attempt, execution } = message;
     // Only the server knows that an attempt has timed out before its successor has called.
     const isCurrent = await this.server.isCurrent(task, execution, this.signal);
     if (!isCurrent || attempt < this.attempt) return { isReplaced: true };
     if (attempt > this.attempt) this.withdrawAll();
     this.attempt = attempt;
-    if (this.#open.has(id) || this.signal.aborted) return null;
+    if (this.signal.aborted) return null;
+    // A worker that repeats a call no longer waits for the first receipt, so the repeat gets the same one.
+    let open = this.#open.get(id);
+    if (!open) {
+      const scope = scopeOf(this.signal);
+      open = { scope, receipt: this.#answer(message, scope) };
+      this.#open.set(id, open);
+    }
+    return open.receipt;
+  }
 
-    const scope = scopeOf(this.signal);
+  async #answer({ id, task, worker, attempt, call }: CallMessage, scope: AbortController): Promise<Answer | null> {
     const { signal } = scope;
-    this.#open.set(id, scope);
     const answering = (async (): Promise<Answer> => ({
       reply: await this.onCall(call, { attempt, worker, signal }),
     }))().catch((error): Answer => ({ error: messageOf(error) }));
@@ -49,12 +57,12 @@ export class IncomingCalls {
     void answering
       .then((answer) => send(this.server, queue, { kind: "answer", id, task, answer } satisfies ToWorker, signal))
       .catch(() => {})
-      .finally(() => this.#open.get(id) === scope && this.withdraw(id));
+      .finally(() => this.#open.get(id)?.scope === scope && this.withdraw(id));
     return null;
   }
 
   withdraw(id: string): void {
-    this.#open.get(id)?.abort();
+    this.#open.get(id)?.scope.abort();
     this.#open.delete(id);
   }
 

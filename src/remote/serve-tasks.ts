@@ -7,7 +7,7 @@ import { receive } from "./messages.ts";
 import { pingQueue, repositoryQueue, workerQueue } from "./queues.ts";
 import { scopeOf } from "./scope.ts";
 import type { Server } from "./server.ts";
-import { hasStatus, ServerError, STATUS } from "./server-errors.ts";
+import { ServerError } from "./server-errors.ts";
 import { Slots } from "./slots.ts";
 import { type ActivityContext, HEARTBEAT_MS, type ServedRepository, TaskRunner } from "./task-runner.ts";
 import { TaskAborted } from "./transport.ts";
@@ -125,11 +125,7 @@ function onAbort(signal: AbortSignal, act: () => void): void {
 async function connect({ server, temporal, log }: Options, signal: AbortSignal) {
   for (let tries = 0; ; tries++) {
     try {
-      await server.check(signal).catch(async (error) => {
-        if (!hasStatus(error, STATUS.notFound)) throw error;
-        await server.untilNamespaceExists(signal);
-        await server.check(signal);
-      });
+      await server.onceNamespaceExists(() => server.check(signal), signal);
       return await temporal.NativeConnection.connect(server.access);
     } catch (error) {
       if (!(error instanceof ServerError && error.mayPass)) throw error;

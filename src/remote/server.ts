@@ -105,13 +105,11 @@ export class Server {
     if (!namespaceInfo?.capabilities?.standaloneActivities) throw noStandaloneActivities(address);
   }
 
-  /** A server that has just started may not know its namespace yet, so this asks for some seconds. */
-  async untilNamespaceExists(signal: AbortSignal): Promise<void> {
-    const { namespace } = this.settings;
+  /** A server that has just started may not know its namespace yet, so this repeats the call for some seconds. */
+  async onceNamespaceExists<T>(call: () => Promise<T>, signal: AbortSignal): Promise<T> {
     for (let tries = 1; ; tries++) {
       try {
-        await this.#retrying((api) => api.describeNamespace({ namespace }), signal);
-        return;
+        return await call();
       } catch (error) {
         if (tries === NAMESPACE_TRIES || !hasStatus(error, STATUS.notFound)) throw error;
       }

@@ -2,21 +2,23 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { resolve } from "node:path";
+import { Connection } from "@temporalio/client";
 import { expect, onTestFinished, test } from "vitest";
 import { totalTokens } from "../../src/base/usage.ts";
 import { addGitRemote, remote, workerEnv } from "../support/remote-world.js";
 import { createRepositoryWorld } from "../support/repository.js";
 import { bash, createGate, delegate, GO, hang, occurrences } from "../support/script.js";
-import { sharedTemporal } from "../support/temporal.js";
+import { sharedTemporal, startTemporal } from "../support/temporal.js";
 
 const temporal = sharedTemporal();
 const LOG = bash("echo $WHERE >> log");
 
-async function createFleet(a, settings) {
+async function createFleet(a, settings, connection = temporal.remote) {
   const w = await createRepositoryWorld({ script: { main: [delegate(remote("a"))], a } });
-  const gitRemote = addGitRemote(w, settings, temporal.remote);
+  const gitRemote = addGitRemote(w, settings, connection);
   function startWorker(name) {
-    const args = [resolve("dist/covey.js"), "worker", "--repo", gitRemote];
+    // With one slot, a worker that is frozen has no open poll that would take its task again.
+    const args = [resolve("dist/covey.js"), "worker", "--repo", gitRemote, "--slots", "1"];
     const worker = spawn(process.execPath, args, { cwd: w.userHome, env: workerEnv(w, name), stdio: "ignore" });
     const closed = once(worker, "close");
     onTestFinished(() => Promise.all([worker.kill("SIGKILL"), closed]));
@@ -24,6 +26,15 @@ async function createFleet(a, settings) {
   }
   const timesHeard = () => occurrences(w.model.of("main").at(-1).heard, "ANSWER(a)");
   return { ...w, startWorker, timesHeard, refs: () => w.sh(`git -C ${gitRemote} for-each-ref refs/covey`) };
+}
+
+/** Ends the attempt now, as the server does when its worker has been silent for too long. */
+async function timeOut(activityId) {
+  const connection = Connection.lazy({ address: temporal.address });
+  const failure = { message: "Timed out.", applicationFailureInfo: {} };
+  await connection.workflowService
+    .respondActivityTaskFailedById({ namespace: "default", activityId, failure })
+    .finally(() => connection.close());
 }
 
 test("a message, an approval, a budget and a stop reach a child on a worker", async () => {
@@ -68,30 +79,45 @@ test("after the session is killed, recovery joins its task, and nothing runs or 
   expect(JSON.parse(stdout).usage).toMatchObject(w.model.billed);
 });
 
-test.each([
-  ["was killed", "SIGKILL"],
-  ["froze, and lands nothing when it wakes", "SIGSTOP"],
-])(
-  "another worker takes over from one that %s",
-  async (_, signal) => {
-    const [frozen, woken] = [createGate(), createGate()];
-    const replies = [frozen.before(LOG), woken.before(LOG)];
-    const w = await createFleet((request) => replies[request.step]?.() ?? { text: "ANSWER(a)" });
-    const east = w.startWorker("east");
-    const job = w.start(["-p", GO]);
-    const lost = await w.model.asked("a");
-    east.kill(signal);
-    w.startWorker("west");
-    await w.model.asked("a", 2);
-    frozen.open();
-    east.kill("SIGCONT");
-    await lost.closed;
-    woken.open();
-    expect((await job.ended).code).toBe(0);
-    expect([w.read("log"), w.timesHeard()]).toEqual(["west\n", 1]);
-  },
-  120_000,
-);
+test("recovery waits for a server that is away, and takes the result that it has kept", async () => {
+  const server = await startTemporal({ onDisk: true });
+  onTestFinished(() => server.stop());
+  const gate = createGate();
+  const w = await createFleet([gate.before(LOG)], {}, { address: server.address });
+  const east = w.startWorker("east");
+  const first = w.start(["-p", GO]);
+  await w.model.asked("a");
+  await first.crash();
+  east.kill("SIGTERM");
+  gate.open();
+  await once(east, "close");
+  await server.kill();
+  const second = w.start(["-c", "--recover", "-p"]);
+  await Promise.race([second.printed("The task waits for it"), second.ended]);
+  await server.restart();
+  expect((await second.ended).code).toBe(0);
+  expect([w.read("log"), w.model.of("a").length, w.timesHeard(), w.refs()]).toEqual(["east\n", 2, 1, ""]);
+}, 120_000);
+
+test("another worker takes over from one that froze, which lands nothing when it wakes", async () => {
+  const [frozen, woken] = [createGate(), createGate()];
+  const replies = [frozen.before(LOG), woken.before(LOG)];
+  const w = await createFleet((request) => replies[request.step]?.() ?? { text: "ANSWER(a)" });
+  const east = w.startWorker("east");
+  const session = await w.open();
+  const ended = session.run(GO);
+  const lost = await w.model.asked("a");
+  east.kill("SIGSTOP");
+  await timeOut(`${session.id}/${session.parts.store.agents.inSession(session.id)[0].id}/1`);
+  w.startWorker("west");
+  await w.model.asked("a", 2);
+  frozen.open();
+  east.kill("SIGCONT");
+  await lost.closed;
+  woken.open();
+  await ended;
+  expect([w.read("log"), w.timesHeard()]).toEqual(["west\n", 1]);
+});
 
 test("stopping an agent that a crash has interrupted cancels its task", async () => {
   const w = await createFleet([hang]);

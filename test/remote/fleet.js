@@ -1,7 +1,7 @@
 // Both ends of the transport in this process, with a function in the place of an agent's turn.
 import { EventEmitter, once } from "node:events";
 import { onTestFinished } from "vitest";
-import { connectDispatcher } from "../../src/remote/dispatcher.ts";
+import { checkServer, openDispatcher } from "../../src/remote/dispatcher.ts";
 import { installRuntime, serveTasks } from "../../src/remote/serve-tasks.ts";
 import { Server } from "../../src/remote/server.ts";
 import { loadWorkerPackage } from "../../src/remote/worker-package.ts";
@@ -46,7 +46,8 @@ export function startWorker(settings, run, { slots = 4, urls = [REPOSITORY], env
 let tasks = 0;
 
 export async function openSession(settings, { env = {}, timing } = {}) {
-  const dispatcher = await connectDispatcher(settings, { session: "s", env, timing });
+  await checkServer(settings, env);
+  const dispatcher = openDispatcher(settings, { session: "s", env, timing });
   onTestFinished(() => dispatcher.close());
   function start({ id = `task-${++tasks}`, repository = REPOSITORY, ticket = null, onCall = async () => null } = {}) {
     const notices = lines();

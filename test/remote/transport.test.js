@@ -6,6 +6,7 @@ import { join, relative } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { deferred } from "../../src/base/async.ts";
 import { accessOf } from "../../src/remote/access.ts";
+import { IncomingCalls } from "../../src/remote/incoming-calls.ts";
 import { send } from "../../src/remote/messages.ts";
 import { repositoryKey, repositoryQueue, sessionQueue } from "../../src/remote/queues.ts";
 import { Server } from "../../src/remote/server.ts";
@@ -124,6 +125,14 @@ describe("calls", () => {
       withdrawn.resolve(await aborted(signal));
     }
     expect(await (await openSession(temporal.remote)).start({ onCall }).result).toBe("No.");
+  });
+
+  test("a call that is repeated while its handler runs is handled once, and the repeat gets the answer", async () => {
+    let handled = 0;
+    const onCall = async () => ++handled;
+    const calls = new IncomingCalls({ isCurrent: async () => true }, onCall, new AbortController().signal);
+    const call = { id: "c", attempt: 1 };
+    expect(await Promise.all([calls.take(call), calls.take(call)])).toEqual([{ reply: 1 }, { reply: 1 }]);
   });
 
   test("an open call is put again to the process that joins the task", async () => {

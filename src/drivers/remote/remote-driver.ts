@@ -69,7 +69,7 @@ export class RemoteDriver implements Driver {
     const [state, { id: agent }, { signal }] = [this.#state, this.agent.record, turn];
     const files = await link.files();
     const repository = await untilAborted(files.repository(), signal);
-    await untilAborted(link.dispatcher(), signal);
+    await untilAborted(link.check(), signal);
     const first = await allowance.first(signal);
     worktree.throwIfDeleted();
     const number = state.saved.tasks + 1;

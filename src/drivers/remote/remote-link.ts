@@ -24,19 +24,21 @@ interface LinkServices {
 /** A session's ways to its workers: the server and the git remote. Neither is loaded before a remote task needs it. */
 export class RemoteLink {
   #dispatcher: Promise<Dispatcher> | undefined;
+  #serverCheck: Promise<void> | undefined;
   #files: Promise<RemoteFiles> | undefined;
   readonly #cancelling = new Set<Promise<unknown>>();
   readonly #cleaning = new Set<Promise<unknown>>();
 
   constructor(private readonly services: LinkServices) {}
 
+  /** It does not check the server, so that a task that has left is not lost if that is away at recovery. */
   dispatcher(): Promise<Dispatcher> {
     const { settings, session, env, dispatcher } = this.services;
     if (dispatcher) return Promise.resolve(dispatcher);
     this.#dispatcher ??= import("../../remote/dispatcher.ts")
-      .then(({ connectDispatcher }) => connectDispatcher(settings, { session, env }))
+      .then(({ openDispatcher }) => openDispatcher(settings, { session, env }))
       .catch((error) => {
-        // The server may be up by the next task.
+        // A certificate that was missing may be there by the next task.
         this.#dispatcher = undefined;
         throw error;
       });
@@ -54,7 +56,16 @@ export class RemoteLink {
   /** Throws if no task could leave. */
   async check(): Promise<void> {
     await (await this.files()).repository();
-    await this.dispatcher();
+    const { settings, env, dispatcher } = this.services;
+    if (dispatcher) return;
+    this.#serverCheck ??= import("../../remote/dispatcher.ts")
+      .then(({ checkServer }) => checkServer(settings, env))
+      .catch((error) => {
+        // The server may be up by the next task.
+        this.#serverCheck = undefined;
+        throw error;
+      });
+    await this.#serverCheck;
   }
 
   cancel(task: string): void {
