@@ -47,7 +47,7 @@ let tasks = 0;
 
 export async function openSession(settings, { env = {}, timing } = {}) {
   await checkServer(settings, env);
-  const dispatcher = openDispatcher(settings, { session: "s", env, timing });
+  const dispatcher = openDispatcher(settings, { session: "s", env, timing: { firstWorkerMs: 60_000, ...timing } });
   onTestFinished(() => dispatcher.close());
   function start({ id = `task-${++tasks}`, repository = REPOSITORY, ticket = null, onCall = async () => null } = {}) {
     const notices = lines();

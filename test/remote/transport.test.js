@@ -205,6 +205,8 @@ describe("workers that come and go", () => {
     expect(notice).toContain(`${REPOSITORY} on the task queue "${temporal.remote.taskQueue}"`);
     expect(notice).toContain(`covey worker --repo '${REPOSITORY}'`);
     await expect(hasty.result).rejects.toThrow(/No worker serves.*withdrawn/);
+    const { server } = bareServer();
+    expect(await server.outcome(hasty.id, server.closed)).toMatchObject({ failure: "cancelled" });
     const worker = startWorker(temporal.remote, async () => "done");
     expect(await patient.result).toBe("done");
     expect(worker.log.all.join()).not.toContain(`${hasty.id},`);

@@ -23,35 +23,23 @@ async function worldWithHub(child, { env, remote } = {}) {
   return { w, hub, job, worker };
 }
 
-test("a worker ignores its directory's settings, hides its key from the agent, and drains on SIGTERM", async () => {
-  const [asked, drains] = [deferred(), deferred()];
+test("one SIGTERM drains a worker and two hand its task on; it ignores its directory's settings and hides its key", async () => {
+  const [askedFirst, askedAgain, drains] = [deferred(), deferred(), deferred()];
   const key = "dummy-temporal-key-77";
   const { w, job, worker } = await worldWithHub(
-    [after(() => drains.promise.finally(asked.resolve()), bash('echo "key=$FLEET_PASS" > seen.txt'))],
+    [
+      () => hang(askedFirst.resolve()),
+      after(() => drains.promise.finally(askedAgain.resolve()), bash('echo "key=$FLEET_PASS" >> seen.txt')),
+    ],
     { env: { FLEET_PASS: key }, remote: { apiKeyEnv: "FLEET_PASS", tls: false } },
   );
+  const first = worker();
+  await Promise.race([first.printed("Ready"), first.ended]);
+  const done = job();
+  await Promise.race([askedFirst.promise, first.ended, done]);
   const cwd = join(w.root, "elsewhere");
   w.write(join(cwd, ".covey/settings.json"), "not JSON");
-  const { child, printed, ended } = worker({ cwd });
-  const done = job();
-  await Promise.race([asked.promise, ended, done]);
-  child.kill("SIGTERM");
-  await printed("Draining");
-  drains.resolve();
-  await done;
-  expect(w.read("seen.txt")).toBe("key=\n");
-  const { code, stderr } = await ended;
-  expect(stderr).toMatch(/Ready: .* 4 slots.*attempt 1: started.*Draining.*attempt 1: ended.*Stopped/s);
-  expect([code, stderr.includes(key)]).toEqual([0, false]);
-});
-
-test("a second SIGTERM gives the running task to another worker", async () => {
-  const asked = deferred();
-  const { w, job, worker } = await worldWithHub([() => hang(asked.resolve()), bash("echo once >> seen.txt")]);
-  const first = worker();
-  const done = job();
-  await Promise.race([asked.promise, first.ended, done]);
-  worker();
+  const second = worker({ cwd });
   first.child.kill("SIGTERM");
   await first.printed("Draining");
   first.child.kill("SIGTERM");
@@ -59,9 +47,17 @@ test("a second SIGTERM gives the running task to another worker", async () => {
     code: 130,
     stderr: expect.stringContaining("given up for another worker"),
   });
+
+  await Promise.race([askedAgain.promise, second.ended, done]);
+  second.child.kill("SIGTERM");
+  await second.printed("Draining");
+  drains.resolve();
   await done;
-  expect(w.read("seen.txt")).toBe("once\n");
-});
+  expect(w.read("seen.txt")).toBe("key=\n");
+  const { code, stderr } = await second.ended;
+  expect(stderr).toMatch(/Ready: .* 4 slots.*attempt \d: started.*Draining.*attempt \d: ended.*Stopped/s);
+  expect([code, stderr.includes(key)]).toEqual([0, false]);
+}, 120_000);
 
 test("a worker that waits for its server ends on SIGTERM", async () => {
   const { worker } = await worldWithHub([], { remote: { address: `127.0.0.1:${await freePort()}` } });
