@@ -64,7 +64,7 @@ class TemporalDispatcher implements Dispatcher {
   readonly #runs = new Map<string, Run>();
   readonly #watches = new Map<string, WorkerWatch>();
   readonly #cancelling = new Set<Promise<void>>();
-  /** Set while the server is away. */
+  /** What tasks were last told, until a call succeeds. An idle session learns late that the server is back. */
   #awayNotice: string | null = null;
 
   constructor(
@@ -119,7 +119,7 @@ class TemporalDispatcher implements Dispatcher {
       },
     };
     try {
-      if (this.#awayNotice) run.notify(this.#awayNotice);
+      if (this.#awayNotice && server.isFailing) run.notify(this.#awayNotice);
       const isNew = await untilAborted(run.started, signal);
       if (!isNew) {
         run.mayEnd.resolve();

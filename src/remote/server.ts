@@ -98,6 +98,10 @@ export class Server {
     return this.#closing.signal;
   }
 
+  get isFailing(): boolean {
+    return performance.now() - this.lastFailedAt < AWAY_AFTER_MS;
+  }
+
   /** Rejects with a `ServerError` if the server cannot be used now. */
   async check(signal = this.closed): Promise<void> {
     const { namespace, address } = this.settings;

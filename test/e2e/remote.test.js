@@ -1,7 +1,7 @@
 // Remote children with the built command, real workers and a real Temporal server.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { Connection } from "@temporalio/client";
 import { expect, onTestFinished, test } from "vitest";
 import { deferred } from "../../src/base/async.ts";
@@ -93,7 +93,7 @@ test("after the session is killed, recovery joins its task, and nothing runs or 
   expect(JSON.parse(stdout).usage).toMatchObject(w.model.billed);
 });
 
-test("recovery waits for a server that is away, and takes the result that it has kept", async () => {
+test("recovery takes a finished task, after pausing without its key and waiting for a server that is away", async () => {
   const server = await startTemporal({ onDisk: true });
   onTestFinished(() => server.stop());
   const gate = createGate();
@@ -106,6 +106,14 @@ test("recovery waits for a server that is away, and takes the result that it has
   gate.open();
   await once(east, "close");
   await server.kill();
+  const file = join(w.home, "settings.json");
+  const settings = JSON.parse(w.read(file));
+  w.write(file, { ...settings, remote: { ...settings.remote, apiKeyEnv: "UNSET_KEY" } });
+  expect(await w.cli("-c", "--recover", "-p")).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/paused.*UNSET_KEY/),
+  });
+  w.write(file, settings);
   const second = w.start(["-c", "--recover", "-p"]);
   await Promise.race([second.printed("The task waits for it"), second.ended]);
   await server.restart();

@@ -1,7 +1,8 @@
 import { deferred, untilAborted } from "../../base/async.ts";
-import { messageOf } from "../../base/errors.ts";
+import { messageOf, UsageError } from "../../base/errors.ts";
 import { oneLine } from "../../base/text.ts";
 import { totalTokens, type Usage } from "../../base/usage.ts";
+import { ServerError } from "../../remote/server-errors.ts";
 import type { TurnTicket } from "../../remote/turn.ts";
 import type { Outcome } from "../../store/agents.ts";
 import type { LiveAgent } from "../../tree/lifecycle.ts";
@@ -85,13 +86,19 @@ export class TaskFollower {
     const running = this.services.link
       .dispatcher()
       .then((dispatcher) =>
-        dispatcher
-          .run<unknown, unknown, unknown, unknown>(
-            { id, repository, ticket: { parcel } },
-            { signal, onCall: (call, from) => this.#onCall(call, from), onNotice: (text) => this.#tell(text) },
-          )
-          .catch((error) => Promise.reject(signal.aborted ? error : new NoResult(messageOf(error)))),
-      );
+        dispatcher.run<unknown, unknown, unknown, unknown>(
+          { id, repository, ticket: { parcel } },
+          { signal, onCall: (call, from) => this.#onCall(call, from), onNotice: (text) => this.#tell(text) },
+        ),
+      )
+      .catch((error) => {
+        if (signal.aborted) throw error;
+        // A wrong key or setting says nothing about a task that has left, whose work a later recovery can still take.
+        const isShutOut = this.parts.isJoined && (error instanceof ServerError || error instanceof UsageError);
+        if (!isShutOut) throw new NoResult(messageOf(error));
+        this.services.tree.suspend(`The work is paused, as a remote task cannot be joined. ${error.message}`, "paused");
+        throw error;
+      });
     return untilAborted(Promise.race([running, this.#badInput.promise]), signal);
   }
 
