@@ -61,9 +61,11 @@ export function wireCommands(services: Services, parts: CommandParts) {
     warn: parts.warn,
     protection: lazyProtection({ store, home, userHome, env, warn: parts.warn }),
   });
-  const credentialCache = new CredentialCache({ home, userHome, env, taskFolders }, clock);
+  const { tls } = settings.remote;
+  const folders = { home, userHome, env, taskFolders, tlsKeyFile: typeof tls === "object" ? tls.keyFile : undefined };
+  const credentialCache = new CredentialCache(folders, clock);
   const policy = new Policy(
-    { rules: settings.permissions.rules, home, userHome, env, taskFolders, credentialCache },
+    { rules: settings.permissions.rules, ...folders, credentialCache },
     {
       dialogs,
       keepRule: ruleKeeper(home, settings, parts.warn),

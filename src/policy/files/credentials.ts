@@ -14,6 +14,8 @@ export interface TaskFolders {
 export interface UserFolders {
   /** Other tasks' files are protected as credentials are. */
   taskFolders?: TaskFolders;
+  /** The private key that `remote.tls` names. Whoever has it can run code on the workers. */
+  tlsKeyFile?: string;
   /** Covey's user directory. */
   home: string;
   userHome: string;
@@ -146,7 +148,7 @@ const PROCESS_ENVIRONMENT = /^\/proc\/[^/]+\/(task\/[^/]+\/)?(environ|mem)$/;
 /**
  * The paths from the table, whether they exist or not, with links not resolved. Only a variable's path can be relative.
  */
-const credentialPaths = memoized(({ home, userHome, env }: UserFolders): string[] => {
+const credentialPaths = memoized(({ home, userHome, env, tlsKeyFile }: UserFolders): string[] => {
   function foldersFor(folder: string): string[] {
     if (!folder.startsWith("$")) return [expandTilde(folder, userHome)];
     const name = folder.slice(1);
@@ -158,7 +160,7 @@ const credentialPaths = memoized(({ home, userHome, env }: UserFolders): string[
   const locations = TABLE.flatMap(({ folder, names }) =>
     foldersFor(folder).flatMap((parent) => names.map((name) => join(parent, name).replace(/(?<=.)\/$/, ""))),
   );
-  return [...new Set(locations)];
+  return [...new Set([...locations, ...(tlsKeyFile ? [expandTilde(tlsKeyFile, userHome)] : [])])];
 });
 
 /**
