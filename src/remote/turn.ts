@@ -64,8 +64,16 @@ export interface TurnCalls {
     params: { after: number; isPaused: boolean; mode: PermissionMode };
     reply: { mail: SentMail[]; isPaused: boolean; mode: PermissionMode };
   };
-  /** Asks for more, at least `least`. `null` means that no more will come. A repeated `key` gets the same reply. */
-  allowance: { params: { key: string; least: Allowance }; reply: Allowance | null };
+  /** Sent when the task is cancelled: its agent stops, and its work will follow. */
+  stopping: { params: Record<string, never>; reply: null };
+  /**
+   * Gives back `unused`, and asks for at least `least`. `null` means that no more will come. A repeated `key` gets the
+   * same reply.
+   */
+  allowance: {
+    params: { key: string; least: Allowance; unused?: { tokens: number; costUsd: number } };
+    reply: Allowance | null;
+  };
   /** Puts an approval to the user. `request` and the reply are those of a local agent's approval. */
   approve: { params: { key: string; request: unknown }; reply: unknown };
   /** Asks the parent. The reply says whether it answered; the answer itself comes as mail. */

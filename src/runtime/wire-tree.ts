@@ -50,7 +50,11 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
   const common = { store, clock, budgets, emit };
   const stop = (agent: string, reason: string) => void tree.stop(agent, reason).catch((error) => tree.fail(error));
   const spending = new ExternalSpending({ ...common, session, stop });
-  const link = new RemoteLink({ ...services, session, workspace, cwd: setup.main.cwd, settings: settings.remote });
+  const link = new RemoteLink({
+    ...{ ...services, session, workspace, warn },
+    cwd: setup.main.cwd,
+    settings: settings.remote,
+  });
   const drivers: DriverFactories = {
     remote: (agent) =>
       lazyDriver(async () => {

@@ -121,6 +121,10 @@ export class Budget {
     return { tokens: left("tokens"), costUsd: left("costUsd") };
   }
 
+  get hasReservations(): boolean {
+    return this.#inFlight.size > 0;
+  }
+
   get isPassed(): boolean {
     return this.#exceeds(this.#spent);
   }
@@ -255,14 +259,14 @@ export class Budget {
   }
 
   /**
-   * A hold grows by little more than it needs, because a lost worker is charged all of it. A first part is
-   * 1/2 - 1/3, 1/3 - 1/4, ... of what is free, so that any number of queued tasks holds less than half.
+   * A hold grows by little more than it needs, because a lost worker is charged all of it. The first parts are
+   * 1/12, 1/24, 1/40, ... of what is free, so that any number of queued tasks holds less than a quarter.
    */
   #extendHold(held: Amount, least: Amount): Amount | null {
     const used = sum([this.#spent, ...this.#inFlight]);
     const holders = this.#holds.size;
     const isFirst = held.tokens === 0 && held.costUsd === 0;
-    const part = isFirst ? 1 / ((holders + 1) * (holders + 2)) : RESERVED_FRACTION / (holders + 1) / 2;
+    const part = (isFirst ? 1 / (holders + 2) : RESERVED_FRACTION) / (holders + 1) / 2;
     const added = { tokens: 0, costUsd: 0 };
     for (const kind of LIMIT_KINDS) {
       const limit = this.limits[kind];

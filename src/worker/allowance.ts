@@ -55,7 +55,7 @@ export class AllowanceBudget extends Budget {
   }
 
   #askFor(call: PlannedCall): Promise<void> {
-    this.#asking ??= this.#ask(this.#shortfallFor(call)).then((more) => {
+    this.#asking ??= this.#ask(call).then((more) => {
       const { tokens, costUsd } = this.limits;
       this.#asking = null;
       this.setLimits(more ? { tokens: plus(tokens, more.tokens), costUsd: plus(costUsd, more.costUsd) } : this.limits);
@@ -63,14 +63,26 @@ export class AllowanceBudget extends Budget {
     return this.#asking;
   }
 
-  async #ask(shortfall: Amount): Promise<Allowance | null> {
+  /** Tasks that each kept a rest too small for a call could leave most of the session's budget unusable. */
+  #giveUpRest(): Amount | undefined {
+    if (this.#waiting.size > 0 || this.hasReservations) return undefined;
+    const rest = (kind: keyof Amount) => (this.limits[kind] === null ? 0 : this.remaining[kind]);
+    const unused = { tokens: rest("tokens"), costUsd: rest("costUsd") };
+    const { tokens, costUsd } = this.limits;
+    this.setLimits({ tokens: plus(tokens, -unused.tokens), costUsd: plus(costUsd, -unused.costUsd) });
+    return unused;
+  }
+
+  async #ask(call: PlannedCall): Promise<Allowance | null> {
     const { link } = this.task;
+    const unused = this.#giveUpRest();
+    const shortfall = this.#shortfallFor(call);
     const least = {
       tokens: this.limits.tokens === null ? null : shortfall.tokens,
       costUsd: this.limits.costUsd === null ? null : shortfall.costUsd,
     };
     try {
-      const more = await link.call("allowance", { key: link.newKey(), least });
+      const more = await link.call("allowance", { key: link.newKey(), least, unused });
       if (!more) this.#refusal = SPENT;
       return more;
     } catch (error) {

@@ -37,6 +37,9 @@ export async function runTurn(
   const updates = new UpdateSender(link);
   // It ends only when the link is closed.
   updates.run().catch(() => {});
+  // Not through the link, which closes before the work is sent.
+  const tellStopping = () => void (lost.aborted || attempt.call({ name: "stopping", params: {} }).catch(() => {}));
+  signal.addEventListener("abort", tellStopping, { once: true });
   const cleanUps: (() => unknown)[] = [() => sweepTasks(home)];
   let store: Store | undefined;
   try {

@@ -82,7 +82,7 @@ export async function createRemoteWorld({ isManual = false, workerSettings, ...o
         const parcel = await checkout.sendBack(output, number, signal);
         return () => entry.result.resolve({ attempt: number, parcel });
       }
-      const call = (name, params) => callFrom(entry, number, { name, params });
+      const call = (name, params, wanted) => callFrom(entry, number, { name, params }, wanted);
       const report = (...updates) => call("updates", { updates: numbered(updates) });
       return { call, report, prepare, finish: async (answer, more) => (await prepare(answer, more))() };
     };

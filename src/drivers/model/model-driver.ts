@@ -168,7 +168,9 @@ export class ModelDriver implements Driver {
       readPromptAndReminders: () => this.#factsToKeep(environment),
       untilResumed: () => this.agent.untilResumed(),
       suspendAll: (why) => tree().suspend(`The work is paused, as ${why}`, "paused"),
-      usesMainProvider: () => splitRef(tree().main.spec.driver.model)[0] === splitRef(model.ref)[0],
+      // A worker's main agent never calls a model.
+      usesMainProvider: () =>
+        !budgets.allowance && splitRef(tree().main.spec.driver.model)[0] === splitRef(model.ref)[0],
       emit: this.#emit,
     });
   }

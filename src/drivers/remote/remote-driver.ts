@@ -52,10 +52,16 @@ export class RemoteDriver implements Driver {
     }
   }
 
-  /** A result fits only the worktree that its task came from. */
+  /** A result is changes to the worktree that its task came from, so it is useless if that one's work is gone. */
   #dropUselessTask(record: TaskRecord, worktree: OwnWorktree): void {
     const { task } = this.#state.saved;
     if (!task || (!task.isLost && task.worktree === worktree.id)) return;
+    const former = this.services.store.worktrees.find(task.worktree);
+    const isFormerSettled = former?.state === "removed" && former.outcome !== "discarded" && !former.wasDeleted;
+    if (!task.isLost && isFormerSettled) {
+      this.#state.saveTask({ worktree: worktree.id });
+      return;
+    }
     if (!task.isLost) this.services.link.cancel(task.id);
     this.services.store.transaction(() => {
       record.dropAttempt();

@@ -5,7 +5,7 @@ import type { Dispatcher } from "../../remote/transport.ts";
 import type { RemoteSettings } from "../../settings/remote.ts";
 import { type AgentRecord, isInterrupted } from "../../store/agents.ts";
 import type { Store } from "../../store/store.ts";
-import { RemoteState } from "./remote-state.ts";
+import { describeLateWork, RemoteState } from "./remote-state.ts";
 
 /** How long a closing session waits for a silent server to take its cancellations, and for its refs to be deleted. */
 const CANCEL_MS = 500;
@@ -19,6 +19,7 @@ interface LinkServices {
   store: Store;
   workspace: RemoteFilesOptions["workspace"];
   dispatcher?: Dispatcher;
+  warn(text: string): void;
 }
 
 /** A session's ways to its workers: the server and the git remote. Neither is loaded before a remote task needs it. */
@@ -88,17 +89,22 @@ export class RemoteLink {
 
   /** Ends what is left of the agent's remote work. Its interrupted descendants have ended with it, and without an event. */
   #onEnded(agent: AgentRecord): void {
-    const { store, settings } = this.services;
+    const { store, settings, warn } = this.services;
     const below = settings.gitRemote ? store.agents.descendantsOf(agent.id) : [];
     for (const { id, spec, endedAt } of [agent, ...below]) {
       if (spec.driver.kind !== "remote" || endedAt === null) continue;
       const state = new RemoteState(store, id);
       const { task } = state.saved;
       const isLeftOver = task !== undefined && !task.isLost;
-      if (isLeftOver) {
-        this.cancel(task.id);
-        state.saveTask({ isCancelled: true, isLost: true });
+      if (isLeftOver && !task.isCancelled) this.cancel(task.id);
+      if (isLeftOver && task.worker) {
+        // The refs stay, as they are the only way to its work.
+        state.saveTask({ isCancelled: true });
+        const text = describeLateWork(task);
+        if (id === agent.id && !store.worktrees.latestOf(id)?.notes?.includes(text)) warn(`"${spec.title}": ${text}`);
+        continue;
       }
+      if (isLeftOver) state.saveTask({ isCancelled: true, isLost: true });
       if (isLeftOver || id === agent.id)
         track(
           this.#cleaning,

@@ -42,6 +42,10 @@ export interface StoredTask {
   isLost?: true;
 }
 
+/** For an agent that has ended while a worker still had its task. */
+export const describeLateWork = ({ parcel }: StoredTask): string =>
+  `Its worker has not returned its last turn's changes yet. Resume it within a week to get them. They arrive on the git remote, beside ${parcel.ref}.`;
+
 interface Saved {
   /** How many tasks the agent has had. */
   tasks: number;

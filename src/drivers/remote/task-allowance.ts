@@ -124,6 +124,12 @@ export class TaskAllowance {
     }
   }
 
+  /** Frees what the worker has said that it will not use. */
+  giveBack(amount: Amount): void {
+    for (const hold of this.#holds.values()) hold.reduce(amount);
+    this.store();
+  }
+
   /** `spent` includes the worst case of each call whose usage is unknown, which is counted here. */
   chargeUnreported(spent: Amount): void {
     const { store, session, state } = this.services;

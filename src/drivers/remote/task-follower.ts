@@ -9,17 +9,19 @@ import type { LiveAgent } from "../../tree/lifecycle.ts";
 import { Halt } from "../../tree/node.ts";
 import { blockedOutcome } from "../blocked.ts";
 import type { Turn } from "../driver.ts";
-import type { RemoteState } from "./remote-state.ts";
+import { describeLateWork, type RemoteState } from "./remote-state.ts";
 import type { RemoteServices } from "./services.ts";
 import type { TaskAllowance } from "./task-allowance.ts";
 import type { TaskRecord } from "./task-record.ts";
 import { WorkerCalls } from "./worker-calls.ts";
 import { checked, turnOutput, turnResult, workerCall } from "./worker-input.ts";
 
-/** How long a stopped agent waits for its work. With the clean-up that follows, a stop takes under two seconds. */
+/** How long a stopped agent waits for a silent worker. With the clean-up that follows, that is under two seconds. */
 const STOP_GRACE_MS = 1500;
 /** Nobody waits for a suspension, and its result frees the allowance. */
 const SUSPENSION_GRACE_MS = 3000;
+/** How much longer it waits once its worker has stopped, and only the work is on its way. */
+const RETURN_GRACE_MS = 30_000;
 /** The waits before a result is fetched again, as the git remote may be away for a moment. */
 const FETCH_WAITS_MS = [1000, 4000];
 const MAX_NOTE_LENGTH = 2000;
@@ -42,6 +44,7 @@ export class TaskFollower {
   readonly #badInput = deferred<never>();
   #attempt: { calls: WorkerCalls; replaced: AbortController } | undefined;
   #grace: NodeJS.Timeout | undefined;
+  #isWorkOnItsWay = false;
 
   constructor(
     private readonly parts: FollowerParts,
@@ -54,11 +57,14 @@ export class TaskFollower {
   async follow(): Promise<Outcome | null> {
     const { signal, allowance, state } = this.parts;
     const { id } = state.task;
+    const giveUp = () => this.#over.abort(signal.reason);
+    const afterGrace = () => {
+      if (this.#isWorkOnItsWay) this.#grace = setTimeout(giveUp, RETURN_GRACE_MS);
+      else giveUp();
+    };
     const stop = () => {
-      this.#grace = setTimeout(
-        () => this.#over.abort(signal.reason),
-        this.#isSuspended ? SUSPENSION_GRACE_MS : STOP_GRACE_MS,
-      );
+      if (!state.saved.task) return;
+      this.#grace = setTimeout(afterGrace, this.#isSuspended ? SUSPENSION_GRACE_MS : STOP_GRACE_MS);
       this.#cancel(id);
     };
     const checkBudget = () => void (allowance.binds || this.#cancel(id));
@@ -121,6 +127,10 @@ export class TaskFollower {
       this.#orFail(() => record.take(call.params.updates, allowance));
       return null;
     }
+    if (call.name === "stopping") {
+      this.#isWorkOnItsWay = true;
+      return null;
+    }
     if (!this.#attempt) {
       const replaced = new AbortController();
       const signal = AbortSignal.any([replaced.signal, this.#over.signal, this.parts.signal]);
@@ -170,10 +180,11 @@ export class TaskFollower {
 
   async #finish(result: ReturnType<typeof turnResult.parse>): Promise<Outcome | null> {
     const { state, record, allowance, signal, hooks, isJoined } = this.parts;
-    const { store, secrets } = this.services;
+    const { store, secrets, tree } = this.services;
     this.#switchTo(result.attempt);
+    this.#isWorkOnItsWay = true;
     this.#attempt?.replaced.abort();
-    const { isCancelled } = state.task;
+    const { isCancelled, worker = "that had the task" } = state.task;
     if ("failure" in result) {
       store.transaction(() => {
         if (result.usage) this.#addUnheardUsage(result.usage);
@@ -200,8 +211,12 @@ export class TaskFollower {
     if (signal.aborted) return { ...outcome, state: "stopped", note: messageOf(signal.reason) };
     if (hooks.stopReason) return { ...outcome, state: "done", note: hooks.stopReason };
     if (outcome.state !== "stopped") return outcome;
-    // A process whose store had failed cancelled its tasks without a record of that.
-    if (isCancelled || (isJoined && !isSuspended)) return null;
+    // What stopped a joined task may be over, and a process whose store had failed left no record of its cancellations.
+    if (isCancelled || isJoined) return null;
+    if (isSuspended) {
+      tree.suspend(`${outcome.note ?? "The work is paused."} This happened on the worker ${worker}.`, "paused");
+      return outcome;
+    }
     return { ...outcome, state: "failed", note: `It stopped on its worker. ${outcome.note ?? ""}`.trim() };
   }
 
@@ -244,12 +259,9 @@ export class TaskFollower {
         state.saveTask({ isLost: true, held: {} });
       });
       if (task.isCancelled && !signal.aborted && !hooks.stopReason) return null;
-    } else if (!this.#isSuspended) {
-      state.saveTask({ isLost: true, held: {} });
-      if (signal.aborted && task.worker)
-        this.parts.worktree.note("Its worker did not return its last turn's changes in time.");
-    }
-    // After a suspension the task stays stored, and recovery takes the result that came too late.
+    } else if (!signal.aborted) state.saveTask({ isLost: true, held: {} });
+    else if (!this.#isSuspended && task.worker) this.parts.worktree.note(describeLateWork(task));
+    // After a stop or a suspension the task stays stored, and the agent's next turn takes the result that came late.
     if (!task.isCancelled) this.#cancel(task.id);
     return this.#endedBy(messageOf(error));
   }

@@ -12,7 +12,7 @@ import type { RemoteServices } from "./services.ts";
 import type { TaskAllowance } from "./task-allowance.ts";
 import type { CheckedCall } from "./worker-input.ts";
 
-type Question = Exclude<CheckedCall, { name: "updates" }>;
+type Question = Exclude<CheckedCall, { name: "updates" | "stopping" }>;
 type Params<Name> = Extract<CheckedCall, { name: Name }>["params"];
 
 export const sentMail = ({ id, sender, ...letter }: Mail): SentMail => ({ id, sender, letter });
@@ -65,7 +65,7 @@ export class WorkerCalls {
     signal.throwIfAborted();
     if (call.name === "send") return keep(() => this.#send(call.params));
     const reply = await (call.name === "allowance"
-      ? allowance.extend(call.params.least, signal)
+      ? this.#extendAllowance(call.params, key, signal)
       : call.name === "approve"
         ? this.#approve(call.params, key, signal)
         : call.name === "ask"
@@ -76,6 +76,17 @@ export class WorkerCalls {
       if (call.name === "allowance") allowance.store();
       return reply;
     });
+  }
+
+  #extendAllowance({ least, unused }: Params<"allowance">, key: string, signal: AbortSignal) {
+    const { state, allowance } = this.parts;
+    const returned = `${key}/returned`;
+    if (unused && !state.replyTo(returned))
+      this.services.store.transaction(() => {
+        state.saveReply(returned, true);
+        allowance.giveBack(unused);
+      });
+    return allowance.extend(least, signal);
   }
 
   async #listen(known: Params<"listen">, signal: AbortSignal) {

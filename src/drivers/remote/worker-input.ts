@@ -4,6 +4,7 @@ import { oneLine } from "../../base/text.ts";
 
 const count = z.int().min(0);
 const money = z.number().min(0);
+const amount = z.object({ tokens: money, costUsd: money });
 const key = z.string().min(1).max(1000);
 const span = z.object({ startedAt: count, endedAt: count });
 const usage = z.object({ input: count, output: count, cacheRead: count, cacheWrite: count, costUsd: money.nullable() });
@@ -97,7 +98,12 @@ const callOf = <Name extends string, Params extends z.ZodRawShape>(name: Name, p
 export const workerCall = z.discriminatedUnion("name", [
   callOf("updates", { updates: z.array(update) }),
   callOf("listen", { after: count, isPaused: z.boolean(), mode: z.string() }),
-  callOf("allowance", { key, least: z.object({ tokens: money.nullable(), costUsd: money.nullable() }) }),
+  callOf("stopping", {}),
+  callOf("allowance", {
+    key,
+    least: z.object({ tokens: money.nullable(), costUsd: money.nullable() }),
+    unused: amount.optional(),
+  }),
   callOf("approve", { key, request: approval }),
   callOf("ask", { key, question: z.string() }),
   callOf("send", { key, to: z.string(), text: z.string() }),
@@ -122,7 +128,7 @@ export const turnOutput = z.object({
   }),
   isSuspended: z.boolean(),
   updates: z.array(update),
-  spent: z.object({ tokens: money, costUsd: money }).optional(),
+  spent: amount.optional(),
 });
 
 export function checked<Shape>(schema: z.ZodType<Shape>, value: unknown): Shape {

@@ -1,15 +1,26 @@
 // The test plays the worker, to try what a worker does only when something goes wrong.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { totalTokens } from "../../../src/base/usage.ts";
 import { begins, createRemoteWorld, remote, replies, spends } from "../../support/remote-world.js";
-import { delegate, GO, occurrences } from "../../support/script.js";
+import { delegate, GO, occurrences, task as taskOf } from "../../support/script.js";
 
 const STOPPED = { outcome: { state: "stopped", answer: "", note: "It was stopped." } };
 
-async function start({ tasks = [remote("a")], settings, ...options } = {}) {
-  const w = await createRemoteWorld({ isManual: true, settings, script: { main: [delegate(...tasks)] } });
+/** Lets the time for which a stopped agent waits for a silent worker pass at once. */
+async function skipGrace(stop) {
+  vi.useFakeTimers({ toFake: ["setTimeout"] });
+  try {
+    await stop();
+    vi.advanceTimersByTime(3000);
+  } finally {
+    vi.useRealTimers();
+  }
+}
+
+async function start({ tasks = [remote("a")], later = [], settings, ...options } = {}) {
+  const w = await createRemoteWorld({ isManual: true, settings, script: { main: [delegate(...tasks), ...later] } });
   const session = await w.open(options);
   const ended = session.run(GO);
   const task = await w.nextTask();
@@ -102,22 +113,41 @@ test("remote children take no local slot", async () => {
   expect((await ended).agents.map(({ state }) => state)).toEqual(["done", "done"]);
 });
 
-test("a stop cancels the task, and keeps the work that comes back", async () => {
+test("a stop cancels the task, and keeps work that is slow to come back", async () => {
   const { task, ended, id, tree } = await start();
   writeFileSync(join(task.root, "half"), "");
-  // Its parcel is sent first, so that a busy machine cannot make it late.
-  const finish = await task.prepare("", STOPPED);
-  const stopping = tree.stop(id, "Enough.");
-  await task.cancelled;
-  finish();
-  await stopping;
+  await skipGrace(async () => {
+    void tree.stop(id, "Enough.");
+    await task.cancelled;
+    await task.call("stopping", {});
+  });
+  await task.finish("", STOPPED);
   expect((await ended).agents[0]).toMatchObject({ state: "stopped", note: "Enough.", worktree: { outcome: "kept" } });
+});
+
+test("work that a silent worker returns after its agent has ended is there when that is resumed", async () => {
+  const later = [delegate(taskOf("a", { resume: "a" }))];
+  const { w, task, ended, id, tree } = await start({ tasks: [remote("a", { name: "a" })], later });
+  await task.report(...begins(task.input));
+  await skipGrace(() => void tree.stop(id, "Enough."));
+  expect((await w.model.asked("main", 2)).news).toContain("Resume it within a week");
+  writeFileSync(join(task.root, "late"), "");
+  await task.finish("", STOPPED);
+  const next = await w.nextTask();
+  await next.report(...begins(next.input));
+  await next.finish("Done.");
+  await ended;
+  expect(w.files()).toEqual({ late: "" });
 });
 
 test("leaving Covey cancels the task, and does not wait for a silent worker", async () => {
   const { task, ended, session } = await start();
-  await session.close();
-  await Promise.all([task.cancelled, ended]);
+  let closed;
+  await skipGrace(() => {
+    closed = session.close();
+    return task.cancelled;
+  });
+  await Promise.all([closed, ended]);
 });
 
 test("a budget that is set later takes the task back, and sends it on with an allowance", async () => {
@@ -137,7 +167,7 @@ test("a budget that is set later takes the task back, and sends it on with an al
 test("an interrupted agent's task is joined, with its allowance, also if it finished meanwhile", async () => {
   const { w, task, ended, tree, session } = await start({ budget: { tokens: 600_000 } });
   await task.report(...begins(task.input), spends(100));
-  tree.suspend("An outage.", "paused");
+  await skipGrace(() => tree.suspend("An outage.", "paused"));
   await ended;
   await session.close();
   writeFileSync(join(task.root, "late"), "");
@@ -147,4 +177,19 @@ test("an interrupted agent's task is joined, with its allowance, also if it fini
   expect([agents[0].state, w.files(), w.tasks.size]).toEqual(["done", { late: "" }, 1]);
   const { budget, store } = later.parts;
   expect(budget.spent.tokens).toBe(totalTokens(store.ledger.usageOfSession(later.id)));
+});
+
+test("an allowance that is given back twice is freed once", async () => {
+  const { task, ended, budget, store, session } = await start({ budget: { tokens: 600_000 } });
+  const held = () => store.reservations.chargedTo(session.id, session.id).reduce((sum, { tokens }) => sum + tokens, 0);
+  const before = held();
+  const params = { key: "1", least: { tokens: budget.limits.tokens, costUsd: null }, unused: { tokens: 7, costUsd: 0 } };
+  // Another task's hold keeps the budget from being exhausted.
+  const other = budget.hold();
+  other.setState("working");
+  for (const _ of [1, 2]) await expect(task.call("allowance", params, AbortSignal.timeout(0))).rejects.toThrow();
+  expect(held()).toBe(before - 7);
+  await task.report(...begins(task.input));
+  await task.finish("Done.");
+  await ended;
 });

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { totalTokens } from "../../../src/base/usage.ts";
 import { createRemoteWorld, remote } from "../../support/remote-world.js";
 import { createRepositoryWorld } from "../../support/repository.js";
-import { after, bash, call, delegate, GO, isolated, message, say, task } from "../../support/script.js";
+import { after, bash, call, createGate, delegate, GO, isolated, message, say, task } from "../../support/script.js";
 import { createWorld } from "../../support/world.js";
 
 const report = (w) => w.model.of("main").at(-1).news;
@@ -195,4 +195,28 @@ test("a verifier assesses remote work here", async () => {
   });
   const { agents } = await w.run();
   expect([agents.map(({ role }) => role), w.tasks.size]).toEqual([["general-purpose", "verifier"], 1]);
+});
+
+test("an outage on a worker pauses the work, and recovery repeats nothing", async () => {
+  let isDown = true;
+  const a = ({ step }) => (step === 0 ? bash("echo 1 >> log") : isDown ? { status: 503 } : say("Done."));
+  const w = await createRemoteWorld({ script: { main: [delegate(remote("a"))], a } });
+  expect((await w.run()).agents[0]).toMatchObject({ state: "paused", note: expect.stringContaining("worker east") });
+  isDown = false;
+  await w.recover();
+  expect(w.read("log")).toBe("1\n");
+});
+
+test("tasks that wait for the budget hold none of it, so all finish although few calls fit at once", async () => {
+  const names = ["a", "b", "c", "d"];
+  const gate = createGate();
+  const usage = { input: 10, output: 10 };
+  const steps = [gate.before({ ...bash("seq 4000"), usage }), { ...say("Done."), usage }];
+  const w = await createRemoteWorld({
+    script: { main: [delegate(...names.map((name) => remote(name)))], ...Object.fromEntries(names.map((name) => [name, steps])) },
+  });
+  const ended = w.run(GO, { budget: { tokens: 24_000 } });
+  await Promise.any(names.map((name) => w.model.asked(name)));
+  gate.open();
+  expect((await ended).agents.map(({ state }) => state)).toEqual(names.map(() => "done"));
 });
