@@ -8,6 +8,7 @@ import type { AgentSpec } from "../store/agent-spec.ts";
 import type { Outcome } from "../store/agents.ts";
 import type { Letter } from "../store/inbox.ts";
 import type { Span, ToolFacts } from "../store/ledger.ts";
+import type { Amount } from "../store/reservations.ts";
 import type { ParcelRef } from "../workspace/parcel/parcel.ts";
 
 /** The ticket. The parcel holds the files to start from, and a `TurnInput` as its note. */
@@ -67,11 +68,11 @@ export interface TurnCalls {
   /** Sent when the task is cancelled: its agent stops, and its work will follow. */
   stopping: { params: Record<string, never>; reply: null };
   /**
-   * Gives back `unused`, and asks for at least `least`. `null` means that no more will come. A repeated `key` gets the
-   * same reply.
+   * Gives back `unused`, and asks for at least `least`, and for as much of `whole` as is free. `null` means that no more
+   * will come. A repeated `key` gets the same reply.
    */
   allowance: {
-    params: { key: string; least: Allowance; unused?: { tokens: number; costUsd: number } };
+    params: { key: string; least: Allowance; whole?: Amount; unused?: Amount };
     reply: Allowance | null;
   };
   /** Puts an approval to the user. `request` and the reply are those of a local agent's approval. */
@@ -109,7 +110,7 @@ export interface TurnOutput {
   /** It stopped because its allowance was spent, or its provider kept failing, and can be carried on. */
   isSuspended: boolean;
   /** What it has used of its allowance, with the worst case of each call whose usage was never reported. */
-  spent?: { tokens: number; costUsd: number };
+  spent?: Amount;
   /** All the updates that the session has not confirmed, without streamed text. */
   updates: Update[];
 }

@@ -60,13 +60,19 @@ interface ShareRequest {
 /** What is set aside for a task on a worker, which keeps its model calls within that. The holder stores it. */
 export interface Hold {
   readonly amount: Amount;
-  /** Waits until at least `least` fits, and resolves with what was added. Nothing is added where there is no limit. */
-  extend(least: Amount, signal: AbortSignal): Promise<Amount>;
+  /** Waits until the request fits, and resolves with what was added. Nothing is added where there is no limit. */
+  extend(request: HoldRequest, signal: AbortSignal): Promise<Amount>;
   /** Frees that much of it. */
   reduce(amount: Amount): void;
   setState(state: HoldState): void;
   /** With `isSpent`, what is left counts as spent. */
   release(how: { isSpent: boolean }): void;
+}
+
+export interface HoldRequest {
+  least: Amount;
+  /** For a call with `needsRoom`: as much of this is added as is free. */
+  whole?: Amount;
 }
 
 /** "queued": no worker has the task yet. "waiting": it cannot end before it gets more, or its parent's answer. */
@@ -88,7 +94,7 @@ export interface BudgetServices {
 export class Budget {
   readonly #queue = new WaitQueue<PlannedCall, { cap: number; worstCase: Amount } | "refused">();
   readonly #shareQueue = new WaitQueue<ShareRequest, Amount | "refused">();
-  readonly #holdQueue = new WaitQueue<{ held: Amount; least: Amount }, Amount>();
+  readonly #holdQueue = new WaitQueue<HoldRequest & { held: Amount }, Amount>();
   /** These amounts are in `#inFlight` too. */
   readonly #holds = new Map<Amount, HoldState>();
   readonly #limitWatchers = new Set<() => void>();
@@ -184,8 +190,8 @@ export class Budget {
     this.#holds.set(held, "queued");
     return {
       amount: held,
-      extend: (least, signal) => {
-        const granted = this.#holdQueue.join({ held, least }, signal);
+      extend: (request, signal) => {
+        const granted = this.#holdQueue.join({ ...request, held }, signal);
         this.#admit();
         return granted;
       },
@@ -246,7 +252,7 @@ export class Budget {
 
   #admit(): void {
     this.#queue.serve((call) => this.#grant(call), { mayOvertake: true });
-    this.#holdQueue.serve(({ held, least }) => this.#extendHold(held, least), { mayOvertake: true });
+    this.#holdQueue.serve(({ held, ...request }) => this.#extendHold(held, request), { mayOvertake: true });
     if (this.#queue.length + this.#holdQueue.length > 0 && !this.#mayFreeSome()) this.services.onExhausted();
     this.#shareQueue.serve((request) => this.#grantShare(request));
   }
@@ -262,7 +268,7 @@ export class Budget {
    * A hold grows by little more than it needs, because a lost worker is charged all of it. The first parts are
    * 1/12, 1/24, 1/40, ... of what is free, so that any number of queued tasks holds less than a quarter.
    */
-  #extendHold(held: Amount, least: Amount): Amount | null {
+  #extendHold(held: Amount, { least, whole }: HoldRequest): Amount | null {
     const used = sum([this.#spent, ...this.#inFlight]);
     const holders = this.#holds.size;
     const isFirst = held.tokens === 0 && held.costUsd === 0;
@@ -271,8 +277,9 @@ export class Budget {
     for (const kind of LIMIT_KINDS) {
       const limit = this.limits[kind];
       if (limit === null) continue;
-      if (limit - used[kind] < least[kind]) return null;
-      added[kind] = Math.max(least[kind], (limit - used[kind]) * part);
+      const free = limit - used[kind];
+      if (free < least[kind]) return null;
+      added[kind] = Math.min(free, Math.max(least[kind] + (free - least[kind]) * part, whole?.[kind] ?? 0));
     }
     added.tokens = Math.floor(added.tokens);
     Object.assign(held, sum([held, added]));
@@ -356,6 +363,9 @@ function worstCaseOf({ inputTokens, costOf }: PlannedCall, output: number): Amou
   const costs = [costOf({ ...none, input: inputTokens }), costOf({ ...none, cacheWrite: inputTokens })];
   return { tokens: inputTokens + output, costUsd: Math.max(...costs.map((cost) => cost ?? 0)) };
 }
+
+/** What a call needs for its longest reply. */
+export const wholeAmountFor = (call: PlannedCall): Amount => worstCaseOf(call, call.maxOutputTokens);
 
 /** What a call needs for a reply of a useful length. */
 export const usefulAmountFor = (call: PlannedCall): Amount =>

@@ -2,7 +2,7 @@ import { untilAborted } from "../base/async.ts";
 import { messageOf } from "../base/errors.ts";
 import type { Allowance } from "../remote/turn.ts";
 import type { Amount } from "../store/reservations.ts";
-import { Budget, type BudgetServices, type PlannedCall, usefulAmountFor } from "../tree/budget.ts";
+import { Budget, type BudgetServices, type PlannedCall, usefulAmountFor, wholeAmountFor } from "../tree/budget.ts";
 import type { SessionLink } from "./session-link.ts";
 
 const SPENT = "The budget is spent: no waiting model call fits in what is left.";
@@ -30,6 +30,9 @@ export class AllowanceBudget extends Budget {
   }
 
   override async reserve(call: PlannedCall, signal: AbortSignal) {
+    // A long tool call would be cut off again and again if its retry got only a share.
+    if (call.needsRoom && !this.#refusal && this.#lacksRoomFor(call, wholeAmountFor))
+      await untilAborted(this.#askFor(call), signal);
     // Asks before the rest is too small for a whole reply, which would be cut off and paid for twice.
     while (!this.#refusal && this.#lacksRoomFor(call)) await untilAborted(this.#askFor(call), signal);
     this.#waiting.add(call);
@@ -44,14 +47,14 @@ export class AllowanceBudget extends Budget {
     else this.task.onSpent(this.#refusal ?? SPENT);
   }
 
-  #shortfallFor(call: PlannedCall): Amount {
-    const [needed, { tokens, costUsd }] = [usefulAmountFor(call), this.remaining];
+  #shortfallFor(call: PlannedCall, amountFor = usefulAmountFor): Amount {
+    const [needed, { tokens, costUsd }] = [amountFor(call), this.remaining];
     return { tokens: Math.max(0, needed.tokens - tokens), costUsd: Math.max(0, needed.costUsd - costUsd) };
   }
 
-  #lacksRoomFor(call: PlannedCall): boolean {
+  #lacksRoomFor(call: PlannedCall, amountFor = usefulAmountFor): boolean {
     // A sum of prices is not exact.
-    return Object.values(this.#shortfallFor(call)).some((amount) => amount > 1e-9);
+    return Object.values(this.#shortfallFor(call, amountFor)).some((amount) => amount > 1e-9);
   }
 
   #askFor(call: PlannedCall): Promise<void> {
@@ -77,12 +80,13 @@ export class AllowanceBudget extends Budget {
     const { link } = this.task;
     const unused = this.#giveUpRest();
     const shortfall = this.#shortfallFor(call);
+    const whole = call.needsRoom ? this.#shortfallFor(call, wholeAmountFor) : undefined;
     const least = {
       tokens: this.limits.tokens === null ? null : shortfall.tokens,
       costUsd: this.limits.costUsd === null ? null : shortfall.costUsd,
     };
     try {
-      const more = await link.call("allowance", { key: link.newKey(), least, unused });
+      const more = await link.call("allowance", { key: link.newKey(), least, whole, unused });
       if (!more) this.#refusal = SPENT;
       return more;
     } catch (error) {

@@ -96,7 +96,7 @@ export class RemoteLink {
       const state = new RemoteState(store, id);
       const { task } = state.saved;
       const isLeftOver = task !== undefined && !task.isLost;
-      if (isLeftOver && !task.isCancelled) this.cancel(task.id);
+      if (isLeftOver) this.cancel(task.id);
       if (isLeftOver && task.worker) {
         // The refs stay, as they are the only way to its work.
         state.saveTask({ isCancelled: true });

@@ -70,14 +70,14 @@ export class TaskAllowance {
   }
 
   /** Waits until every budget has added the same amount, and resolves with that. Call `store` before telling the worker. */
-  extend(wanted: Allowance, signal: AbortSignal): Promise<Allowance> {
+  extend(wanted: Allowance, signal: AbortSignal, whole?: Amount): Promise<Allowance> {
     const least = { tokens: Math.ceil(wanted.tokens ?? 0), costUsd: wanted.costUsd ?? 0 };
     return this.#requests.run(signal, async () => {
       const added = new Map<Budget, Amount>();
       const granted: Allowance = { tokens: null, costUsd: null };
       try {
         for (const [budget, hold] of this.#holds)
-          added.set(budget, await this.whileWaiting(() => hold.extend(least, signal)));
+          added.set(budget, await this.whileWaiting(() => hold.extend({ least, whole }, signal)));
         for (const kind of this.#kinds) {
           const amounts = [...added].flatMap(([{ limits }, amount]) => (limits[kind] === null ? [] : amount[kind]));
           granted[kind] = amounts.length > 0 ? Math.min(...amounts) : 0;

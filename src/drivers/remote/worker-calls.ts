@@ -78,7 +78,7 @@ export class WorkerCalls {
     });
   }
 
-  #extendAllowance({ least, unused }: Params<"allowance">, key: string, signal: AbortSignal) {
+  #extendAllowance({ least, whole, unused }: Params<"allowance">, key: string, signal: AbortSignal) {
     const { state, allowance } = this.parts;
     const returned = `${key}/returned`;
     if (unused && !state.replyTo(returned))
@@ -86,7 +86,7 @@ export class WorkerCalls {
         state.saveReply(returned, true);
         allowance.giveBack(unused);
       });
-    return allowance.extend(least, signal);
+    return allowance.extend(least, signal, whole);
   }
 
   async #listen(known: Params<"listen">, signal: AbortSignal) {

@@ -102,6 +102,7 @@ export const workerCall = z.discriminatedUnion("name", [
   callOf("allowance", {
     key,
     least: z.object({ tokens: money.nullable(), costUsd: money.nullable() }),
+    whole: amount.optional(),
     unused: amount.optional(),
   }),
   callOf("approve", { key, request: approval }),

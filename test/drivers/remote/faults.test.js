@@ -183,7 +183,11 @@ test("an allowance that is given back twice is freed once", async () => {
   const { task, ended, budget, store, session } = await start({ budget: { tokens: 600_000 } });
   const held = () => store.reservations.chargedTo(session.id, session.id).reduce((sum, { tokens }) => sum + tokens, 0);
   const before = held();
-  const params = { key: "1", least: { tokens: budget.limits.tokens, costUsd: null }, unused: { tokens: 7, costUsd: 0 } };
+  const params = {
+    key: "1",
+    least: { tokens: budget.limits.tokens, costUsd: null },
+    unused: { tokens: 7, costUsd: 0 },
+  };
   // Another task's hold keeps the budget from being exhausted.
   const other = budget.hold();
   other.setState("working");

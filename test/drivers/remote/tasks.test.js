@@ -24,14 +24,29 @@ test("a remote child's work is merged, shown and undone as a local child's", asy
   expect([w.files(), w.refs()]).toEqual([{}, ""]);
 });
 
-test("work that fails the check goes back to a worker, with its conversation", async () => {
+test("work that fails the check goes back to a worker, with its conversation, and is verified here", async () => {
   const w = await createRemoteWorld({
     settings: { merge: { check: "test ! -f made || test -f mended" } },
-    script: { main: [delegate(remote("a"))], a: [bash("touch made"), say("First."), bash("mv made mended")] },
+    script: {
+      main: [delegate(remote("a", { verify: true }))],
+      a: [bash("touch made"), say("First."), bash("mv made mended")],
+      verifier: [say("ACCEPT")],
+    },
   });
-  await w.run();
-  expect([w.files(), w.tasks.size]).toEqual([{ mended: "" }, 2]);
+  const { agents } = await w.run();
+  expect([agents.map(({ role }) => role), w.tasks.size]).toEqual([["general-purpose", "verifier"], 2]);
+  expect([agents[0].proof.check, w.files()]).toEqual(["passed", { mended: "" }]);
   expect(w.model.of("a")[2].body.messages).toHaveLength(5);
+});
+
+test("a reply that its allowance has cut off is asked for again with all the room that the budget has", async () => {
+  const a = ({ cap }) => (cap < 12_000 ? { text: "Long", stop: "length" } : say("Done."));
+  const w = await createRemoteWorld({
+    limits: { maxOutputTokens: 12_000 },
+    script: { main: [delegate(remote("a"))], a },
+  });
+  const { agents } = await w.run(GO, { budget: { tokens: 60_000 } });
+  expect([agents[0].state, w.model.of("a").length]).toEqual(["done", 2]);
 });
 
 test("a role's attempts are each remote, and the judge is local", async () => {
@@ -41,17 +56,6 @@ test("a role's attempts are each remote, and the judge is local", async () => {
   });
   await w.run(GO, { trust: true });
   expect([w.read("seen"), w.tasks.size]).toEqual(["east\n", 2]);
-});
-
-test("a workflow's step can be remote", async () => {
-  const script =
-    'export const meta = { name: "job", description: "A job" };\nawait agent("<<a>> Go.", { isolation: "remote" });';
-  const w = await createRemoteWorld({
-    settings: { extensions: { workflow: { enabled: "always" } } },
-    script: { main: [call("workflow", { action: "start", script })], a: [bash("echo $WHERE > seen")] },
-  });
-  await w.run();
-  expect(w.read("seen")).toBe("east\n");
 });
 
 test("a follower gets its leader's files, and a blocked child's work is kept until it is resumed", async () => {
@@ -173,7 +177,7 @@ test("a conflict goes back to the worker, and a file outside the task's files is
   expect([w.model.of("a")[3].results[0], w.files()]).toEqual([expect.stringMatching(/^1/), { a: "both\n" }]);
 });
 
-test("a workflow's own budget binds its remote steps", async () => {
+test("a workflow's step can be remote, and the workflow's own budget binds it", async () => {
   const script =
     'export const meta = { name: "job", description: "A job" };\nawait agent("<<a>> Go.", { isolation: "remote" });';
   const w = await createRemoteWorld({
@@ -185,16 +189,9 @@ test("a workflow's own budget binds its remote steps", async () => {
   });
   const [group] = (await w.run()).agents;
   expect(group).toMatchObject({ state: "stopped", note: expect.stringContaining("budget is spent") });
+  expect(w.tasks.size).toBe(1);
   expect(w.model.of("a").length).toBeGreaterThan(2);
   expect(w.model.of("a").length).toBeLessThanOrEqual(6);
-});
-
-test("a verifier assesses remote work here", async () => {
-  const w = await createRemoteWorld({
-    script: { main: [delegate(remote("a", { verify: true }))], a: [bash("touch made")] },
-  });
-  const { agents } = await w.run();
-  expect([agents.map(({ role }) => role), w.tasks.size]).toEqual([["general-purpose", "verifier"], 1]);
 });
 
 test("an outage on a worker pauses the work, and recovery repeats nothing", async () => {
@@ -213,9 +210,12 @@ test("tasks that wait for the budget hold none of it, so all finish although few
   const usage = { input: 10, output: 10 };
   const steps = [gate.before({ ...bash("seq 4000"), usage }), { ...say("Done."), usage }];
   const w = await createRemoteWorld({
-    script: { main: [delegate(...names.map((name) => remote(name)))], ...Object.fromEntries(names.map((name) => [name, steps])) },
+    script: {
+      main: [delegate(...names.map((name) => remote(name)))],
+      ...Object.fromEntries(names.map((name) => [name, steps])),
+    },
   });
-  const ended = w.run(GO, { budget: { tokens: 24_000 } });
+  const ended = w.run(GO, { budget: { tokens: 32_000 } });
   await Promise.any(names.map((name) => w.model.asked(name)));
   gate.open();
   expect((await ended).agents.map(({ state }) => state)).toEqual(names.map(() => "done"));
