@@ -206,9 +206,10 @@ export class Tree {
 
   /** Waits until `awaited` settles, or a child asks the waiter a question. The waiter holds no slot meanwhile. */
   async waitFor(waiterId: string, awaited: Promise<unknown>): Promise<void> {
-    const waiter = this.#liveNode(waiterId);
     const ended = awaited.then(() => true);
+    // Handled first, since the next line throws for a waiter that was stopped.
     ended.catch(() => {});
+    const waiter = this.#liveNode(waiterId);
     const untilDoneOrAsked = async () => {
       while (!this.options.store.inbox.hasPending(waiterId, "question")) {
         waiter.dismissQuestions();

@@ -29,8 +29,8 @@ test("work that fails the check goes back to a worker, with its conversation, an
     settings: { merge: { check: "test ! -f made || test -f mended" } },
     script: {
       main: [delegate(remote("a", { verify: true }))],
-      a: [bash("touch made"), say("First."), bash("mv made mended")],
-      verifier: [say("ACCEPT")],
+      // The verifier is given the task, so it gets the last of these replies.
+      a: [bash("touch made"), say("First."), bash("mv made mended"), say("Mended."), say("ACCEPT")],
     },
   });
   const { agents } = await w.run();
