@@ -48,19 +48,23 @@ export class Batch {
     requests: readonly MergeRequest[],
     signal: AbortSignal,
   ) {
-    const batch = await withFilesLock(services, target.checkout, async () => {
-      const snapshot = await target.snapshotForMerge(touchedBy(requests));
-      for (const request of requests) {
-        const reason = await obstacleFor(request, target, snapshot);
-        if (reason) request.resolve({ kind: "held", reason });
-      }
-      return new Batch(services, target, snapshot);
-    });
+    const batch = new Batch(services, target, await inspect(services, target, requests));
+    await batch.#addAll(requests, signal);
+    return batch;
+  }
+
+  /** Adds later requests, unless the target's files now look different. Returns whether it has tried them. */
+  async extend(requests: readonly MergeRequest[], signal: AbortSignal): Promise<boolean> {
+    const { tree } = await inspect(this.services, this.target, requests, this.requests);
+    if (tree === this.snapshot.tree) await this.#addAll(requests, signal);
+    return tree === this.snapshot.tree;
+  }
+
+  async #addAll(requests: readonly MergeRequest[], signal: AbortSignal): Promise<void> {
     for (const request of requests) {
       signal.throwIfAborted();
-      if (!request.isSettled) await batch.#add(request).catch((error) => request.reject(error));
+      if (!request.isSettled) await this.#add(request).catch((error) => request.reject(error));
     }
-    return batch;
   }
 
   get requests(): MergeRequest[] {
@@ -135,6 +139,23 @@ export class Batch {
     for (const request of requests) if (await obstacleFor(request, target, now)) return true;
     return isChecked && this.#checkedWith !== (await fingerprintIncludedFiles(services, target));
   }
+}
+
+/** Takes a snapshot of the target, and settles those of the requests whose work may not land there now. */
+function inspect(
+  services: WorkspaceServices,
+  target: SourceTree,
+  requests: readonly MergeRequest[],
+  earlier: readonly MergeRequest[] = [],
+): Promise<Snapshot> {
+  return withFilesLock(services, target.checkout, async () => {
+    const snapshot = await target.snapshotForMerge(touchedBy([...earlier, ...requests]));
+    for (const request of requests) {
+      const reason = await obstacleFor(request, target, snapshot);
+      if (reason) request.resolve({ kind: "held", reason });
+    }
+    return snapshot;
+  });
 }
 
 const touchedBy = (requests: readonly MergeRequest[]): RawPath[] => requests.flatMap(({ touched }) => [...touched]);

@@ -5,6 +5,7 @@ import type { CheckRuns } from "../check/check-runs.ts";
 import { testsChangedBy } from "../check/test-files.ts";
 import type { PooledServices } from "../pool/pool.ts";
 import type { SourceTree } from "../worktree/source-tree.ts";
+import { Arrivals } from "./arrivals.ts";
 import { Batch, type Step } from "./batch.ts";
 import { landBatch } from "./land-batch.ts";
 import type { MergeAttempt, MergeRequest } from "./merge-request.ts";
@@ -18,6 +19,7 @@ export type MergeServices = PooledServices & { checks: CheckRuns; merges: MergeQ
 
 /** A workspace's merge queues: one for each target that has work waiting. */
 export class MergeQueues {
+  readonly arrivals = new Arrivals();
   readonly #byTarget = new Map<string, MergeQueue>();
 
   constructor(
@@ -31,6 +33,7 @@ export class MergeQueues {
     worktree.addToProof({ testsChanged: await testsChangedBy(worktree.objects, work) });
     request.recordCheck();
     const target = worktree.target();
+    this.arrivals.end(worktree.id);
     if (mode === "trial") await this.#trial(target, request);
     else this.#queueOf(target).add(request);
     return request.result;
@@ -51,7 +54,7 @@ export class MergeQueues {
   #queueOf(target: SourceTree): MergeQueue {
     const queue =
       this.#byTarget.get(target.key) ??
-      new MergeQueue(this.services, this.checks, target, () => this.#byTarget.delete(target.key));
+      new MergeQueue(this.services, this.checks, this.arrivals, target, () => this.#byTarget.delete(target.key));
     this.#byTarget.set(target.key, queue);
     return queue;
   }
@@ -74,6 +77,7 @@ class MergeQueue {
   constructor(
     private readonly services: PooledServices,
     private readonly checks: CheckRuns,
+    private readonly arrivals: Arrivals,
     private readonly target: SourceTree,
     private readonly onEmpty: () => void,
   ) {}
@@ -93,6 +97,7 @@ class MergeQueue {
   async #run(): Promise<void> {
     this.#isRunning = true;
     for (let first = this.#first(); first; first = this.#first()) {
+      await this.arrivals.wait();
       // The lock is held from the snapshot through the check to the landing, so that no other Covey's merge can
       // invalidate the check.
       const locks = this.services.locks.inGitDir(this.target.checkout.gitDir);
@@ -119,16 +124,34 @@ class MergeQueue {
     return this.#waiting.filter(({ goesAlone }) => !goesAlone).slice(0, this.#maxBatch);
   }
 
-  async #mergeNextBatch(): Promise<void> {
-    const requests = this.#takeBatch();
+  /** The requests that have come while the current batch was being combined, and may still join it. */
+  #takeLate(): MergeRequest[] {
+    const current = this.#current;
+    if (current.some(({ goesAlone, isSuspect }) => goesAlone || isSuspect)) return [];
+    const late = this.#waiting.filter(
+      (request) => !request.isSettled && !request.goesAlone && !current.includes(request),
+    );
+    return late.slice(0, this.#maxBatch - current.length);
+  }
+
+  /** Makes these the current requests. Without one of them the batch is another combination, so any stop ends it. */
+  #hold(requests: readonly MergeRequest[]): AbortSignal {
     this.#current = requests;
-    // Without one of its changes the batch is another combination, which needs its own check.
-    const signal = AbortSignal.any(requests.map(({ options }) => options.signal));
+    return AbortSignal.any(requests.map(({ options }) => options.signal));
+  }
+
+  async #mergeNextBatch(): Promise<void> {
+    let signal = this.#hold(this.#takeBatch());
     try {
-      const batch = await Batch.combine(this.services, this.target, requests, signal);
-      if (batch.steps.length > 0) await this.#checkAndLand(batch, signal);
+      const batch = await Batch.combine(this.services, this.target, this.#current, signal);
+      if (batch.steps.length === 0) return;
+      for (let late = this.#takeLate(); late.length > 0; late = this.#takeLate()) {
+        signal = this.#hold([...this.#current, ...late]);
+        if (!(await batch.extend(late, signal))) break;
+      }
+      await this.#checkAndLand(batch, signal);
     } catch (error) {
-      if (!signal.aborted) for (const request of requests) request.reject(error);
+      if (!signal.aborted) for (const request of this.#current) request.reject(error);
     } finally {
       this.#current = [];
     }

@@ -78,6 +78,7 @@ export async function mergeWork(
   worktree: Worktree,
   options: MergeOptions,
 ): Promise<MergeVerdict> {
+  services.merges.arrivals.expect(worktree.id);
   try {
     worktree.throwIfDeleted();
     const work = await worktree.work();
@@ -94,6 +95,8 @@ export async function mergeWork(
   } catch (error) {
     if (options.signal.aborted) throw error;
     return keep(`It could not be merged. ${explainWriteError(error)}`);
+  } finally {
+    services.merges.arrivals.end(worktree.id);
   }
 }
 

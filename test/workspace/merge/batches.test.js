@@ -2,6 +2,7 @@
 import { rmSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { Arrivals } from "../../../src/workspace/merge/arrivals.ts";
 import { Batch } from "../../../src/workspace/merge/batch.ts";
 import { createPause } from "../../support/checkpoints.js";
 import { query } from "../../support/history.js";
@@ -32,6 +33,36 @@ test("changes that wait are checked once, together", async () => {
   const w = await createCheckedWorkspace();
   expect(await w.mergeTogether(...touching("a", "b", "c"))).toEqual(["done", "done", "done"]);
   expect(w.checks()).toEqual(["pass a b c"]);
+});
+
+test("a batch waits for work that is about to join it, and not for work that comes later", async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  const [arrivals, begin] = [new Arrivals(), vi.fn()];
+  arrivals.expect("near");
+  const begun = arrivals.wait().then(begin);
+  arrivals.expect("later");
+  await vi.advanceTimersByTimeAsync(1);
+  expect(begin).not.toHaveBeenCalled();
+  arrivals.end("near");
+  await begun;
+  await Promise.all([arrivals.wait(), vi.runAllTimersAsync()]);
+});
+
+test("work that comes while a batch is being combined still joins it", async () => {
+  const w = await createCheckedWorkspace();
+  const [first, late] = [await w.open("touch a"), await w.open("touch b")];
+  const { combine } = Batch;
+  let lateVerdict;
+  const spy = vi.spyOn(Batch, "combine").mockImplementationOnce(async (...request) => {
+    lateVerdict = w.merge(late);
+    await until(() => late.record.proof);
+    return combine(...request);
+  });
+  onTestFinished(() => spy.mockRestore());
+  await w.merge(first);
+  await lateVerdict;
+  expect([w.files(), w.checks()]).toEqual([{ a: "", b: "" }, ["pass a b"]]);
 });
 
 test("a batch that fails is halved, and only the guilty change goes back", async () => {
