@@ -2,6 +2,7 @@
 import { resolve } from "node:path";
 import type { PlanEntry, ToolCall, ToolCallContent, ToolKind } from "@agentclientprotocol/sdk";
 import { isObject } from "../base/json.ts";
+import { fenced as inFence } from "../base/markdown.ts";
 import { oneLine } from "../base/text.ts";
 import { summarizeArguments } from "../base/tool-call.ts";
 
@@ -37,11 +38,7 @@ export const textContent = (text: string): ToolCallContent[] =>
   text ? [{ type: "content", content: { type: "text", text } }] : [];
 
 /** Editors render text as Markdown, which would garble a program's output. */
-export function fenced(text: string, language = ""): string {
-  const longest = (text.match(/`{3,}/g) ?? []).reduce((most, { length }) => Math.max(most, length), 2);
-  const fence = "`".repeat(longest + 1);
-  return text.trim() ? `${fence}${language}\n${text.trimEnd()}\n${fence}` : "";
-}
+export const fenced = (text: string, language = ""): string => (text.trim() ? inFence(text.trimEnd(), language) : "");
 
 export function textArgument({ input }: Call, name: string): string | undefined {
   const value = isObject(input) ? input[name] : undefined;

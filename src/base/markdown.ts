@@ -36,3 +36,10 @@ export function withoutBlockComments(text: string): string {
   }
   return `${kept}${open ?? ""}`.trim();
 }
+
+/** The fence is longer than any run of backticks in the text. */
+export function fenced(text: string, language = ""): string {
+  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+  const fence = "`".repeat(longest + 1);
+  return `${fence}${language}\n${text}\n${fence}`;
+}

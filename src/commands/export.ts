@@ -5,6 +5,7 @@ import { dirname, join, resolve } from "node:path";
 import { conversationEntries, unreadShellEntries } from "../agent/entries.ts";
 import { codeOf } from "../base/errors.ts";
 import { escapeControls } from "../base/escape-controls.ts";
+import { fenced } from "../base/markdown.ts";
 import { expandTilde } from "../base/paths.ts";
 import { describeShellResult } from "../base/plain-output.ts";
 import { oneLine } from "../base/text.ts";
@@ -88,11 +89,4 @@ function sectionOf(entry: Entry, tools: ReadonlyMap<string, string>): string {
     case "compacted":
       return "*The conversation was compacted here.*";
   }
-}
-
-/** The fence is longer than any run of backticks in the text. */
-function fenced(text: string, language = ""): string {
-  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
-  const fence = "`".repeat(longest + 1);
-  return `${fence}${language}\n${text}\n${fence}`;
 }

@@ -7,7 +7,7 @@ import type { Author, ChangeWatch, CheckpointRecorder } from "../checkpoints/rec
 import type { Effort, PermissionMode } from "../contract/enums.ts";
 import type { Server } from "../contract/tool-sources.ts";
 import type { Judge } from "../policy/judge.ts";
-import type { Call, Decision, Permit, Policy } from "../policy/policy.ts";
+import { type Call, commandCall, type Decision, type Permit, type Policy } from "../policy/policy.ts";
 import type { Access, Actor, Fence } from "../policy/verdict.ts";
 import type { OnOutput, RunningCommand } from "../process/command.ts";
 import { WithheldNotes } from "../process/withheld-note.ts";
@@ -245,14 +245,7 @@ export class AgentEnvironment implements CommandAuthority {
   }
 
   async authorizeCommand(command: string, signal: AbortSignal, reasonsToAsk?: readonly string[]): Promise<Permit> {
-    const access = { kind: "command", command } as const;
-    const call = {
-      id: this.services.session.newId(),
-      tool: "bash",
-      input: { command },
-      access,
-      preview: () => undefined,
-    };
+    const call = commandCall(this.services.session.newId(), command);
     const decision = await this.authorize(call, signal, reasonsToAsk);
     if ("refusal" in decision) throw new RefusalError(decision.refusal);
     return decision;

@@ -2,15 +2,16 @@ import { Mutex } from "../base/async.ts";
 import { messageOf } from "../base/errors.ts";
 import { RefusalError } from "../base/refusal.ts";
 import type { PermissionMode } from "../contract/enums.ts";
-import type { Policy } from "../policy/policy.ts";
+import { commandCall, type Policy } from "../policy/policy.ts";
 import type { Actor } from "../policy/verdict.ts";
 import type { Refusals } from "./refusals.ts";
 import type { CommandGuards } from "./sandbox/command-guards.ts";
 
-interface ApprovalServices {
+export interface ApprovalServices {
   guards: CommandGuards;
   policy: Policy;
   refusals: Refusals;
+  /** The user has typed the subcommand that runs the command, which counts as approval. */
   isSubcommand?: boolean;
   mode(): PermissionMode;
   newId(): string;
@@ -42,9 +43,8 @@ export class FoundCheckApprovals {
     if (missingSandbox) return this.#refuse(command, confined, missingSandbox);
 
     const actor = await this.#asJudged(command, confined);
-    const access = { kind: "command", command } as const;
-    const call = { id: newId(), tool: "bash", input: { command }, access, preview: () => undefined };
-    if (isSubcommand && policy.judge(actor).call(call.tool, access, call.input)?.decision !== "deny") return null;
+    const call = commandCall(newId(), command);
+    if (isSubcommand && policy.judge(actor).call(call.tool, call.access, call.input)?.decision !== "deny") return null;
     const decision = await policy.decide({ actor, signal, whileWaiting: (answer) => answer }, call);
     // A request that ends because its merge was stopped is no answer.
     signal.throwIfAborted();

@@ -1,26 +1,16 @@
 import { RefusalError } from "../base/refusal.ts";
-import type { PermissionMode } from "../contract/enums.ts";
-import type { Asker, Policy } from "../policy/policy.ts";
+import { type Asker, commandCall } from "../policy/policy.ts";
 import type { Actor } from "../policy/verdict.ts";
 import { asProcessGroupLeader } from "../process/processes.ts";
 import type { Store } from "../store/store.ts";
 import type { ExecInWorktree } from "../workspace/user-command.ts";
 import type { CommandExecutor } from "./exec.ts";
-import { FoundCheckApprovals } from "./found-check-approvals.ts";
-import type { Refusals } from "./refusals.ts";
-import type { CommandGuards } from "./sandbox/command-guards.ts";
+import { type ApprovalServices, FoundCheckApprovals } from "./found-check-approvals.ts";
 import { fenceOf } from "./sandbox/fence-of.ts";
 
-interface SettingsCommandServices {
+interface SettingsCommandServices extends ApprovalServices {
   store: Store;
   executor: CommandExecutor;
-  guards: CommandGuards;
-  policy: Policy;
-  refusals: Refusals;
-  /** The user has typed the subcommand that runs them, which counts as approval. */
-  isSubcommand?: boolean;
-  mode(): PermissionMode;
-  newId(): string;
 }
 
 /**
@@ -64,9 +54,7 @@ export function settingsCommands(services: SettingsCommandServices): ExecInWorkt
 
 /** Throws if the command is refused. */
 async function authorize(command: string, asker: Asker, { policy, refusals, newId }: SettingsCommandServices) {
-  const access = { kind: "command", command } as const;
-  const call = { id: newId(), tool: "bash", input: { command }, access, preview: () => undefined };
-  const decision = await policy.decide(asker, call);
+  const decision = await policy.decide(asker, commandCall(newId(), command));
   if (!("refusal" in decision)) return;
   refusals.add({ agent: asker.actor.id, tool: "bash", reason: decision.refusal });
   throw new RefusalError(decision.refusal);

@@ -33,6 +33,15 @@ export interface Call {
   staysConfined?: boolean;
 }
 
+/** A command that no tool call has brought is judged as a call of `bash`. */
+export const commandCall = (id: string, command: string): Call => ({
+  id,
+  tool: "bash",
+  input: { command },
+  access: { kind: "command", command },
+  preview: () => undefined,
+});
+
 export interface ApprovalRequest extends Omit<Call, "preview"> {
   agent: { id: string; title: string };
   replacement: Replacement | undefined;

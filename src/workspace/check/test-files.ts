@@ -1,6 +1,6 @@
 import type { Git } from "../git/git.ts";
 import { fromRaw } from "../git/raw-path.ts";
-import { changesBetween, isFile } from "../git/trees.ts";
+import { changesBetween, isFile, readRawBlobs } from "../git/trees.ts";
 import type { Work } from "../worktree/work.ts";
 import { textOf } from "./project-files.ts";
 import { testPartReaderFor } from "./test-parts.ts";
@@ -37,24 +37,10 @@ export async function testsChangedBy(git: Git, { base, tree }: Work): Promise<st
     return { path, mixed: { partOf, before: before.oid, after: isFile(after) ? after.oid : "" } };
   });
   const oids = changes.flatMap(({ mixed }) => (mixed ? [mixed.before, mixed.after] : [])).filter(Boolean);
-  const texts = await readTexts(git, oids);
+  const texts = new Map((await readRawBlobs(git, oids)).map((raw, at) => [oids[at], textOf(raw)]));
   return changes.flatMap(({ path, mixed }) => {
     if (!mixed) return path;
     const [before, after] = [mixed.before, mixed.after].map((oid) => mixed.partOf(texts.get(oid) ?? ""));
     return before !== null && before !== after ? path : [];
   });
-}
-
-async function readTexts(git: Git, oids: readonly string[]): Promise<Map<string, string>> {
-  const texts = new Map<string, string>();
-  if (oids.length === 0) return texts;
-  const output = await git.run(["cat-file", "--batch"], { input: `${oids.join("\n")}\n` });
-  let at = 0;
-  for (const oid of oids) {
-    const start = output.indexOf("\n", at) + 1;
-    const end = start + Number(output.slice(at, start).split(" ")[2]);
-    texts.set(oid, textOf(output.slice(start, end)));
-    at = end + 1;
-  }
-  return texts;
 }

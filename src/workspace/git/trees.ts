@@ -42,6 +42,19 @@ export const writeBlob = (git: Git, content: string): Promise<string> =>
 export const readBlob = async (git: Git, oid: string): Promise<Buffer> =>
   Buffer.from(await git.run(["cat-file", "blob", oid]), "latin1");
 
+/** Reads many blobs with one git process. The contents are raw, and in the order of `oids`. */
+export async function readRawBlobs(git: Git, oids: readonly string[]): Promise<string[]> {
+  const output = oids.length > 0 ? await git.run(["cat-file", "--batch"], { input: `${oids.join("\n")}\n` }) : "";
+  let at = 0;
+  // Each blob is printed as the line "<oid> blob <size>", its bytes and a newline.
+  return oids.map(() => {
+    const start = output.indexOf("\n", at) + 1;
+    const end = start + Number(output.slice(at, start).split(" ")[2]);
+    at = end + 1;
+    return output.slice(start, end);
+  });
+}
+
 export async function hashFiles(git: Git, paths: readonly RawPath[], ...flags: string[]): Promise<string[]> {
   // Git reads one path from each line, quoted like a C string.
   const input = paths.map((path) => `"${path.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"\n`).join("");

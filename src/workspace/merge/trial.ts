@@ -1,6 +1,7 @@
 // Tries an attempt's work against its scope, its target and the check, and lands nothing.
 import { explainWriteError } from "../../base/disk-errors.ts";
 import type { Trial } from "../../store/attempts.ts";
+import { sizeOfChange } from "../git/trees.ts";
 import type { Worktree } from "../worktree/worktree.ts";
 import type { MergeOptions } from "./merge.ts";
 import type { MergeServices } from "./merge-queue.ts";
@@ -15,7 +16,7 @@ export async function runTrial(services: MergeServices, worktree: Worktree, opti
     const work = await worktree.work();
     const { tree } = work;
     if (work.paths.length === 0) return { result: "unchanged", tree, size: 0 };
-    const size = linesIn(await worktree.objects.run(["diff-tree", "-r", "-M", "--numstat", work.base, tree]));
+    const { lines: size } = await sizeOfChange(worktree.objects, work.base, tree);
     const strays = await findStrays(worktree, work, options.scopes);
     if (strays) return { result: "failed", reason: strays.reason, tree, size };
     const attempt = await services.merges.attempt(new MergeRequest(worktree, work, "trial", options));
@@ -28,7 +29,3 @@ export async function runTrial(services: MergeServices, worktree: Worktree, opti
     return { result: "failed", reason: `It could not be merged. ${explainWriteError(error)}`, tree: "", size: 0 };
   }
 }
-
-/** Adds up the insertions and deletions of `--numstat`. */
-const linesIn = (stat: string): number =>
-  [...stat.matchAll(/^(\d+)\t(\d+)\t/gm)].reduce((sum, [, added, removed]) => sum + Number(added) + Number(removed), 0);

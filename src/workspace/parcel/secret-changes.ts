@@ -6,7 +6,7 @@ import { KEY_FILE, PRIVATE_KEY } from "../../secrets/key-files.ts";
 import type { Secrets } from "../../secrets/secrets.ts";
 import type { Git } from "../git/git.ts";
 import { fromRaw, joinNul, type RawPath } from "../git/raw-path.ts";
-import { isFile, readBlob, SUBMODULE, type TreeChange } from "../git/trees.ts";
+import { isFile, readBlob, readRawBlobs, SUBMODULE, type TreeChange } from "../git/trees.ts";
 
 const MAX_NAMED = 5;
 const BATCH_BYTES = 32_000_000;
@@ -51,20 +51,15 @@ function secretPartsOf(path: RawPath, text: string, secrets: Secrets): string[] 
 /** Reads the new side of each change with few git processes, and little memory. `null` stands for too large a file. */
 async function* textsOf(git: Git, changes: readonly TreeChange[]): AsyncGenerator<[TreeChange, string | null]> {
   if (changes.length === 0) return;
-  const inputOf = (some: readonly TreeChange[]) => ({ input: some.map(({ after }) => `${after?.oid}\n`).join("") });
-  const sizes = (await git.run(["cat-file", "--batch-check=%(objectsize)"], inputOf(changes))).split("\n").map(Number);
+  const oids = changes.map(({ after }) => `${after?.oid}`);
+  const listed = await git.run(["cat-file", "--batch-check=%(objectsize)"], { input: `${oids.join("\n")}\n` });
+  const sizes = listed.split("\n").map(Number);
   const tooLarge = changes.find((_, at) => (sizes[at] ?? 0) > MAX_FILE_BYTES);
   if (tooLarge) yield [tooLarge, null];
   for (let start = 0, end = 0; start < changes.length; start = end) {
     for (let bytes = 0; end < changes.length && bytes < BATCH_BYTES; end++) bytes += sizes[end] ?? 0;
-    const batch = changes.slice(start, end);
-    const output = await git.run(["cat-file", "--batch"], inputOf(batch));
-    let offset = 0;
-    for (const [at, change] of batch.entries()) {
-      const from = output.indexOf("\n", offset) + 1;
-      offset = from + (sizes[start + at] ?? 0) + 1;
-      yield [change, fromRaw(output.slice(from, offset - 1))];
-    }
+    const blobs = await readRawBlobs(git, oids.slice(start, end));
+    for (const [at, change] of changes.slice(start, end).entries()) yield [change, fromRaw(blobs[at] ?? "")];
   }
 }
 

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import type { FileChange, FileVersion } from "../../store/checkpoints.ts";
 import type { WorktreeRecord } from "../../store/worktrees.ts";
 import { Git } from "../git/git.ts";
-import { changesBetween, SUBMODULE, type TreeEntry } from "../git/trees.ts";
+import { changesBetween, readRawBlobs, SUBMODULE, type TreeEntry } from "../git/trees.ts";
 import type { WorkspaceServices } from "../services.ts";
 import { SourceTree } from "./source-tree.ts";
 
@@ -33,7 +33,7 @@ export async function readUnmergedFiles(
       permissions: Number.parseInt(entry.mode, 8) & 0o777,
       isLink: entry.mode === "120000",
     };
-  const small = [...sizes].filter(([, size]) => size <= maxBytes);
+  const small = [...sizes].flatMap(([oid, size]) => (size <= maxBytes ? oid : []));
   return {
     files: changes.map(({ path, before, after }) => ({ path, before: versionOf(before), after: versionOf(after) })),
     contents: await readBlobs(git, small),
@@ -64,16 +64,7 @@ async function sizesOf(git: Git, oids: readonly string[]): Promise<Map<string, n
   return new Map([...listed.matchAll(/^(\w+) blob (\d+)$/gm)].map(([, oid = "", size]) => [oid, Number(size)]));
 }
 
-async function readBlobs(git: Git, blobs: readonly [oid: string, size: number][]): Promise<Map<string, Buffer>> {
-  const input = blobs.map(([oid]) => `${oid}\n`).join("");
-  // Each blob is printed as a line that names it, its bytes and a newline.
-  const output = input && (await git.run(["cat-file", "--batch"], { input }));
-  const contents = new Map<string, Buffer>();
-  let at = 0;
-  for (const [oid, size] of blobs) {
-    const start = output.indexOf("\n", at) + 1;
-    contents.set(oid, Buffer.from(output.slice(start, start + size), "latin1"));
-    at = start + size + 1;
-  }
-  return contents;
+async function readBlobs(git: Git, oids: readonly string[]): Promise<Map<string, Buffer>> {
+  const blobs = await readRawBlobs(git, oids);
+  return new Map(oids.map((oid, at) => [oid, Buffer.from(blobs[at] ?? "", "latin1")]));
 }
