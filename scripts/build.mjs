@@ -1,8 +1,11 @@
 // Bundles src/ into dist/. Each dynamic import becomes a chunk, so Covey loads only the provider that it uses.
-import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { build } from "esbuild";
-import { writeDeclarations } from "./declarations.mjs";
+import { asFunction } from "./build/as-function.mjs";
+import { writeDeclarations } from "./build/declarations.mjs";
+import { precompile } from "./build/precompile.mjs";
 
 const readManifest = (folder) => JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
 
@@ -31,7 +34,7 @@ const oneStartChunk = {
       kind === "dynamic-import" ? { path: relative(".", join(resolveDir, path)), namespace: "stub" } : undefined,
     );
     bundler.onLoad({ filter: /./, namespace: "stub" }, ({ path }) => ({
-      contents: `import "./src/cli/command.ts"; export * from ${JSON.stringify(`./${path}`)};`,
+      contents: `import "./src/cli/entries.ts"; export * from ${JSON.stringify(`./${path}`)};`,
       resolveDir: process.cwd(),
     }));
   },
@@ -43,10 +46,7 @@ const TEMPORAL_CLIENT = "temporal-client";
 const sharedTemporalClient = {
   name: "shared-temporal-client",
   setup(bundler) {
-    bundler.onResolve({ filter: /\/temporal-client\.ts$/ }, () => ({
-      path: `../${TEMPORAL_CLIENT}.js`,
-      external: true,
-    }));
+    bundler.onResolve({ filter: /\/temporal-client\.ts$/ }, () => ({ path: "#temporal-client", external: true }));
   },
 };
 
@@ -73,11 +73,23 @@ const options = {
 
 rmSync("dist", { recursive: true, force: true });
 // The command is bundled by itself, so that the library does not load it.
-const { metafile: command } = await build({
+const { metafile: command, outputFiles } = await build({
+  ...options,
+  entryPoints: ["src/cli/entries.ts"],
+  outdir: "dist/command",
+  banner: {},
+  write: false,
+  plugins: [leanZod, sharedTemporalClient, oneStartChunk],
+});
+const chunks = await Promise.all(outputFiles.map(({ text }) => asFunction(text)));
+mkdirSync("dist/command", { recursive: true });
+for (const [at, { path }] of outputFiles.entries()) writeFileSync(path, chunks[at]);
+await build({
   ...options,
   entryPoints: { covey: "src/cli/main.ts", start: "src/cli/start.ts" },
-  chunkNames: "command/[name]-[hash]",
-  plugins: [leanZod, sharedTemporalClient, oneStartChunk],
+  splitting: false,
+  banner: {},
+  define: { BUILD_ID: JSON.stringify(createHash("sha256").update(chunks.join("")).digest("hex").slice(0, 16)) },
 });
 const { metafile: modules } = await build({
   ...options,
@@ -99,6 +111,7 @@ const { metafile: temporal } = await build({
   define: { __dirname: '"."' },
 });
 
+await precompile();
 writeDeclarations(["src/library/index.ts", "src/api/index.ts"]);
 
 const bundled = Object.keys({ ...command.inputs, ...modules.inputs, ...temporal.inputs }).flatMap(

@@ -1,7 +1,4 @@
 #!/usr/bin/env node
-import { enableCompileCache } from "./compile-cache.ts";
+import { loadCommand } from "./loader/load-command.ts";
 
-enableCompileCache();
-// A static import would be compiled before the cache is on.
-const [{ runCommand }, { exitWith }] = await Promise.all([import("./command.ts"), import("./exit.ts")]);
-await exitWith(await runCommand(process.argv.slice(2)));
+await loadCommand().main(process.argv.slice(2));

@@ -1,0 +1,19 @@
+import { init, parse } from "es-module-lexer";
+import { transform } from "esbuild";
+
+/** Turns a chunk from an ES module into one function, which src/cli/loader compiles as a script and then calls. */
+export async function asFunction(chunk) {
+  await init;
+  // A script that is compiled from a cache cannot use `import()`.
+  const dynamicImports = parse(chunk)[0].filter(({ d: openingParenthesis }) => openingParenthesis >= 0);
+  const cuts = dynamicImports.map(({ ss: start }) => start + "import".length);
+  const renamed = [0, ...cuts].map((from, at) => chunk.slice(from, cuts[at])).join("Module__");
+  const { code } = await transform(renamed, {
+    format: "cjs",
+    target: "node20.19",
+    minifyWhitespace: true,
+    define: { "import.meta.url": "moduleUrl__" },
+    logLevel: "warning",
+  });
+  return `(function(module,require,importModule__,moduleUrl__){"use strict";${code}\n})`;
+}

@@ -1,0 +1,60 @@
+// Runs the built command once, and ships the code that V8 compiled for that, so that even a first start is quick.
+import { execFile } from "node:child_process";
+import { once } from "node:events";
+import { cpSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { createServer } from "node:http";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { json } from "node:stream/consumers";
+import { promisify } from "node:util";
+
+const PROMPT = "Delegate.";
+const DELEGATION = { name: "agent", input: { tasks: [{ title: "Read", prompt: "Read a file." }] } };
+const READING = { name: "read", input: { path: "settings.json" } };
+
+/** The main agent starts a child, which reads a file. Each then answers. */
+function replyTo({ messages }) {
+  const { name, input } = JSON.stringify(messages[0]).includes(PROMPT) ? DELEGATION : READING;
+  const [block, delta, stop_reason] =
+    messages.length === 1
+      ? [{ type: "tool_use", id: name, name }, { type: "input_json_delta", partial_json: JSON.stringify(input) }, "tool_use"]
+      : [{ type: "text", text: "" }, { type: "text_delta", text: "Done." }, "end_turn"];
+  const usage = { input_tokens: 1, output_tokens: 1 };
+  return [
+    { type: "message_start", message: { usage } },
+    { type: "content_block_start", index: 0, content_block: block },
+    { type: "content_block_delta", index: 0, delta },
+    { type: "content_block_stop", index: 0 },
+    { type: "message_delta", delta: { stop_reason }, usage },
+    { type: "message_stop" },
+  ].map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
+}
+
+export async function precompile() {
+  const root = mkdtempSync(join(tmpdir(), "covey-build-"));
+  const server = createServer(async (request, response) => {
+    const events = replyTo(await json(request));
+    response.writeHead(200, { "content-type": "text/event-stream" }).end(events.join(""));
+  });
+  try {
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    const [home, cwd] = [join(root, ".covey"), join(root, "project")];
+    for (const folder of [home, cwd]) mkdirSync(folder);
+    const env = {
+      PATH: process.env.PATH,
+      HOME: root,
+      ANTHROPIC_BASE_URL: `http://127.0.0.1:${server.address().port}`,
+      ANTHROPIC_API_KEY: "dummy-key-for-the-build",
+    };
+    const args = [resolve("dist/covey.js"), "-p", PROMPT];
+    const running = promisify(execFile)(process.execPath, args, { cwd, env, timeout: 60_000 });
+    running.child.stdin.end();
+    await running;
+    cpSync(join(home, "compile-cache"), "dist/compile-cache", { recursive: true });
+  } catch (error) {
+    console.error(`The command was not compiled ahead, so its first start will be slower. ${error.message}`);
+  } finally {
+    server.close();
+    rmSync(root, { recursive: true, force: true });
+  }
+}

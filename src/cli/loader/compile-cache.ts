@@ -1,0 +1,81 @@
+// Keeps V8's compiled form of the command's chunks, since compiling them is most of a start.
+import type { Script } from "node:vm";
+
+// Importing one of Node's modules would also load every part of it that Node otherwise loads on demand.
+const fs = process.getBuiltinModule("node:fs");
+const { join } = process.getBuiltinModule("node:path");
+const v8 = process.getBuiltinModule("node:v8");
+const vm = process.getBuiltinModule("node:vm");
+
+/** A shorter chunk compiles about as fast as its cache is read. */
+const MIN_CACHED_LENGTH = 20_000;
+/** V8 compiles a function at its first call, so a later run may have more to save. */
+const GROWTH_WORTH_SAVING = 1.1;
+
+/**
+ * The build ships compiled code for the Node that ran it. All other code is cached in the user directory, if that exists.
+ * The temp folder would be unsafe: an agent's command or another user could replace the code.
+ */
+export class CompileCache {
+  readonly #shipped: string;
+  readonly #own: string;
+  readonly #unshipped = new Map<string, { script: Script; savedBytes: number }>();
+
+  constructor(
+    distFolder: string,
+    private readonly userDirectory: string,
+    private readonly buildId: string,
+  ) {
+    // V8 does not check that cached code belongs to the source, only that it suits V8's version and flags.
+    const key = `${buildId}-${process.version}-${v8.cachedDataVersionTag()}`;
+    this.#shipped = join(distFolder, "compile-cache", key);
+    this.#own = join(userDirectory, "compile-cache", key);
+  }
+
+  compile(name: string, source: string, filename: string): Script {
+    if (source.length < MIN_CACHED_LENGTH) return new vm.Script(source, { filename });
+    const shipped = read(join(this.#shipped, name));
+    const cachedData = shipped ?? read(join(this.#own, name));
+    const script = new vm.Script(source, { filename, cachedData });
+    const savedBytes = script.cachedDataRejected ? 0 : (cachedData?.length ?? 0);
+    if (!shipped) this.#unshipped.set(name, { script, savedBytes });
+    return script;
+  }
+
+  /** Saves what this run has compiled. A failure is ignored, as it only makes the next start slower. */
+  save(): void {
+    try {
+      for (const [name, { script, savedBytes }] of this.#unshipped) {
+        const code = script.createCachedData();
+        if (code.length > savedBytes * GROWTH_WORTH_SAVING) this.#write(name, code);
+      }
+    } catch {}
+  }
+
+  #write(name: string, code: Buffer): void {
+    if (!fs.existsSync(this.userDirectory)) return;
+    if (fs.mkdirSync(this.#own, { recursive: true })) this.#removeOtherBuilds();
+    const draft = join(this.#own, `${name}.${process.pid}`);
+    try {
+      // V8 runs cached code without a checksum, so a power cut must not leave part of a file under its name.
+      fs.writeFileSync(draft, code, { flush: true });
+      fs.renameSync(draft, join(this.#own, name));
+    } finally {
+      fs.rmSync(draft, { force: true });
+    }
+  }
+
+  #removeOtherBuilds(): void {
+    const folder = join(this.#own, "..");
+    for (const key of fs.readdirSync(folder))
+      if (!key.startsWith(`${this.buildId}-`)) fs.rmSync(join(folder, key), { recursive: true, force: true });
+  }
+}
+
+function read(path: string): Buffer | undefined {
+  try {
+    return fs.readFileSync(path);
+  } catch {
+    return undefined;
+  }
+}

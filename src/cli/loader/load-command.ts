@@ -1,0 +1,39 @@
+// Loads the command's chunks in Node's place, because Node 20 cannot cache the compiled code of a module.
+import { userDirectoryOf } from "../../base/user-directory.ts";
+import type * as Entries from "../entries.ts";
+import { CompileCache } from "./compile-cache.ts";
+
+/** A hash of all chunks, which the build fills in. */
+declare const BUILD_ID: string;
+
+const { readFileSync } = process.getBuiltinModule("node:fs");
+const { createRequire, isBuiltin } = process.getBuiltinModule("node:module");
+const { basename, join } = process.getBuiltinModule("node:path");
+
+const isChunk = (specifier: string) => specifier.startsWith("./");
+
+/** Each chunk is one function, in the form that scripts/build/as-function.mjs gives it. */
+export function loadCommand(): typeof Entries {
+  const { dirname, url } = import.meta;
+  const cache = new CompileCache(dirname, userDirectoryOf(process.env), BUILD_ID);
+  process.once("exit", () => cache.save());
+  const requireFromNode = createRequire(url);
+  const chunks = new Map<string, { exports: unknown }>();
+
+  function loadChunk(name: string): unknown {
+    let chunk = chunks.get(name);
+    if (chunk) return chunk.exports;
+    chunk = { exports: {} };
+    const path = join(dirname, "command", name);
+    const run = cache.compile(name, readFileSync(path, "utf8"), path).runInThisContext();
+    chunks.set(name, chunk);
+    run(chunk, requireModule, importModule, url);
+    return chunk.exports;
+  }
+  const requireModule = (specifier: string) =>
+    isChunk(specifier) ? loadChunk(basename(specifier)) : requireFromNode(specifier);
+  const importModule = async (specifier: string) =>
+    isChunk(specifier) || isBuiltin(specifier) ? requireModule(specifier) : import(specifier);
+
+  return loadChunk("entries.js") as typeof Entries;
+}
