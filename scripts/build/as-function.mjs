@@ -15,5 +15,12 @@ export async function asFunction(chunk) {
     define: { "import.meta.url": "moduleUrl__" },
     logLevel: "warning",
   });
-  return `(function(module,require,importModule__,moduleUrl__){"use strict";${code}\n})`;
+  return `(function(module,require,importModule__,moduleUrl__){"use strict";${asAscii(code)}\n})`;
 }
+
+/**
+ * One other character would make V8 hold the whole source at two bytes each. esbuild leaves such characters only in
+ * regular expressions and `String.raw` patterns, where an escape means the same.
+ */
+const asAscii = (code) =>
+  code.replace(/[\x80-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);

@@ -17,7 +17,11 @@ function replyTo({ messages }) {
   const { name, input } = JSON.stringify(messages[0]).includes(PROMPT) ? DELEGATION : READING;
   const [block, delta, stop_reason] =
     messages.length === 1
-      ? [{ type: "tool_use", id: name, name }, { type: "input_json_delta", partial_json: JSON.stringify(input) }, "tool_use"]
+      ? [
+          { type: "tool_use", id: name, name },
+          { type: "input_json_delta", partial_json: JSON.stringify(input) },
+          "tool_use",
+        ]
       : [{ type: "text", text: "" }, { type: "text_delta", text: "Done." }, "end_turn"];
   const usage = { input_tokens: 1, output_tokens: 1 };
   return [

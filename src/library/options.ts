@@ -26,7 +26,7 @@ const sessionOptionsSchema = z
     effort: caseInsensitiveEnum(EFFORTS),
     role: z.string(),
     branch: z.string(),
-    budget: budget.partial(),
+    budget: budget().partial(),
     mode: caseInsensitiveEnum(PERMISSION_MODES),
     onEvent: callback,
     approve: callback,

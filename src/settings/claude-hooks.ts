@@ -43,7 +43,7 @@ function hooksIn(byEvent: unknown, report: Report): [event: string, HookGroup[]]
 
 function readMatcherEntry(entry: unknown, event: string, report: Report): HookGroup[] {
   const [given, pattern] = [dig(entry, "hooks"), dig(entry, "matcher") ?? undefined];
-  const parsed = matcher.safeParse(pattern);
+  const parsed = matcher().safeParse(pattern);
   if (!Array.isArray(given)) report(`an entry of ${event} that has no list of "hooks"`);
   else if (!parsed.success) report(`the ${event} hooks for ${JSON.stringify(pattern)}, which can match no name`);
   else {
@@ -62,7 +62,7 @@ function readHook(given: unknown, event: string, report: Report): HookGroup["hoo
   }
   // `asyncRewake` implies `async`, which Covey honours. The key itself is still reported as unknown.
   if (fields.asyncRewake === true) fields.async = true;
-  const issues = hook.safeParse(fields).error?.issues ?? [];
+  const issues = hook().safeParse(fields).error?.issues ?? [];
   const wrong = issues.flatMap((issue) => (issue.code === "unrecognized_keys" ? issue.keys : String(issue.path[0])));
   const essential = wrong.find((key) => ESSENTIAL_KEYS.includes(key));
   if (essential) {
@@ -70,5 +70,5 @@ function readHook(given: unknown, event: string, report: Report): HookGroup["hoo
     return [];
   }
   for (const key of wrong) report(`"${key}" in a ${event} hook`);
-  return [hook.parse(Object.fromEntries(Object.entries(fields).filter(([key]) => !wrong.includes(key))))];
+  return [hook().parse(Object.fromEntries(Object.entries(fields).filter(([key]) => !wrong.includes(key))))];
 }

@@ -36,7 +36,7 @@ const DESCRIPTIONS = {
 
 /** The JSON Schema of a settings file, with defaults and descriptions, for editors. */
 export function settingsSchema(): object {
-  const schema = z.toJSONSchema(layerSchema, { io: "input", target: "draft-7" });
+  const schema = z.toJSONSchema(layerSchema(), { io: "input", target: "draft-7" });
   addDefaults(schema, DEFAULT_SETTINGS);
   for (const [key, description] of Object.entries(DESCRIPTIONS))
     Object.assign(dig(schema, ...key.split(".").flatMap((part) => ["properties", part])) as object, { description });

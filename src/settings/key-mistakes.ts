@@ -67,7 +67,7 @@ function fixWithinSafetySetting(path: Path, key: string): string {
   if (setting === "hooks" && path.at(-2) === "hooks" && CLAUDE_HOOK_FIELDS.has(key))
     return "Covey does not have this field of Claude Code's hooks. Remove it";
 
-  const valid = keysAt(z.toJSONSchema(layerSchema, { io: "input" }), path);
+  const valid = keysAt(z.toJSONSchema(layerSchema(), { io: "input" }), path);
   const meant =
     valid.find((name) => isTypoOf(key.replace(/[-_ ]/g, ""), name.toLowerCase())) ??
     SYNONYMS.find(([written, name]) => written.test(key) && valid.includes(name))?.[1];

@@ -23,16 +23,20 @@ export interface ParsedLayer {
 export function parseSettings(text: string, source: string): ParsedLayer {
   const value = parseJsonc(text, source);
   rejectDuplicateKeys(text, source, mayHoldLimit);
-  const issues = layerSchema.safeParse(value, { error: suggestFix }).error?.issues ?? [];
+  const schema = layerSchema(Object.keys(value ?? {}));
+  // Zod would otherwise generate code for each object, which pays only over many uses.
+  const { data, error } = schema.safeParse(value, { error: suggestFix, jitless: true });
+  if (!error) return { layer: data, unknownKeys: [] };
+  const { issues } = error;
   const errors = issues.flatMap(errorsIn);
-  if (errors.length > 0) throw new UsageError(errors.map((error) => `${source}: ${error}`).join("\n"));
+  if (errors.length > 0) throw new UsageError(errors.map((problem) => `${source}: ${problem}`).join("\n"));
 
   const unknownKeys = issues.filter(isAboutUnknownKeys).flatMap(({ path, keys }) => {
     const holder = path.reduce((outer, key) => outer[key], value);
     for (const key of keys) delete holder[key];
     return keys.map((key) => toDotPath([...path, key]));
   });
-  return { layer: layerSchema.parse(value), unknownKeys };
+  return { layer: schema.parse(value), unknownKeys };
 }
 
 export function parseJsonc(text: string, source: string) {

@@ -1,4 +1,4 @@
-import { delimiter, isAbsolute, join, resolve } from "node:path";
+import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { expandTilde, isInside, physicalPath } from "../../base/paths.ts";
 import { isOnPath } from "../../base/programs.ts";
 import type { Environment } from "../../process/processes.ts";
@@ -26,9 +26,9 @@ export function locateProgram(program: AgentProgram, { env, userHome, projectRoo
     ? [resolve(projectRoot, expandTilde(command, userHome))]
     : (env.PATH ?? "")
         .split(delimiter)
-        .filter((folder) => isAbsolute(folder) && !isProjects(folder))
+        .filter((folder) => isAbsolute(folder))
         .map((folder) => join(folder, command));
-  const file = candidates.find((path) => isOnPath(path) && (isPath || !isProjects(path)));
+  const file = candidates.find((path) => isOnPath(path) && (isPath || ![dirname(path), path].some(isProjects)));
   if (file) return file;
   const problem = isPath ? "was not found, or is not executable" : "was not found on the PATH, outside the project";
   throw new Error(`${command} ${problem}. ${program.installAdvice ?? ""}`.trim());
