@@ -1,5 +1,5 @@
 import { test } from "vitest";
-import { claude, codex, covey, coveyOverResponses, installed } from "./agents.js";
+import { COVEY_ON_EACH_API, claude, codex, covey, installed } from "./agents.js";
 import { medians, NO_PEER, print, target, whole } from "./figures.js";
 import { cpuMsOf, measure, newPlace, peakMbOf } from "./measure.js";
 import { startModel } from "./model.js";
@@ -8,20 +8,27 @@ import { BUILDS, FIRST_FRAME, openTimedTerminal, STATUS_LINE } from "./timed-ter
 const ROUNDS = 11;
 
 test("start to first request", async () => {
-  const agents = [covey, coveyOverResponses, ...installed(claude, codex)];
+  const agents = [...COVEY_ON_EACH_API, ...installed(claude, codex)];
   const places = new Map(agents.map((agent) => [agent, newPlace()]));
   const start = async (agent) => measure(agent, places.get(agent), await startModel());
   // A first start sets up the agent's home, which a user meets once.
   const firsts = await medians(1, agents, start);
   const results = await medians(ROUNDS, agents, start);
-  const [ours, claudes] = [covey, claude].map((agent) => results[agents.indexOf(agent)]);
+  const [ours, peers] = [results.slice(0, COVEY_ON_EACH_API.length), results.slice(COVEY_ON_EACH_API.length)];
+  const [slowest, fasterPeer] = [
+    Math.max(...ours.map(({ startMs }) => startMs)),
+    Math.min(...peers.map(({ startMs }) => startMs)),
+  ];
   print(
     `Start to first model request (medians of ${ROUNDS})`,
     [
       ["", "ms", "in a new home", "request, bytes"],
       ...results.map(({ startMs, bytes }, at) => [agents[at].name, ...[startMs, firsts[at].startMs, bytes].map(whole)]),
     ],
-    claudes ? target("Start, against Claude Code's", ours.startMs / claudes.startMs, 1) : NO_PEER,
+    peers.length > 0
+      ? target("Start on the slowest API, against the faster peer's", slowest / fasterPeer, 0.75)
+      : NO_PEER,
+    target("Largest request, bytes", Math.max(...ours.map(({ bytes }) => bytes)), 13_000),
   );
 });
 

@@ -1,3 +1,4 @@
+import { fstatSync, statSync } from "node:fs";
 import { UsageError } from "../base/errors.ts";
 import { LIMITS } from "../base/limits.ts";
 import { logLine } from "../print/output.ts";
@@ -26,7 +27,9 @@ export async function readPrompt(
  * Reads standard input. Stops at twice the prompt size limit, so that endless input is refused instead of read forever.
  */
 async function readPipedInput(): Promise<string> {
-  if (process.stdin.isTTY) return "";
+  // Setting up `process.stdin` takes milliseconds, which a script's `< /dev/null` need not pay.
+  const input = fstatSync(0);
+  if (input.isCharacterDevice() && (input.rdev === statSync("/dev/null").rdev || process.stdin.isTTY)) return "";
   const hint = setTimeout(
     logLine,
     HINT_DELAY_MS,

@@ -66,7 +66,7 @@ function lineageFromProc(): ProcessFacts[] {
 /** Empty if the process has ended, or belongs to another user. */
 function readProc(pid: number, file: string): string {
   try {
-    return readFileSync(`/proc/${pid}/${file}`, "latin1");
+    return readFileSync(`/proc/${pid}/${file}`, "utf8");
   } catch {
     return "";
   }

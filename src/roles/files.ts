@@ -37,6 +37,8 @@ export interface FileSearch {
 
 /** The files at or below `path`. Follows symbolic links, but enters no folder twice. */
 export function filesUnder(path: string, search: FileSearch): string[] {
+  // Most of the folders in which other agents keep their roles are missing.
+  if (!search.pattern.test(path) && !existsSync(path)) return [];
   const real = physicalPath(path, ".");
   if (search.visited.has(real)) return [];
   // The path is returned so that the caller reports it. Its content is not read.

@@ -1,19 +1,73 @@
-import { existsSync, readdirSync } from "node:fs";
-import module from "node:module";
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { runInThisContext } from "node:vm";
 import { expect, test } from "vitest";
+import { asFunction } from "../../scripts/build/as-function.mjs";
+import { answerOf } from "../support/model-server.js";
+import { GO } from "../support/script.js";
 import { createWorld } from "../support/world.js";
 
-test("compiled code is cached in the user directory, if this Node has a compile cache", async () => {
+const ANSWERED = { code: 0, stdout: `${answerOf("main")}\n` };
+
+const filesIn = (folder) =>
+  readdirSync(folder, { recursive: true })
+    .map((path) => join(folder, path))
+    .filter((path) => statSync(path).isFile());
+
+const largestIn = (folder) => filesIn(folder).sort((a, b) => statSync(b).size - statSync(a).size)[0];
+
+/** With other flags for V8, the shipped code does not fit, as on another Node. */
+async function worldWithAnotherV8() {
   const w = await createWorld();
-  expect((await w.cli("--version")).code).toBe(0);
-  const cache = join(w.home, "compile-cache");
-  const hasCachedCode = existsSync(cache) && readdirSync(cache, { recursive: true }).length > 1;
-  expect(hasCachedCode).toBe("enableCompileCache" in module);
+  w.env.NODE_OPTIONS = "--max-old-space-size=777";
+  return { ...w, cache: join(w.home, "compile-cache") };
+}
+
+test("the build ships compiled code for what a delegated job loads, which is none of Temporal's", () => {
+  const compiled = filesIn("dist/compile-cache").map((path) => join("dist/command", path.split("/").at(-1)));
+  const source = compiled.map((path) => readFileSync(path, "latin1")).join("");
+  expect(source).toContain("A terminal coding agent built for delegation.");
+  expect(source).not.toContain("temporal.api.");
 });
 
-test("the compile cache does not create the user directory", async () => {
-  const w = await createWorld();
+test("on another Node, compiled code is kept in the user directory, grows with use, and is then left alone", async () => {
+  const w = await worldWithAnotherV8();
+  await w.cli("--version");
+  const file = largestIn(w.cache);
+  const forVersion = statSync(file);
+  expect(await w.cli("-p", GO)).toMatchObject(ANSWERED);
+  const forPrompt = statSync(file);
+  expect(forPrompt.size).toBeGreaterThan(forVersion.size);
+  await w.cli("--version");
+  expect(statSync(file).ino).toBe(forPrompt.ino);
+});
+
+test("a cut file is replaced, and the code of other builds is removed", async () => {
+  const w = await worldWithAnotherV8();
+  const older = join(w.cache, "an-older-build");
+  mkdirSync(older, { recursive: true });
+  await w.cli("--version");
+  expect(existsSync(older)).toBe(false);
+  const file = largestIn(w.cache);
+  truncateSync(file, 100_000);
+  expect(await w.cli("-p", GO)).toMatchObject(ANSWERED);
+  expect(statSync(file).size).toBeGreaterThan(100_000);
+});
+
+test("a cache that cannot be written is no error, and does not create the user directory", async () => {
+  const w = await worldWithAnotherV8();
+  writeFileSync(w.cache, "A file is in the way.");
+  expect(await w.cli("--version")).toMatchObject({ code: 0, stderr: "" });
   w.env.COVEY_HOME = join(w.root, "new");
   expect([(await w.cli("--version")).code, existsSync(w.env.COVEY_HOME)]).toEqual([0, false]);
+});
+
+test("a chunk keeps its meaning as a function in ASCII", async () => {
+  const source = await asFunction(`import { a } from "./a.js";
+    export const seen = [a, import("./b.js"), import.meta.url, 'import("text")', /^[é😀]+$/u.test("é😀"), "план"];`);
+  const chunk = {};
+  const via = (how) => (specifier) => (how === "require" ? { a: specifier } : `${how} ${specifier}`);
+  runInThisContext(source)(chunk, via("require"), via("import"), "file:///covey.js");
+  expect(chunk.exports.seen).toEqual(["./a.js", "import ./b.js", "file:///covey.js", 'import("text")', true, "план"]);
+  expect(Buffer.byteLength(source)).toBe(source.length);
 });

@@ -1,6 +1,6 @@
 // The built `covey worker`, as a process.
 import { execFileSync } from "node:child_process";
-import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
@@ -95,14 +95,11 @@ test("without the worker's package, a worker says how to install it, and the cli
   expect(doctor.stdout).toMatch(/Remote +ok +The Temporal server at .* takes tasks/);
 });
 
-test("neither the command nor the library loads Temporal's packages when it starts", () => {
-  const loaded = new Set(["dist/covey.js", "dist/library.js"].map((path) => resolve(path)));
-  // The command's entry loads its first chunk with a dynamic import.
-  for (const name of readdirSync("dist/command"))
-    if (name.startsWith("command-")) loaded.add(resolve("dist/command", name));
+test("the library does not load Temporal's packages when it starts", () => {
+  const loaded = new Set([resolve("dist/library.js")]);
   for (const file of loaded)
     for (const [, path] of readFileSync(file, "utf8").matchAll(
-      /(?:\bfrom|\bimport)"((?:\.\.?\/|@temporalio)[^"]+)"/g,
+      /(?:\bfrom|\bimport)"((?:\.\.?\/|[@#]temporal)[^"]+)"/g,
     )) {
       expect(path).not.toContain("temporal");
       loaded.add(resolve(file, "..", path));

@@ -12,7 +12,7 @@ const { basename, join } = process.getBuiltinModule("node:path");
 
 const isChunk = (specifier: string) => specifier.startsWith("./");
 
-/** Each chunk is one function, in the form that scripts/build/as-function.mjs gives it. */
+/** Each chunk is one function in ASCII, in the form that scripts/build/as-function.mjs gives it. */
 export function loadCommand(): typeof Entries {
   const { dirname, url } = import.meta;
   const cache = new CompileCache(dirname, userDirectoryOf(process.env), BUILD_ID);
@@ -25,7 +25,7 @@ export function loadCommand(): typeof Entries {
     if (chunk) return chunk.exports;
     chunk = { exports: {} };
     const path = join(dirname, "command", name);
-    const run = cache.compile(name, readFileSync(path, "utf8"), path).runInThisContext();
+    const run = cache.compile(name, readFileSync(path, "latin1"), path).runInThisContext();
     chunks.set(name, chunk);
     run(chunk, requireModule, importModule, url);
     return chunk.exports;
