@@ -21,15 +21,25 @@ export const covey = {
   read: (path) => ["read", { path }],
 };
 
-/** Covey over OpenAI's Responses API. Like every API but Anthropic's, it goes through the AI SDK. */
-export const coveyOverResponses = {
+/** Covey with only that provider's key, so it takes the provider's default model. */
+const coveyOn = (api, envFor) => ({
   ...covey,
-  name: "Covey, OpenAI's API",
+  name: `Covey, ${api}`,
   command: (place, model, options) => ({
     ...covey.command(place, model, options),
-    env: { OPENAI_BASE_URL: `${model.url}/v1`, OPENAI_API_KEY: KEY },
+    env: { ...envFor(model.url), ...options?.env },
   }),
-};
+});
+
+export const coveyOverResponses = coveyOn("Responses", (url) => ({ OPENAI_BASE_URL: `${url}/v1`, OPENAI_API_KEY: KEY }));
+
+/** Anthropic's comes first, and is `covey` itself. */
+export const COVEY_ON_EACH_API = [
+  covey,
+  coveyOverResponses,
+  coveyOn("Chat", (url) => ({ DEEPSEEK_BASE_URL: `${url}/v1`, DEEPSEEK_API_KEY: KEY })),
+  coveyOn("Gemini", (url) => ({ GOOGLE_GEMINI_BASE_URL: url, GEMINI_API_KEY: KEY })),
+];
 
 export const claude = {
   name: "Claude Code",

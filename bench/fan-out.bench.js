@@ -1,16 +1,28 @@
 import { test } from "vitest";
-import { claude, claudeByWorkflow, covey, coveyOverResponses, installed } from "./agents.js";
+import { COVEY_ON_EACH_API, claude, claudeByWorkflow, installed } from "./agents.js";
 import { AT_ONCE, CALL_MS, fanOut } from "./fan-out.js";
 import { medians, NO_PEER, print, target, whole } from "./figures.js";
 
 const ROUNDS = 5;
 
+/** The most that each of `COVEY_ON_EACH_API` may take, as a share of what Claude Code's faster route takes. */
+const ON_OTHER_APIS = { wallMs: 0.3, cpuMs: 0.25, peakMb: 0.6 };
+const TARGETS = [
+  ["Anthropic", { wallMs: 0.25, cpuMs: 0.18, peakMb: 0.5 }],
+  ["Responses", ON_OTHER_APIS],
+  ["Chat", ON_OTHER_APIS],
+  ["Gemini", ON_OTHER_APIS],
+];
+const FIGURES = { wallMs: "wall time", cpuMs: "CPU", peakMb: "memory" };
+
 test("128 children at once", async () => {
-  const agents = [covey, coveyOverResponses, ...installed(claude, claudeByWorkflow)];
+  const agents = [...COVEY_ON_EACH_API, ...installed(claude, claudeByWorkflow)];
   const results = await medians(ROUNDS, agents, (agent) => fanOut(agent, AT_ONCE));
-  const [ours, , ...peers] = results;
-  const [fastest] = peers.toSorted((a, b) => a.wallMs - b.wallMs);
-  const against = (figure) => ours[figure] / fastest[figure];
+  const [fastest] = results.slice(COVEY_ON_EACH_API.length).toSorted((a, b) => a.wallMs - b.wallMs);
+  const verdicts = ([api, most], at) =>
+    Object.entries(FIGURES).map(([figure, name]) =>
+      target(`${api}: ${name}, against the faster route's`, results[at][figure] / fastest[figure], most[figure]),
+    );
   print(
     `${AT_ONCE} children at once, three ${CALL_MS} ms calls each (medians of ${ROUNDS})`,
     [
@@ -20,12 +32,6 @@ test("128 children at once", async () => {
         ...[result.wallMs, result.cpuMs, result.peakMb, result.childBytes].map(whole),
       ]),
     ],
-    ...(fastest
-      ? [
-          target("Wall time, against the faster route's", against("wallMs"), 1 / 3),
-          target("CPU, against the faster route's", against("cpuMs"), 1 / 4),
-          target("Memory, against the faster route's", against("peakMb"), 1),
-        ]
-      : [NO_PEER]),
+    ...(fastest ? TARGETS.flatMap(verdicts) : [NO_PEER]),
   );
 });

@@ -1,9 +1,13 @@
 import { text as readText } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { anthropic } from "../test/support/dialects/anthropic.js";
+import { chat } from "../test/support/dialects/chat.js";
+import { gemini } from "../test/support/dialects/gemini.js";
 import { responses } from "../test/support/dialects/responses.js";
 import { serve } from "../test/support/http.js";
 
+const DIALECTS = [anthropic, responses, chat, gemini];
+const TOOL_RESULT = /"type":"(?:tool_result|function_call_output)"|"role":"tool"|"functionResponse":/g;
 const USAGE = { input: 1000, output: 20, cacheRead: 0, cacheWrite: 0 };
 
 export const PROMPT = "Do the job.";
@@ -19,8 +23,8 @@ export async function startModel({ opening = [], steps = [], childDelayMs = 0 } 
   let number = 0;
 
   async function replyTo(request, body) {
-    const history = JSON.stringify(body.messages ?? body.input);
-    const step = history.split(/"type":"(?:tool_result|function_call_output)"/).length - 1;
+    const history = JSON.stringify(body.messages ?? body.input ?? body.contents);
+    const step = history.match(TOOL_RESULT)?.length ?? 0;
     if (history.includes(PROMPT) && !/You are child-/.test(JSON.stringify(body.messages?.[0] ?? ""))) {
       model.first ??= request;
       model.mainHistory = history;
@@ -37,7 +41,7 @@ export async function startModel({ opening = [], steps = [], childDelayMs = 0 } 
   }
 
   const { url } = await serve(async (incoming, response) => {
-    const dialect = [anthropic, responses].find(({ matches }) => matches(incoming.url.split("?")[0]));
+    const dialect = DIALECTS.find(({ matches }) => matches(incoming.url.split("?")[0]));
     const json = await readText(incoming);
     if (!dialect || !json) return response.writeHead(404).end();
     const request = { at: performance.now(), bytes: Buffer.byteLength(json) };

@@ -10,19 +10,6 @@ import { precompile } from "./build/precompile.mjs";
 const readManifest = (folder) => JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
 
 /**
- * Rewrites the AI SDK's `import { z }` as `import * as z`. The first form would keep all of zod, with every
- * translation, in the chunk that each start loads.
- */
-const leanZod = {
-  name: "lean-zod",
-  setup(bundler) {
-    bundler.onLoad({ filter: /node_modules\/@ai-sdk\/.*\.mjs$/ }, ({ path }) => ({
-      contents: readFileSync(path, "utf8").replace(/^import \{ (?:z as )?(z\d*) \}(?= from "zod)/gm, "import * as $1"),
-    }));
-  },
-};
-
-/**
  * Puts all the code that the command needs to start in one chunk, which loads about a seventh faster than the two dozen
  * that esbuild would make. esbuild groups files by the dynamic imports that reach them, so each dynamic import of
  * Covey's own code goes through a stub that also imports the whole command.
@@ -79,7 +66,7 @@ const { metafile: command, outputFiles } = await build({
   outdir: "dist/command",
   banner: {},
   write: false,
-  plugins: [leanZod, sharedTemporalClient, oneStartChunk],
+  plugins: [sharedTemporalClient, oneStartChunk],
 });
 const chunks = await Promise.all(outputFiles.map(({ text }) => asFunction(text)));
 mkdirSync("dist/command", { recursive: true });
@@ -101,7 +88,7 @@ const { metafile: modules } = await build({
     "script-worker": "src/extensions/workflow/sandbox/worker.ts",
   },
   chunkNames: "chunks/[name]-[hash]",
-  plugins: [leanZod, sharedTemporalClient],
+  plugins: [sharedTemporalClient],
 });
 const { metafile: temporal } = await build({
   ...options,

@@ -1,13 +1,11 @@
-import type { Agent, IncomingMessage } from "node:http";
+import type * as NodeHttp from "node:http";
+import type { Agent, ClientRequest, IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import { Readable } from "node:stream";
-import { setImmediate } from "node:timers/promises";
 import { getProxyForUrl } from "proxy-from-env";
-import { untilAborted } from "./async.ts";
+import { deferred } from "./async.ts";
+import { FairQueue } from "./fair-queue.ts";
 import { VERSION } from "./version.ts";
-
-/** How long responses are read before yielding to the event loop. */
-const READ_SLICE_MS = 2;
 
 export interface HttpRequest {
   method: string;
@@ -16,49 +14,97 @@ export interface HttpRequest {
   signal: AbortSignal;
 }
 
+/** A request that is under way. */
+interface Exchange {
+  response: Promise<IncomingMessage>;
+  /** Drops the connection, unless the response has ended. */
+  cancel(reason: unknown): void;
+}
+
 /**
  * An HTTP client that keeps connections alive and honours the proxy environment variables. It uses less CPU than
  * `fetch`, which ignores those variables.
  */
 export class Http {
+  /** By protocol and proxy. */
   readonly #agents = new Map<string, Promise<Agent>>();
-  #lastRead: Promise<void> = Promise.resolve();
-  #pauseAt = 0;
+  readonly #agentsByOrigin = new Map<string, Promise<Agent>>();
+  readonly #reads = new FairQueue();
 
-  async request(url: URL, { method, headers, body, signal }: HttpRequest): Promise<IncomingMessage> {
-    const agent = await this.#agentFor(url);
-    const { request } = await clientFor(url);
-    const options = { method, headers: { "user-agent": `covey/${VERSION}`, ...headers }, agent, signal };
-    const response = new Promise<IncomingMessage>((resolve, reject) => {
-      request(url, options, resolve).on("error", reject).on("socket", ignoreErrors).end(body);
-    });
-    // A request notices the signal only once it has a socket, which a silent proxy never gives it.
-    return untilAborted(response, signal);
+  request(url: URL, request: HttpRequest): Promise<IncomingMessage> {
+    return this.start(url, request).response;
+  }
+
+  start(url: URL, { method, headers, body, signal }: HttpRequest): Exchange {
+    const { promise: response, resolve, reject } = deferred<IncomingMessage>();
+    let sent: ClientRequest | undefined;
+    let isCancelled = false;
+    const abort = () => cancel(signal.reason);
+    const stopListening = () => signal.removeEventListener("abort", abort);
+    function cancel(reason: unknown): void {
+      isCancelled = true;
+      stopListening();
+      // A request reports its end only once it has a socket, which a silent proxy never gives it.
+      reject(reason);
+      sent?.destroy();
+    }
+    const send = (agent: Agent) => {
+      if (isCancelled) return;
+      const options = { method, headers: { "user-agent": `covey/${VERSION}`, ...headers }, agent };
+      sent = clientFor(url).request(url, options, resolve);
+      sent.on("error", reject).on("socket", ignoreErrors).on("close", stopListening).end(body);
+    };
+    if (signal.aborted) abort();
+    else {
+      signal.addEventListener("abort", abort);
+      this.#agentFor(url).then(send).catch(cancel);
+    }
+    return { response, cancel };
   }
 
   /**
-   * Streams the text of a long response. All responses read this way share one queue that regularly yields to the event
-   * loop, so key presses and timers are not starved. Data that arrives during the wait is added to the chunk, which
-   * also saves work.
+   * Hands over the text of a long response as it arrives, and resolves at its end. All responses that are read this way
+   * take turns, so key presses and timers are not starved. Text that arrives during the wait is handed over in one
+   * piece, which also saves work, and even if the connection then breaks, as the provider may have billed for it.
    */
-  async *readFairly(response: Readable): AsyncGenerator<string> {
-    try {
-      for await (const chunk of response.setEncoding("utf8")) {
-        this.#lastRead = this.#lastRead.then(() => this.#pauseIfDue());
-        await this.#lastRead;
-        yield chunk + (response.read() ?? "");
-      }
-    } catch (error) {
-      // After an error or an abort, the loop skips data that is still buffered. The provider may have billed for it.
-      if (response.readableLength > 0) yield response.read();
-      throw error;
-    }
-  }
-
-  async #pauseIfDue(): Promise<void> {
-    if (performance.now() < this.#pauseAt) return;
-    await setImmediate();
-    this.#pauseAt = performance.now() + READ_SLICE_MS;
+  readFairly(response: Readable, onText: (text: string) => void): Promise<void> {
+    return new Promise((resolve, reject) => {
+      let unread = "";
+      let isQueued = false;
+      let hasFailed = false;
+      let settle: (() => void) | undefined;
+      const handOver = () => {
+        const text = unread;
+        unread = "";
+        isQueued = false;
+        try {
+          if (text && !hasFailed) onText(text);
+          settle?.();
+        } catch (error) {
+          hasFailed = true;
+          reject(error);
+        }
+      };
+      const queue = () => {
+        if (!isQueued) this.#reads.add(handOver);
+        isQueued = true;
+      };
+      const end = (how: () => void) => {
+        if (settle) return;
+        settle = how;
+        queue();
+      };
+      const onClose = () => end(() => reject(response.errored ?? new Error("the connection was closed")));
+      response.setEncoding("utf8").on("data", (text) => {
+        unread += text;
+        queue();
+      });
+      response
+        .on("end", () => end(resolve))
+        .on("error", onClose)
+        .on("close", onClose);
+      if (response.destroyed) onClose();
+    });
   }
 
   /** A `fetch` for libraries that need one. The body must be text, and redirects are not followed. */
@@ -81,10 +127,13 @@ export class Http {
   }
 
   #agentFor(url: URL): Promise<Agent> {
+    const known = this.#agentsByOrigin.get(url.origin);
+    if (known) return known;
     const proxy = getProxyForUrl(url.href);
     const route = `${url.protocol}${proxy}`;
     const agent = this.#agents.get(route) ?? createAgent(url, proxy);
     this.#agents.set(route, agent);
+    this.#agentsByOrigin.set(url.origin, agent);
     return agent;
   }
 }
@@ -96,11 +145,13 @@ function ignoreErrors(socket: Socket): void {
   socket.off("error", ignore).on("error", ignore);
 }
 
-const clientFor = (url: URL) => (url.protocol === "https:" ? import("node:https") : import("node:http"));
+/** Loads TLS only if it is needed. An `import` would also run the module's lazy getters, which load undici. */
+const clientFor = (url: URL): Pick<typeof NodeHttp, "request" | "Agent"> =>
+  url.protocol === "https:" ? process.getBuiltinModule("node:https") : process.getBuiltinModule("node:http");
 
 async function createAgent(url: URL, proxy: string): Promise<Agent> {
   const options = { keepAlive: true };
-  if (!proxy) return new (await clientFor(url)).Agent(options);
+  if (!proxy) return new (clientFor(url).Agent)(options);
   if (url.protocol === "https:") return new (await import("https-proxy-agent")).HttpsProxyAgent(proxy, options);
   return new (await import("http-proxy-agent")).HttpProxyAgent(proxy, options);
 }

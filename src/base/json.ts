@@ -3,6 +3,11 @@ export type JsonObject = Record<string, unknown>;
 export const isObject = (value: unknown): value is JsonObject =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
+const NO_FIELDS: Readonly<JsonObject> = Object.freeze({});
+
+/** The value if it is an object, and otherwise an object with no fields. */
+export const objectOr = (value: unknown): Readonly<JsonObject> => (isObject(value) ? value : NO_FIELDS);
+
 /** `undefined` if the text is not JSON. */
 export function parseJson(text: string): unknown {
   try {

@@ -1,5 +1,5 @@
 // The messages of a conversation. These types are stored, so a change to them needs a migration.
-import type { SharedV3ProviderMetadata } from "@ai-sdk/provider";
+import type { JsonObject } from "../base/json.ts";
 import type { Effort } from "../contract/enums.ts";
 
 export interface Image {
@@ -10,7 +10,7 @@ export interface Image {
 /**
  * `meta` holds a part's signatures and ids. They must be sent back to the model that wrote the part, and to no other.
  */
-type Signed = { meta?: SharedV3ProviderMetadata };
+type Signed = { meta?: Partial<Record<"anthropic" | "openai" | "google" | "chat", JsonObject>> };
 
 export interface ToolCall extends Signed {
   type: "call";

@@ -110,6 +110,12 @@ export function connectionError(provider: string, url: URL, error: unknown): Mod
   return new ModelError(message, /ECONNREFUSED|ENOTFOUND/.test(code) ? "unreachable" : "transient");
 }
 
+/** The error for a failure to read a reply, unless that failure is classified already. */
+export const brokenStreamError = (provider: string, error: unknown): ModelError =>
+  error instanceof ModelError
+    ? error
+    : new ModelError(`${provider} sent a broken stream: ${oneLine(messageOf(error), 200)}`, "transient");
+
 function statusOf(error: unknown, json: string): number {
   const code = Number(dig(error, "code"));
   return code >= 400 && code < 600 ? code : (NAMED_STATUSES.find(([name]) => name.test(json))?.[1] ?? 500);

@@ -1,6 +1,6 @@
 import { messageOf, UsageError } from "../base/errors.ts";
 import type { Api } from "../settings/schema.ts";
-import type { ApiAdapter } from "./apis/api.ts";
+import type { AdapterFactory } from "./apis/api.ts";
 import type { Model } from "./model.ts";
 import { type KeySources, ProviderKey } from "./providers/credentials.ts";
 import { ModelLimits } from "./providers/limits.ts";
@@ -14,11 +14,11 @@ import { Throttle } from "./retry/throttle.ts";
 import type { WebSearch } from "./search/search.ts";
 
 /** Loaded on first use, so that a process spends no time loading APIs that it does not use. */
-const APIS: Record<Api, () => Promise<{ stream: ApiAdapter }>> = {
-  anthropic: () => import("./apis/anthropic.ts"),
-  "openai-responses": () => import("./apis/responses.ts"),
-  "openai-chat": () => import("./apis/chat.ts"),
-  gemini: () => import("./apis/gemini.ts"),
+const APIS: Record<Api, () => Promise<{ createAdapter: AdapterFactory }>> = {
+  anthropic: () => import("./apis/anthropic/adapter.ts"),
+  "openai-responses": () => import("./apis/responses/adapter.ts"),
+  "openai-chat": () => import("./apis/chat/adapter.ts"),
+  gemini: () => import("./apis/gemini/adapter.ts"),
 };
 
 /** A session's models. Agents on one provider share its endpoint and credentials. */
@@ -83,9 +83,9 @@ export class Models {
   }
 
   async #load(ref: string): Promise<Model> {
-    const { api } = this.#endpointOf(splitRef(ref)[0]).provider;
-    const [{ target, limits }, { stream }] = await Promise.all([this.#lookUp(ref), APIS[api]()]);
-    return new RemoteModel({ ...target, stream }, limits, this.services);
+    const { provider } = this.#endpointOf(splitRef(ref)[0]);
+    const [{ target, limits }, { createAdapter }] = await Promise.all([this.#lookUp(ref), APIS[provider.api]()]);
+    return new RemoteModel({ ...target, adapter: createAdapter(provider, target.id) }, limits, this.services);
   }
 
   async #lookUp(ref: string) {

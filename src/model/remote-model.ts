@@ -119,25 +119,31 @@ export class RemoteModel implements Model {
     let releasePass = pass.failed;
     try {
       const key = endpoint.credentials.key();
-      const secret = await untilAborted(key, request.signal);
+      // Only a key command can take long.
+      const secret = await (endpoint.provider.keyCommand ? untilAborted(key, request.signal) : key);
       const { maxOutputTokens, settle } = await request.permit();
-      await untilAborted(endpoint.throttle.untilClear(), request.signal).catch((reason) => {
-        settle({ usage: null, unknown: "nothing" });
-        throw reason;
-      });
+      if (!endpoint.throttle.isClear || request.signal.aborted) {
+        await untilAborted(endpoint.throttle.untilClear(), request.signal).catch((reason) => {
+          settle({ usage: null, unknown: "nothing" });
+          throw reason;
+        });
+      }
       const sent = this.#repairer.optionsFor(draft, maxOutputTokens);
       const effort = effortToSend(request.effort, sent.quirks);
       const { result, bill } = await attempt(this.target, { ...request, ...sent, effort, key: secret }, this.services);
       settle(bill);
 
-      const policy = {
-        maxRetries: endpoint.provider.maxRetries,
-        everReached: endpoint.everReached,
+      if (!(result instanceof ModelError)) {
+        releasePass = pass.succeeded;
+        return { result, key, waitMs: null, sent };
+      }
+      const { provider, everReached } = endpoint;
+      const waitMs = retryDelay(result, retry, {
+        maxRetries: provider.maxRetries,
+        everReached,
         jitter: clock.random(),
-      };
-      const waitMs = result instanceof ModelError ? retryDelay(result, retry, policy) : null;
-      if (!(result instanceof ModelError)) releasePass = pass.succeeded;
-      else if (result.kind === "rate limit" && waitMs !== null)
+      });
+      if (result.kind === "rate limit" && waitMs !== null)
         releasePass = () => pass.rateLimited(clock.sleep(waitMs, closed));
       return { result, key, waitMs, sent };
     } finally {

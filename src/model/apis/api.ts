@@ -1,64 +1,90 @@
 // What the adapters for the providers' APIs have in common.
-import type { LanguageModelV3CallOptions, LanguageModelV3StreamPart } from "@ai-sdk/provider";
-import { dig, numberAt } from "../../base/json.ts";
-import type { Tokens } from "../../base/usage.ts";
+import { type JsonObject, replaceLoneSurrogates } from "../../base/json.ts";
 import type { Effort } from "../../contract/enums.ts";
-import type { Quirks } from "../messages.ts";
+import type { Image, Prefix, Quirks } from "../messages.ts";
 import type { Provider } from "../providers/providers.ts";
-import type { Connection } from "../request/transport.ts";
-
-/** One attempt's known usage. Filled in as the stream arrives, so that a stream that breaks is still counted. */
-export interface UsageMeter {
-  tokens?: Tokens;
-  /** As billed by the provider. */
-  costUsd?: number;
-  /** What the provider charges besides the tokens, as for a search. `costUsd` includes it. */
-  feeUsd?: number;
-  /** The model has written something. */
-  hasBegun?: boolean;
-}
+import type { Turn } from "../request/prompt.ts";
+import type { ReplyBuilder } from "../request/reply-builder.ts";
 
 export interface ApiCall {
-  provider: Provider;
-  modelId: string;
+  prefix: Prefix;
+  /** Later calls get the same objects for the same turns, so an adapter may keep their JSON. */
+  turns: readonly Turn[];
+  maxOutputTokens: number;
   effort: Effort | undefined;
   cacheKey: string;
   /** Marks a fork's first request, which differs from its siblings' requests only in the last message. */
   isFork: boolean;
   quirks: Quirks;
-  hasEagerInput: boolean;
-  /** Built for this attempt, so an adapter may change it in place. */
-  options: LanguageModelV3CallOptions;
-  meter: UsageMeter;
-  connection: Connection;
 }
 
-export type ApiAdapter = (call: ApiCall) => AsyncIterable<LanguageModelV3StreamPart>;
+export interface ApiRequest {
+  url: URL;
+  headers?: Record<string, string>;
+  /** Made with `toJson` or `objectJson`. */
+  body: string;
+}
 
-/** Keeps an SDK from reading the environment. The transport sends the real key. */
-export const PLACEHOLDER_KEY = "unused";
+/** Takes in the events of one reply. Ignores the kinds of event that it does not know. */
+export interface ReplyReader {
+  read(event: JsonObject): void;
+  /** The stream has ended. */
+  end?(): void;
+}
+
+/** Speaks one API for one model. */
+export interface ApiAdapter {
+  /** Whether the model is known to lack the effort, so that no request need be spent on finding out. */
+  lacksEffort?(effort: Effort): boolean;
+  request(call: ApiCall): ApiRequest;
+  reader(reply: ReplyBuilder, call: ApiCall): ReplyReader;
+}
+
+export type AdapterFactory = (provider: Provider, modelId: string) => ApiAdapter;
+
+/** `path` follows the provider's base URL. */
+export function urlAt({ baseUrl, query }: Provider, path: string): URL {
+  const url = new URL(baseUrl + path);
+  for (const [name, value] of new URLSearchParams(query)) url.searchParams.set(name, value);
+  return url;
+}
+
+/** JSON for a request. Providers reject one that holds half a surrogate pair. */
+export function toJson(value: unknown): string {
+  const json = JSON.stringify(value);
+  return json.includes("\\ud") ? replaceLoneSurrogates(json) : json;
+}
+
+/** The items as JSON, without the brackets, so that they can be joined with others. */
+export const itemsJson = (items: unknown[]): string => toJson(items).slice(1, -1);
+
+/** An object of the `fields`, which must not be empty, and of those `ready` fields that are JSON already. */
+export function objectJson(fields: JsonObject, ready: Record<string, string | undefined>): string {
+  let json = toJson(fields).slice(0, -1);
+  for (const name in ready) if (ready[name]) json += `,"${name}":${ready[name]}`;
+  return `${json}}`;
+}
+
+export const dataUrlOf = ({ mediaType, base64 }: Image): string => `data:${mediaType};base64,${base64}`;
 
 /**
- * The messages to mark as prompt cache breakpoints: the system prompt, which sibling agents share; the newest message;
- * and the last message of the previous request, which a reply with many tool calls would push past Anthropic's
- * look-back of twenty blocks. A fork also marks the last message that it shares with its siblings.
+ * The indexes of the turns to mark as prompt cache breakpoints, besides the system prompt, which sibling agents share:
+ * the newest turn, and the last turn of the previous request, which a reply with many tool calls would push past
+ * Anthropic's look-back of twenty blocks. A fork also marks the last turn that it shares with its siblings.
  */
-export function cacheBreakpoints<Message extends { role?: unknown }>(messages: Message[], isFork: boolean): Message[] {
-  const previousEnd = messages.findLastIndex((message) => message.role === "assistant") - 1;
-  const last = messages.length - 1;
-  return messages.filter((_, index) => [0, previousEnd, last].includes(index) || (isFork && index === last - 1));
+export function cacheBreakpoints({ turns, isFork }: ApiCall): number[] {
+  const previousEnd = turns.findLastIndex((turn) => turn.role === "assistant") - 1;
+  const last = turns.length - 1;
+  return isFork ? [previousEnd, last - 1, last] : [previousEnd, last];
 }
 
-/** With the user's own key for the upstream provider, OpenRouter's `cost` is only its fee. */
-export function billedCost(usage: unknown): number | undefined {
-  const cost = numberAt(usage, "cost");
-  if (dig(usage, "is_byok") !== true) return cost;
-  const upstream = numberAt(usage, "cost_details", "upstream_inference_cost");
-  return upstream === undefined ? undefined : upstream + (cost ?? 0);
+/** The text in a field of an event. Empty if the field is missing; throws if it holds anything else. */
+export function textField(value: unknown): string {
+  if (typeof value === "string") return value;
+  if (value == null) return "";
+  throw new Error(`${JSON.stringify(value)} is not text`);
 }
 
-/** Empty usage for the finish event of an adapter that writes the token counts directly to the meter. */
-export const NO_USAGE = {
-  inputTokens: { total: undefined, noCache: undefined, cacheRead: undefined, cacheWrite: undefined },
-  outputTokens: { total: undefined, text: undefined, reasoning: undefined },
-};
+/** A call's arguments as JSON text, whether the server sent text or an object. */
+export const argumentsText = (value: unknown): string =>
+  typeof value === "string" ? value : value == null ? "" : JSON.stringify(value);

@@ -1,23 +1,21 @@
 // One attempt at a model call: a single HTTP request, the reply that it streams, and what it cost.
 import type { Clock } from "../../base/clock.ts";
-import { messageOf } from "../../base/errors.ts";
 import type { Http } from "../../base/http.ts";
-import { oneLine } from "../../base/text.ts";
 import { NO_TOKENS, totalTokens } from "../../base/usage.ts";
 import type { Secrets } from "../../secrets/secrets.ts";
-import type { ApiAdapter, UsageMeter } from "../apis/api.ts";
-import { type AssistantMessage, callsOf, type Message, type ReplyPart, textOf } from "../messages.ts";
+import type { ApiAdapter } from "../apis/api.ts";
+import { type AssistantMessage, type Message, type ReplyPart, textOf } from "../messages.ts";
 import type { Bill, Model, ModelRequest } from "../model.ts";
-import { ModelError, responseError } from "../model-error.ts";
+import { brokenStreamError, type ErrorResponse, ModelError, responseError } from "../model-error.ts";
 import type { ProviderKey } from "../providers/credentials.ts";
 import type { Provider } from "../providers/providers.ts";
 import type { AttemptOptions } from "../retry/repairs.ts";
 import type { Throttle } from "../retry/throttle.ts";
 import { extractTaggedParts } from "../tagged-text/extract-parts.ts";
 import { StreamingTextFilter } from "../tagged-text/streaming-filter.ts";
-import { collectReply } from "./collect-reply.ts";
-import { toPrompt } from "./prompt.ts";
-import type { Connection } from "./transport.ts";
+import { toTurns } from "./prompt.ts";
+import { ReplyBuilder, type UsageMeter } from "./reply-builder.ts";
+import { streamEvents } from "./transport.ts";
 
 /** What all of a session's calls to one provider share. */
 export interface Endpoint {
@@ -32,7 +30,7 @@ export interface ModelTarget {
   ref: string;
   endpoint: Endpoint;
   costOf: Model["costOf"];
-  stream: ApiAdapter;
+  adapter: ApiAdapter;
 }
 
 export interface ModelServices {
@@ -51,60 +49,48 @@ export interface AttemptRequest extends Omit<ModelRequest, "permit" | "onRetry">
 
 /** Sends one request. Never rejects: a failure is returned as the result, with its bill. */
 export async function attempt(target: ModelTarget, request: AttemptRequest, services: ModelServices) {
-  const { id: modelId, ref: model, endpoint, costOf } = target;
+  const { ref: model, endpoint, costOf, adapter } = target;
   const { provider, credentials } = endpoint;
   const { http, clock, secrets } = services;
   const { prefix, messages, dropping, quirks, maxOutputTokens, effort, cacheKey, isFork } = request;
-  const meter: UsageMeter = {};
-  const controller = new AbortController();
+  const textFilter = new StreamingTextFilter(request.onText);
+  const builder = new ReplyBuilder((text) => textFilter.write(text));
+  const { meter } = builder;
   let isUnbilled = false;
-  const connection: Connection = {
-    http,
-    provider,
-    signal: AbortSignal.any([request.signal, controller.signal]),
-    abort: (reason) => controller.abort(reason),
-    headers: credentials.headersFor(request.key),
-    onResponse(status) {
-      endpoint.everReached = true;
-      isUnbilled = status >= 300;
-    },
-    onChunk: request.onBegin,
-    toError(response) {
-      // An error as the first event of a stream, as an overloaded provider may send, is not billed either.
-      isUnbilled ||= !meter.tokens && !meter.hasBegun;
-      return responseError(provider.name, response, clock.now(), (text) => secrets.redactError(text));
-    },
+  const toError = (response: ErrorResponse) => {
+    // An error as the first event of a stream, as an overloaded provider may send, is not billed either.
+    isUnbilled ||= !meter.tokens && !meter.hasBegun;
+    return responseError(provider.name, response, clock.now(), (text) => secrets.redactError(text));
   };
 
   let result: AssistantMessage | ModelError;
   try {
-    const prompt = toPrompt(prefix.system, messages, model, dropping, quirks);
-    const tools = prefix.tools.map(({ parameters, ...tool }) => ({
-      type: "function" as const,
-      ...tool,
-      inputSchema: parameters,
-    }));
-    const call = {
-      provider,
-      modelId,
-      effort,
-      cacheKey,
-      isFork,
-      quirks,
-      hasEagerInput: prefix.hasEagerInput === true && !quirks.takesNoEagerStreaming,
-      meter,
-      options: { prompt, tools, maxOutputTokens },
-    };
-    const stream = target.stream({ ...call, connection });
-    const textFilter = new StreamingTextFilter(request.onText);
-    const collected = await collectReply(stream, {
-      provider: provider.name,
-      meter,
-      onText: (text) => textFilter.write(text),
-    });
+    // Treated as a rejection, so that the effort is changed and the user is told.
+    if (effort && adapter.lacksEffort?.(effort))
+      throw toError({ status: 400, body: `${target.id} lacks the effort ${effort}` });
+    const turns = toTurns(messages, model, dropping, quirks);
+    const call = { prefix, turns, maxOutputTokens, effort, cacheKey, isFork, quirks };
+    const reader = adapter.reader(builder, call);
+    await streamEvents(
+      {
+        http,
+        provider,
+        signal: request.signal,
+        headers: credentials.headersFor(request.key),
+        onResponse(status) {
+          endpoint.everReached = true;
+          isUnbilled = status >= 300;
+        },
+        onChunk: request.onBegin,
+        onEvent: (event) => reader.read(event),
+        toError,
+      },
+      adapter.request(call),
+    );
+    reader.end?.();
     const reply = extractTaggedParts(
-      collected,
-      tools.map(({ name }) => name),
+      builder.finish(provider.name),
+      prefix.tools.map(({ name }) => name),
     );
     makeCallIdsUnique(reply.parts, messages, services.newId);
     const contextTokens = meter.tokens ? totalTokens(meter.tokens) : 0;
@@ -118,9 +104,7 @@ export async function attempt(target: ModelTarget, request: AttemptRequest, serv
     };
     textFilter.end(textOf(result));
   } catch (error) {
-    controller.abort();
-    const brokenStream = `${provider.name} sent a broken stream: ${oneLine(messageOf(error), 200)}`;
-    const failure = modelErrorIn(error) ?? new ModelError(brokenStream, "transient");
+    const failure = brokenStreamError(provider.name, error);
     result = new ModelError(secrets.redact(failure.message), failure.kind, failure);
     isUnbilled ||= failure.kind === "unreachable";
   }
@@ -142,18 +126,12 @@ function billOf(meter: UsageMeter, costOf: Model["costOf"], result: AssistantMes
 
 /** Some servers send no tool call ids, or start again from `call_0` in every reply. */
 function makeCallIdsUnique(parts: ReplyPart[], earlier: readonly Message[], newId: () => string): void {
-  const used = new Set(
-    earlier.flatMap((message) => (message.role === "assistant" ? callsOf(message) : [])).map(({ id }) => id),
-  );
-  for (const part of parts) {
-    if (part.type !== "call") continue;
-    if (!part.id || used.has(part.id)) part.id = `call_${newId()}`;
-    used.add(part.id);
+  const calls = parts.filter((part) => part.type === "call");
+  if (calls.length === 0) return;
+  const unused = new Set(calls.map(({ id }) => id));
+  for (const message of earlier) {
+    if (message.role === "assistant")
+      for (const part of message.parts) if (part.type === "call") unused.delete(part.id);
   }
-}
-
-/** Searches the chain of causes, because the SDKs wrap the errors that their `fetch` throws. */
-function modelErrorIn(error: unknown): ModelError | undefined {
-  if (error instanceof ModelError) return error;
-  return error instanceof Error ? modelErrorIn(error.cause) : undefined;
+  for (const call of calls) if (!call.id || !unused.delete(call.id)) call.id = `call_${newId()}`;
 }

@@ -1,7 +1,6 @@
-// Converts a stored conversation into the AI SDK's prompt format, which every API adapter takes.
+// Converts a stored conversation into the turns that every API's adapter takes.
 import { createHash } from "node:crypto";
-import type { LanguageModelV3Message, LanguageModelV3Prompt } from "@ai-sdk/provider";
-import { isObject, parseJson, replaceLoneSurrogates } from "../../base/json.ts";
+import { isObject, type JsonObject, parseJson, replaceLoneSurrogates } from "../../base/json.ts";
 import {
   type AssistantMessage,
   callsOf,
@@ -11,11 +10,24 @@ import {
   type Message,
   type Quirks,
   type ReplyPart,
+  type ToolCall,
   type ToolMessage,
   type UserMessage,
 } from "../messages.ts";
 
-type AssistantPart = Extract<LanguageModelV3Message, { role: "assistant" }>["content"][number];
+type TextPart = { type: "text"; text: string } & Pick<ReplyPart, "meta">;
+type CallPart = Pick<ToolCall, "type" | "id" | "name" | "meta"> & { input: JsonObject };
+type ResultPart = { type: "result"; id: string; name: string; text: string; isError: boolean };
+
+export type UserPart = TextPart | ({ type: "image" } & Image);
+export type AssistantPart = Exclude<ReplyPart, ToolCall> | CallPart;
+export type SentPart = UserPart | AssistantPart | ResultPart;
+
+/** One message of a request. It has at least one part. */
+export type Turn =
+  | { role: "user"; parts: UserPart[] }
+  | { role: "assistant"; parts: AssistantPart[] }
+  | { role: "tool"; parts: ResultPart[] };
 
 /** The tool call ids that all four APIs accept. */
 const PORTABLE_ID = /^[\w-]{1,40}$/;
@@ -23,74 +35,112 @@ const PORTABLE_ID = /^[\w-]{1,40}$/;
 /** Placeholder text, for where a server requires a message or a block but rejects an empty one. */
 const FILLER = "…";
 
-/** Builds the prompt for `model`, leaving out other models' reasoning and the content listed in `dropping`. */
-export function toPrompt(
-  system: string,
+const FILLER_REPLY: Turn = { role: "assistant", parts: [{ type: "text", text: FILLER }] };
+
+/** How a conversation is converted. Reasoning and images are sent from these indexes of its messages on. */
+interface Conversion {
+  model: string;
+  quirks: Quirks;
+  reasoningFrom: number;
+  imagesFrom: number;
+}
+
+/** The turns for the messages before `reply`. No later message can change them. */
+interface Settled {
+  conversion: string;
+  turns: Turn[];
+  reply: Message;
+  replyIndex: number;
+}
+
+/** A conversation only grows, so each request converts just its end. */
+const settledOf = new WeakMap<readonly Message[], Settled>();
+
+/** The turns to send to `model`, leaving out other models' reasoning and the content listed in `dropping`. */
+export function toTurns(
   messages: readonly Message[],
   model: string,
   dropping: readonly Droppable[],
-  quirks: Quirks = {},
-) {
+  quirks: Quirks,
+): Turn[] {
   const droppedUpTo = (content: Droppable) =>
     dropping.includes(content)
       ? messages.length
       : messages.findLastIndex(
-          (message) => message.role === "assistant" && message.model === model && message.dropped?.includes(content),
+          (message) => message.role === "assistant" && message.dropped?.includes(content) && message.model === model,
         );
-  const [reasoningFrom, imagesFrom] = [droppedUpTo("reasoning"), droppedUpTo("images")];
+  const turns = convert(messages, {
+    model,
+    quirks,
+    reasoningFrom: droppedUpTo("reasoning"),
+    imagesFrom: droppedUpTo("images"),
+  });
+  return quirks.needsReplyAfterResults ? turns.flatMap(withReplyAfterResults) : turns;
+}
 
-  const prompt: LanguageModelV3Prompt = [{ role: "system", content: system }];
+function convert(messages: readonly Message[], how: Conversion): Turn[] {
+  const { model, quirks, reasoningFrom, imagesFrom } = how;
+  const conversion = JSON.stringify(how);
+  const known = settledOf.get(messages);
+  const settled = known?.conversion === conversion && messages[known.replyIndex] === known.reply ? known : undefined;
+  const turns = settled?.turns.slice() ?? [];
+  const from = settled?.replyIndex ?? 0;
+  const rest = messages.slice(from);
   const results = new Map<string, ToolMessage>();
-  for (const message of messages) if (message.role === "tool") results.set(message.callId, message);
+  for (const message of rest) if (message.role === "tool") results.set(message.callId, message);
 
-  for (const [index, message] of messages.entries()) {
-    if (message.role === "user") addUserMessage(prompt, message, index >= imagesFrom);
-    if (message.role !== "assistant") continue;
+  let newest: { reply: Message; replyIndex: number; turnsBefore: number } | undefined;
+  rest.forEach((message, offset) => {
+    const index = from + offset;
+    if (message.role === "user") addUserMessage(turns, message, index >= imagesFrom);
+    if (message.role !== "assistant") return;
     const isSameModel = message.model === model;
     const idOf = (id: string) => {
       if (quirks.needsShortIds) return hashOf(id).slice(0, 9);
       return isSameModel || PORTABLE_ID.test(id) ? id : `call_${hashOf(id).slice(0, 24)}`;
     };
-    const content = replayableParts(message, isSameModel && index >= reasoningFrom && !quirks.takesNoReasoning).map(
-      (part) => toPart(part, idOf),
-    );
-    if (content.length > 0) prompt.push({ role: "assistant", content });
+    const parts = replayableParts(message, isSameModel && index >= reasoningFrom && !quirks.takesNoReasoning);
+    if (parts.length === 0) return;
+    newest = { reply: message, replyIndex: index, turnsBefore: turns.length };
+    turns.push({ role: "assistant", parts: parts.map((part) => toPart(part, idOf)) });
     // Results are sent in the order of the calls, not in the order in which they finished.
     const answers = callsOf(message).flatMap((call) => {
       const result = results.get(call.id);
       return result ? { ...result, tool: (call.asWritten ?? call).name } : [];
     });
-    addResults(prompt, answers, idOf, index >= imagesFrom);
+    addResults(turns, answers, idOf, index >= imagesFrom);
+  });
+  if (newest) {
+    const { reply, replyIndex, turnsBefore } = newest;
+    settledOf.set(messages, { conversion, turns: turns.slice(0, turnsBefore), reply, replyIndex });
   }
-  return quirks.needsReplyAfterResults ? prompt.flatMap(withReplyAfterResults) : prompt;
+  return turns;
 }
 
-function withReplyAfterResults(message: LanguageModelV3Message, index: number, all: LanguageModelV3Prompt) {
-  const reply: LanguageModelV3Message = { role: "assistant", content: [{ type: "text", text: FILLER }] };
-  return message.role === "tool" && all[index + 1]?.role === "user" ? [message, reply] : message;
-}
+const withReplyAfterResults = (turn: Turn, index: number, all: Turn[]) =>
+  turn.role === "tool" && all[index + 1]?.role === "user" ? [turn, FILLER_REPLY] : turn;
 
 const hashOf = (id: string) => createHash("sha256").update(id).digest("hex");
 
 /** A model may call a tool by a name that its own API would reject in the next request. */
 const portableName = (name: string) => name.replace(/[^\w-]/g, "_").slice(0, 64) || "unnamed";
 
-const toFilePart = ({ mediaType, base64 }: Image) => ({ type: "file" as const, mediaType, data: base64 });
+const toImagePart = (image: Image): UserPart => ({ type: "image", ...image });
 
-function addUserMessage(prompt: LanguageModelV3Prompt, { text, images = [] }: UserMessage, withImages: boolean): void {
+function addUserMessage(turns: Turn[], { text, images = [] }: UserMessage, withImages: boolean): void {
   const isLeftOut = images.length > 0 && !withImages;
-  addUserText(prompt, isLeftOut ? `${text}\n\n(Left out: this model could not read the attached images.)` : text);
-  const last = prompt.at(-1);
-  if (withImages && last?.role === "user") last.content.push(...images.map(toFilePart));
+  addUserText(turns, isLeftOut ? `${text}\n\n(Left out: this model could not read the attached images.)` : text);
+  const last = turns.at(-1);
+  if (withImages && last?.role === "user") last.parts.push(...images.map(toImagePart));
 }
 
 /** Merges consecutive user messages, because some servers require roles to alternate. */
-function addUserText(prompt: LanguageModelV3Prompt, text: string): void {
-  const last = prompt.at(-1);
-  const lastPart = last?.role === "user" ? last.content.at(-1) : undefined;
+function addUserText(turns: Turn[], text: string): void {
+  const last = turns.at(-1);
+  const lastPart = last?.role === "user" ? last.parts.at(-1) : undefined;
   if (lastPart?.type === "text") lastPart.text += `\n\n${text}`;
-  else if (last?.role === "user") last.content.push({ type: "text", text });
-  else prompt.push({ role: "user", content: [{ type: "text", text }] });
+  else if (last?.role === "user") last.parts.push({ type: "text", text });
+  else turns.push({ role: "user", parts: [{ type: "text", text }] });
 }
 
 /**
@@ -113,42 +163,28 @@ function replayableParts({ parts }: AssistantMessage, withReasoning: boolean): R
 }
 
 function toPart(part: ReplyPart, idOf: (id: string) => string): AssistantPart {
-  if (part.type !== "call") return { type: part.type, text: part.text, providerOptions: part.meta };
+  if (part.type !== "call") return part;
   const { name, input: json } = part.asWritten ?? part;
-  // Replace half surrogate pairs here: the Chat and Responses APIs carry the input as JSON inside a string, where the
-  // transport cannot find them.
+  // Replace half surrogate pairs here: the Chat and Responses APIs carry the input as JSON inside a string, where
+  // `toJson` cannot find them.
   const parsed = parseJson(replaceLoneSurrogates(json));
   const input = isObject(parsed) ? parsed : {};
-  return {
-    type: "tool-call",
-    toolCallId: idOf(part.id),
-    toolName: portableName(name),
-    input,
-    providerOptions: part.meta,
-  };
+  return { type: "call", id: idOf(part.id), name: portableName(name), input, meta: part.meta };
 }
 
-function addResults(
-  prompt: LanguageModelV3Prompt,
-  results: ToolMessage[],
-  idOf: (id: string) => string,
-  withImages: boolean,
-) {
+function addResults(turns: Turn[], results: ToolMessage[], idOf: (id: string) => string, withImages: boolean): void {
   if (results.length === 0) return;
-  prompt.push({
+  turns.push({
     role: "tool",
-    content: results.map(({ callId, tool, text, isError, image }) => ({
-      type: "tool-result",
-      toolCallId: idOf(callId),
-      toolName: portableName(tool),
-      output: {
-        type: isError ? "error-text" : "text",
-        value: image && !withImages ? `${text} (Left out: this model could not read it.)` : text,
-      },
+    parts: results.map(({ callId, tool, text, isError, image }) => ({
+      type: "result",
+      id: idOf(callId),
+      name: portableName(tool),
+      text: image && !withImages ? `${text} (Left out: this model could not read it.)` : text,
+      isError,
     })),
   });
   // Not every API accepts an image inside a tool result, but all accept an image in a user message.
   const images = withImages ? results.flatMap((result) => result.image ?? []) : [];
-  const content = images.map(toFilePart);
-  if (content.length > 0) prompt.push({ role: "user", content });
+  if (images.length > 0) turns.push({ role: "user", parts: images.map(toImagePart) });
 }

@@ -1,22 +1,11 @@
-// Sends a model request over HTTP and streams the response, with an idle timeout and detection of error events.
+// Sends a model request over HTTP and reads the events of its response, with an idle timeout and detection of errors.
 import type { IncomingMessage } from "node:http";
+import { createParser } from "eventsource-parser";
 import type { Http } from "../../base/http.ts";
-import { dig, isObject, type JsonObject, parseJson, replaceLoneSurrogates } from "../../base/json.ts";
-import { connectionError, type ErrorResponse, ModelError } from "../model-error.ts";
+import { isObject, type JsonObject, parseJson } from "../../base/json.ts";
+import type { ApiRequest } from "../apis/api.ts";
+import { brokenStreamError, connectionError, type ErrorResponse, ModelError } from "../model-error.ts";
 import type { Provider } from "../providers/providers.ts";
-
-/** Lets an API's adapter change the raw request and the raw events, where its SDK offers no way to. */
-export interface TransportHooks {
-  headers?: Record<string, string>;
-  rewriteBody?(json: string): string;
-  /**
-   * Only events whose JSON matches are parsed for `onEvent`. Most events are plain deltas, which only the SDK needs to
-   * parse.
-   */
-  watch?: RegExp;
-  /** May repair the event in place. */
-  onEvent?(event: JsonObject): void;
-}
 
 /** What the transport needs to send one attempt and to report on its progress. */
 export interface Connection {
@@ -24,124 +13,104 @@ export interface Connection {
   provider: Provider;
   headers: Record<string, string>;
   signal: AbortSignal;
-  /** Aborts `signal`. */
-  abort(reason: ModelError): void;
   onResponse(status: number): void;
   /** The model has begun to answer. Called for every chunk. */
   onChunk(): void;
+  onEvent(event: JsonObject): void;
   toError(response: ErrorResponse): ModelError;
 }
 
-/** Headers of the SDKs that Covey replaces. The SDKs have only a placeholder key. */
-const SDK_HEADERS = /^(authorization|x-api-key|x-goog-api-key|user-agent)$/i;
-const MAY_BE_ERROR = /"error"|"response\.failed"/;
-const LAST_EVENT = /^data: ?(\[DONE\]|\{"type": ?"(message_stop|response\.(in)?completed?)")/m;
+const LAST_EVENTS = new Set<unknown>(["message_stop", "response.completed", "response.incomplete"]);
 /** How long a server has to close a finished stream. If it does, the connection can be reused for the next request. */
 const CLOSE_GRACE_MS = 500;
 const MAX_ERROR_CHARS = 100_000;
 
-export interface PostRequest {
-  url: string;
-  headers: Record<string, string>;
-  body: string;
-}
-
-/** The `fetch` that an SDK is given for one attempt. */
-export function createFetch(connection: Connection, hooks: TransportHooks): typeof fetch {
-  async function* bytesOf(texts: AsyncIterable<string>) {
-    for await (const text of texts) if (text) yield Buffer.from(text);
-  }
-  return async (url, init) => {
-    const body = hooks.rewriteBody?.(String(init?.body)) ?? String(init?.body);
-    const fromSdk = Object.entries(init?.headers ?? {}).filter(([name]) => !SDK_HEADERS.test(name));
-    const headers = { ...Object.fromEntries(fromSdk), ...hooks.headers };
-    return new Response(bytesOf(await postForStream(connection, { url: String(url), headers, body }, hooks)));
-  };
-}
-
-/** Sends the request and returns the event stream in whole lines. Every failure is a `ModelError`. */
-export async function postForStream(
-  connection: Connection,
-  post: PostRequest,
-  hooks: TransportHooks = {},
-): Promise<AsyncIterable<string>> {
-  const { provider, signal } = connection;
-  const url = new URL(post.url);
-  for (const [name, value] of new URLSearchParams(provider.query)) url.searchParams.set(name, value);
-  const onIdleTimeout = () =>
-    connection.abort(
-      new ModelError(`${provider.name} was silent for ${provider.idleTimeoutMs} ms (its "idleTimeoutMs")`, "transient"),
-    );
-  const timer = setTimeout(onIdleTimeout, provider.idleTimeoutMs).unref();
-  const fail = (error: unknown): ModelError => {
-    clearTimeout(timer);
-    return (
-      [error, signal.reason].find((cause) => cause instanceof ModelError) ?? connectionError(provider.name, url, error)
-    );
-  };
-
-  async function* linesOf(response: IncomingMessage): AsyncGenerator<string> {
-    let partial = "";
-    let closeTimer: NodeJS.Timeout | undefined;
-    try {
-      for await (const chunk of connection.http.readFairly(response)) {
-        timer.refresh();
-        connection.onChunk();
-        const end = chunk.lastIndexOf("\n") + 1;
-        const lines = end > 0 ? partial + chunk.slice(0, end) : "";
-        partial = end > 0 ? chunk.slice(end) : partial + chunk;
-        // Yield the lines before an error event first, as they may report tokens that were billed.
-        for (const piece of MAY_BE_ERROR.test(lines) ? lines.split(/(?<=\n)/) : [lines])
-          yield inspectEvents(piece, connection, hooks);
-        if (LAST_EVENT.test(lines)) closeTimer ??= setTimeout(() => response.destroy(), CLOSE_GRACE_MS);
-      }
-      // Some servers leave out the blank line that ends the last event.
-      yield `${inspectEvents(partial, connection, hooks)}\n\n`;
-    } catch (error) {
-      if (!closeTimer) throw fail(error);
-    } finally {
-      clearTimeout(timer);
-      clearTimeout(closeTimer);
-    }
-  }
+/** Sends the request, and resolves when `onEvent` has had every event. Every failure is a `ModelError`. */
+export async function streamEvents(connection: Connection, { url, headers, body }: ApiRequest): Promise<void> {
+  const { http, provider, signal } = connection;
+  const allHeaders = { "content-type": "application/json", ...headers, ...connection.headers };
+  const exchange = http.start(url, { method: "POST", headers: allHeaders, body, signal });
+  let timeout: ModelError | undefined;
+  const idleTimer = setTimeout(() => {
+    const { name, idleTimeoutMs } = provider;
+    timeout = new ModelError(`${name} was silent for ${idleTimeoutMs} ms (its "idleTimeoutMs")`, "transient");
+    exchange.cancel(timeout);
+  }, provider.idleTimeoutMs).unref();
+  let closeTimer: NodeJS.Timeout | undefined;
+  const events = new EventReader(connection);
 
   try {
-    const headers = { ...post.headers, ...connection.headers };
-    // Providers reject a request that holds half a surrogate pair.
-    const body = replaceLoneSurrogates(post.body);
-    const response = await connection.http.request(url, { method: "POST", headers, body, signal });
-    connection.onResponse(response.statusCode ?? 0);
-    await throwUnlessStream(response, connection);
-    return linesOf(response);
+    const response = await exchange.response;
+    const { statusCode: status = 0 } = response;
+    connection.onResponse(status);
+    if (status >= 300 || response.headers["content-type"]?.includes("text/html"))
+      throw await errorIn(response, connection);
+    await http.readFairly(response, (text) => {
+      idleTimer.refresh();
+      connection.onChunk();
+      events.feed(text);
+      if (events.isOver && !response.complete) closeTimer ??= setTimeout(() => response.destroy(), CLOSE_GRACE_MS);
+    });
+    // Some servers leave out the blank line that ends the last event.
+    events.feed("\n\n");
   } catch (error) {
-    throw fail(error);
+    exchange.cancel(error);
+    if (!events.isOver)
+      throw error instanceof ModelError ? error : (timeout ?? connectionError(provider.name, url, error));
+  } finally {
+    clearTimeout(idleTimer);
+    clearTimeout(closeTimer);
   }
 }
 
-async function throwUnlessStream(response: IncomingMessage, { provider, toError }: Connection): Promise<void> {
+async function errorIn(response: IncomingMessage, { provider, toError }: Connection): Promise<ModelError> {
   const { statusCode: status = 0, headers } = response;
-  if (status < 300 && !headers["content-type"]?.includes("text/html")) return;
   let text = "";
   for await (const chunk of response.setEncoding("utf8")) {
     text += chunk;
     if (text.length > MAX_ERROR_CHARS) break;
   }
-  if (status >= 400) throw toError({ status, headers, body: parseJson(text) ?? text });
+  if (status >= 400) return toError({ status, headers, body: parseJson(text) ?? text });
   const what = status < 300 ? "a web page" : "a redirect";
-  throw new ModelError(`${provider.name} answered with ${what}. Check "providers.${provider.name}.baseUrl".`, "final");
+  return new ModelError(`${provider.name} answered with ${what}. Check "providers.${provider.name}.baseUrl".`, "final");
 }
 
-function inspectEvents(lines: string, { toError }: Connection, { watch, onEvent }: TransportHooks): string {
-  const needsParsing = (text: string) => MAY_BE_ERROR.test(text) || watch?.test(text);
-  if (!needsParsing(lines)) return lines;
-  // A bare object is how some gateways send an error with status 200.
-  return lines.replace(/^(data: ?)?(\{[^\r\n]*)/gm, (whole, field = "", json) => {
-    const event = needsParsing(json) ? parseJson(json) : undefined;
-    if (!isObject(event)) return whole;
-    onEvent?.(event);
-    if (event.error || event.type === "error" || event.type === "response.failed") throw toError({ body: event });
-    const inChoice = dig(event, "choices", 0, "error");
-    if (inChoice) throw toError({ body: inChoice });
-    return field + JSON.stringify(event);
+/** Splits the text of a response into events, and throws at one that reports an error or cannot be read. */
+class EventReader {
+  /** The event that ends a reply has come. */
+  isOver = false;
+  readonly #parser = createParser({
+    onEvent: ({ data }) => this.#read(data),
+    // A bare object is how some gateways send an error with status 200.
+    onError: ({ line = "" }) => this.#throwIfError(parseJson(line)),
   });
+
+  constructor(private readonly connection: Connection) {}
+
+  feed(text: string): void {
+    try {
+      this.#parser.feed(text);
+    } catch (error) {
+      throw brokenStreamError(this.connection.provider.name, error);
+    }
+  }
+
+  #read(data: string): void {
+    if (data.startsWith("[DONE]")) this.isOver = true;
+    else if (data) {
+      const event: unknown = JSON.parse(data);
+      if (!isObject(event)) throw new Error("an event is not an object");
+      this.#throwIfError(event);
+      this.connection.onEvent(event);
+      this.isOver ||= LAST_EVENTS.has(event.type);
+    }
+  }
+
+  #throwIfError(event: unknown): void {
+    if (!isObject(event)) return;
+    const { error, type, choices } = event;
+    const body =
+      error || type === "error" || type === "response.failed" ? event : Array.isArray(choices) && choices[0]?.error;
+    if (body) throw this.connection.toError({ body });
+  }
 }

@@ -23,19 +23,28 @@ export class Throttle {
    */
   #generation = 0;
 
-  enter(signal: AbortSignal): Promise<Pass> {
-    const pass = this.#queue.join(null, signal);
-    this.#admit();
-    return pass;
+  enter(signal: AbortSignal): Pass | Promise<Pass> {
+    signal.throwIfAborted();
+    // Whenever there is room, the queue is empty.
+    return this.#hasRoom ? this.#newPass() : this.#queue.join(null, signal);
+  }
+
+  /** Whether no 429's delay is in force. */
+  get isClear(): boolean {
+    return this.#waits.size === 0;
+  }
+
+  get #hasRoom(): boolean {
+    return this.isClear && this.#openRequests < this.#limit;
   }
 
   /** Waits until no 429's delay is in force. For a caller that got its pass before the 429 and has not sent yet. */
   async untilClear(): Promise<void> {
-    while (this.#waits.size > 0) await Promise.allSettled(this.#waits);
+    while (!this.isClear) await Promise.allSettled(this.#waits);
   }
 
   #admit(): void {
-    this.#queue.serve(() => (this.#waits.size === 0 && this.#openRequests < this.#limit ? this.#newPass() : null));
+    this.#queue.serve(() => (this.#hasRoom ? this.#newPass() : null));
   }
 
   #newPass(): Pass {

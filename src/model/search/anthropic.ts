@@ -1,5 +1,5 @@
 import { dig, numberAt, objectsIn } from "../../base/json.ts";
-import { tokensAfter } from "../apis/anthropic-reply.ts";
+import { anthropicTokens } from "../apis/usage.ts";
 import { MAX_SEARCHES, type SearchDialect, textIn } from "./dialect.ts";
 
 export const anthropic: SearchDialect = {
@@ -34,7 +34,7 @@ export const anthropic: SearchDialect = {
     findings.cited.push(...objectsIn([dig(delta, "citation")]));
 
     const usage = event.usage ?? dig(event, "message", "usage");
-    if (usage) meter.tokens = tokensAfter(meter.tokens, usage);
+    if (usage) meter.tokens = anthropicTokens(meter.tokens, usage);
     findings.searches = numberAt(usage, "server_tool_use", "web_search_requests") ?? findings.searches;
     findings.stopReason ||= textIn(dig(delta, "stop_reason"));
   },

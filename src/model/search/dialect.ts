@@ -1,6 +1,6 @@
 // What the providers' search APIs have in common.
 import type { JsonObject } from "../../base/json.ts";
-import type { UsageMeter } from "../apis/api.ts";
+import type { UsageMeter } from "../request/reply-builder.ts";
 
 /** The most searches that one request may run, where the API takes such a limit. */
 export const MAX_SEARCHES = 2;

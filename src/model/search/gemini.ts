@@ -1,4 +1,6 @@
-import { dig, numberAt, objectsIn } from "../../base/json.ts";
+import { dig, objectsIn } from "../../base/json.ts";
+import { streamPath } from "../apis/gemini/request.ts";
+import { geminiTokens } from "../apis/usage.ts";
 import { type SearchDialect, textIn } from "./dialect.ts";
 
 /** Before Gemini 3, a grounded request has one fee however many queries it runs. */
@@ -10,7 +12,7 @@ export const gemini: SearchDialect = {
   reservedSearches: 5,
 
   request: ({ modelId, system, query, maxOutputTokens }) => ({
-    path: `/${modelId.includes("/") ? modelId : `models/${modelId}`}:streamGenerateContent?alt=sse`,
+    path: streamPath(modelId),
     body: {
       systemInstruction: { parts: [{ text: system }] },
       contents: [{ role: "user", parts: [{ text: query }] }],
@@ -31,11 +33,6 @@ export const gemini: SearchDialect = {
     const billed = Array.isArray(queries) ? new Set(queries.filter(Boolean)).size : 0;
     findings.searches = Math.max(findings.searches, chargesByRequest(modelId) ? Math.min(billed, 1) : billed);
     findings.stopReason ||= textIn(dig(candidate, "finishReason") ?? dig(event, "promptFeedback", "blockReason"));
-
-    const count = (name: string) => numberAt(event.usageMetadata, name) ?? 0;
-    if (count("promptTokenCount") === 0) return;
-    const cacheRead = count("cachedContentTokenCount");
-    const output = count("candidatesTokenCount") + count("thoughtsTokenCount");
-    meter.tokens = { input: count("promptTokenCount") - cacheRead, output, cacheRead, cacheWrite: 0 };
+    meter.tokens = geminiTokens(event.usageMetadata) ?? meter.tokens;
   },
 };

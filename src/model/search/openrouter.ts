@@ -1,5 +1,5 @@
 import { dig, numberAt, objectsIn } from "../../base/json.ts";
-import { billedCost } from "../apis/api.ts";
+import { billedCost, chatTokens } from "../apis/usage.ts";
 import { MAX_SEARCHES, type SearchDialect, textIn } from "./dialect.ts";
 
 /** The Chat API has no search of its own. This is OpenRouter's addition to it. */
@@ -29,12 +29,8 @@ export const openRouter: SearchDialect = {
     findings.cited.push(...objectsIn(objectsIn(dig(delta, "annotations")).map((note) => note.url_citation)));
     findings.stopReason ||= textIn(dig(choices, 0, "finish_reason"));
     if (!usage) return;
-    const count = (...path: string[]) => numberAt(usage, ...path) ?? 0;
-    const cacheRead = count("prompt_tokens_details", "cached_tokens");
-    const cacheWrite = count("prompt_tokens_details", "cache_write_tokens");
-    const input = count("prompt_tokens") - cacheRead - cacheWrite;
-    meter.tokens = { input, output: count("completion_tokens"), cacheRead, cacheWrite };
+    meter.tokens = chatTokens(usage);
     meter.costUsd = billedCost(usage);
-    findings.searches = count("server_tool_use", "web_search_requests") || Math.min(findings.cited.length, 1);
+    findings.searches = numberAt(usage, "server_tool_use", "web_search_requests") || Math.min(findings.cited.length, 1);
   },
 };

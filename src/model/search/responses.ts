@@ -1,4 +1,5 @@
-import { dig, numberAt, objectsIn } from "../../base/json.ts";
+import { dig, objectsIn } from "../../base/json.ts";
+import { responsesTokens } from "../apis/usage.ts";
 import { MAX_SEARCHES, type SearchDialect, textIn } from "./dialect.ts";
 
 export const responses: SearchDialect = {
@@ -34,12 +35,6 @@ export const responses: SearchDialect = {
     }
     if (type !== "response.completed" && type !== "response.incomplete") return;
     findings.stopReason = textIn(dig(response, "incomplete_details", "reason")) || "stop";
-    const usage = dig(response, "usage");
-    if (!usage) return;
-    const count = (...path: string[]) => numberAt(usage, ...path) ?? 0;
-    const cacheRead = count("input_tokens_details", "cached_tokens");
-    const cacheWrite = count("input_tokens_details", "cache_write_tokens");
-    const input = count("input_tokens") - cacheRead - cacheWrite;
-    meter.tokens = { input, output: count("output_tokens"), cacheRead, cacheWrite };
+    meter.tokens = responsesTokens(dig(response, "usage"));
   },
 };

@@ -1,19 +1,16 @@
 // A web search is a model call of its own, so no provider's search blocks ever enter a stored conversation.
-import type { LanguageModelV3StreamPart } from "@ai-sdk/provider";
-import { createParser } from "eventsource-parser";
-import { isObject, parseJson } from "../../base/json.ts";
 import { withSources } from "../../base/search-sources.ts";
 import { oneLine } from "../../base/text.ts";
 import type { Tokens } from "../../base/usage.ts";
 import type { Api } from "../../settings/schema.ts";
-import { type ApiAdapter, type ApiCall, NO_USAGE } from "../apis/api.ts";
+import { type ApiAdapter, type ReplyReader, toJson, urlAt } from "../apis/api.ts";
 import { textOf } from "../messages.ts";
 import type { ModelRequest, Permit } from "../model.ts";
 import { ModelError } from "../model-error.ts";
 import type { ModelLimits } from "../providers/limits.ts";
 import { RemoteModel } from "../remote-model.ts";
 import type { ModelServices, ModelTarget } from "../request/attempt.ts";
-import { postForStream } from "../request/transport.ts";
+import type { ReplyBuilder } from "../request/reply-builder.ts";
 import { anthropic } from "./anthropic.ts";
 import { type Findings, type SearchDialect, textIn } from "./dialect.ts";
 import { gemini } from "./gemini.ts";
@@ -49,7 +46,7 @@ export interface WebSearch extends Pick<ModelRequest, "signal" | "onRetry"> {
 /** Has the model answer the query with its provider's search. Returns the answer, followed by its sources. */
 export async function searchWeb(
   { query, signal, onRetry, permit }: WebSearch,
-  target: Omit<ModelTarget, "stream">,
+  target: Omit<ModelTarget, "adapter">,
   limits: ModelLimits,
   services: ModelServices,
 ): Promise<string> {
@@ -61,11 +58,18 @@ export async function searchWeb(
     costOf: (tokens: Tokens) => (target.costOf(tokens) ?? 0) + fees,
   };
   let findings = noFindings();
-  const stream: ApiAdapter = (call) => {
-    findings = noFindings();
-    return streamSearch(dialect, query, call, findings);
+  const adapter: ApiAdapter = {
+    request({ maxOutputTokens }) {
+      const asked = { modelId: target.id, system: INSTRUCTIONS, query, maxOutputTokens };
+      const { path, headers, body } = dialect.request(asked);
+      return { url: urlAt(target.endpoint.provider, path), headers, body: toJson(body) };
+    },
+    reader(reply) {
+      findings = noFindings();
+      return readerInto(findings, reply, dialect, target.id);
+    },
   };
-  const reply = await new RemoteModel({ ...target, stream }, limits, services).call({
+  const reply = await new RemoteModel({ ...target, adapter }, limits, services).call({
     prefix: { system: INSTRUCTIONS, tools: [] },
     messages: [{ role: "user", text: query }],
     cacheKey: "search",
@@ -88,30 +92,19 @@ export async function searchWeb(
 
 const noFindings = (): Findings => ({ answer: "", cited: [], found: [], searches: 0 });
 
-async function* streamSearch(
-  dialect: SearchDialect,
-  query: string,
-  { provider, modelId, options, meter, connection }: ApiCall,
-  findings: Findings,
-): AsyncGenerator<LanguageModelV3StreamPart> {
-  const { maxOutputTokens = MAX_OUTPUT_TOKENS } = options;
-  const { path, headers, body } = dialect.request({ modelId, system: INSTRUCTIONS, query, maxOutputTokens });
-  const post = {
-    url: provider.baseUrl + path,
-    headers: { "content-type": "application/json", ...headers },
-    body: JSON.stringify(body),
-  };
-  const parser = createParser({
-    onEvent({ data }) {
-      const event = parseJson(data);
-      if (isObject(event)) dialect.read(event, findings, meter, modelId);
+function readerInto(findings: Findings, reply: ReplyBuilder, dialect: SearchDialect, modelId: string): ReplyReader {
+  const { meter } = reply;
+  return {
+    read(event) {
+      dialect.read(event, findings, meter, modelId);
       meter.feeUsd = findings.searches * dialect.feeFor(modelId);
       meter.hasBegun ||= findings.searches > 0 || findings.answer !== "";
     },
-  });
-  for await (const lines of await postForStream(connection, post)) parser.feed(lines);
-  yield { type: "text-delta", id: "answer", delta: findings.answer };
-  yield { type: "finish", finishReason: { unified: "other", raw: findings.stopReason }, usage: NO_USAGE };
+    end() {
+      reply.append("text", findings.answer);
+      reply.finishReason = findings.stopReason ?? "";
+    },
+  };
 }
 
 /** The cited pages first, and each page once. */
