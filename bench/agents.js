@@ -31,7 +31,10 @@ const coveyOn = (api, envFor) => ({
   }),
 });
 
-export const coveyOverResponses = coveyOn("Responses", (url) => ({ OPENAI_BASE_URL: `${url}/v1`, OPENAI_API_KEY: KEY }));
+export const coveyOverResponses = coveyOn("Responses", (url) => ({
+  OPENAI_BASE_URL: `${url}/v1`,
+  OPENAI_API_KEY: KEY,
+}));
 
 /** Anthropic's comes first, and is `covey` itself. */
 export const COVEY_ON_EACH_API = [

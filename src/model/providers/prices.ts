@@ -1,3 +1,4 @@
+import { isObject, type JsonObject, numberAt } from "../../base/json.ts";
 import type { Tokens } from "../../base/usage.ts";
 import type { Api, Price } from "../../settings/schema.ts";
 import type { Provider } from "./providers.ts";
@@ -9,7 +10,10 @@ export interface ModelListing {
   costOf(tokens: Tokens): number | null;
 }
 
-/** Models that are newer than the price package. docs/providers.md says which of these figures are assumed. */
+/**
+ * Models that are newer than the price package, and OpenRouter's default, so that a start need not load the package.
+ * docs/providers.md says which of these figures are assumed.
+ */
 const RECENT_MODELS: Record<
   string,
   [window: number, input: number, output: number, cacheRead: number, cacheWrite?: number]
@@ -22,6 +26,7 @@ const RECENT_MODELS: Record<
   "google/gemini-4-carbon": [1_048_576, 4, 20, 0.2],
   "google/gemini-4-neon": [1_048_576, 3, 15, 0.15],
   "google/gemini-4-hydrogen": [1_048_576, 1.5, 7.5, 0.075],
+  "openrouter/anthropic/claude-sonnet-5.5": [1_000_000, 2, 10, 0.1, 2.5],
 };
 const GPT_LONG_CONTEXT = { above: 272_000, inputFactor: 2, outputFactor: 1.5 };
 
@@ -31,6 +36,7 @@ const VENDOR_BY_API: Partial<Record<Api, string>> = {
   "openai-responses": "openai",
   gemini: "google",
 };
+const SAMPLE: Tokens = { input: 1000, output: 1000, cacheRead: 0, cacheWrite: 0 };
 const PRICED_VENDORS = ["anthropic", "openai", "google", "openrouter", "deepseek"];
 
 /** Looks up a model's price and context window. A price in the settings overrides the tables. */
@@ -79,12 +85,29 @@ async function packageListing(providerId: string, id: string): Promise<ModelList
       id,
       { providerId },
     );
-  const sample = quote({ input: 1000, output: 1000, cacheRead: 0, cacheWrite: 0 });
+  const sample = quote(SAMPLE);
   if (!sample) return null;
+  const contextWindow = sample.model.context_window;
   // The package lists some models without a price, and quotes them as free.
-  const isPriced = sample.total_price > 0;
+  if (sample.total_price === 0) return { contextWindow, costOf: () => null };
+
+  // A quote is slow, so flat rates are read once a minute. Some change with the hour.
+  let rates: { minute: number; price: Price | undefined } | undefined;
   return {
-    contextWindow: sample.model.context_window,
-    costOf: (tokens) => (isPriced ? (quote(tokens)?.total_price ?? null) : null),
+    contextWindow,
+    costOf(tokens) {
+      const minute = Math.floor(Date.now() / 60_000);
+      if (rates?.minute !== minute) rates = { minute, price: flatPrice({ ...quote(SAMPLE)?.model_price }) };
+      return rates.price ? costAt(rates.price, tokens) : (quote(tokens)?.total_price ?? null);
+    },
   };
+}
+
+/** The package's rates as a `Price`, unless they depend on the prompt's size or include a fee for each request. */
+function flatPrice(rates: JsonObject): Price | undefined {
+  if (rates.requests_kcount || Object.values(rates).some(isObject)) return undefined;
+  const [input = 0, output = 0, cacheRead, cacheWrite] = ["input", "output", "cache_read", "cache_write"].map((kind) =>
+    numberAt(rates, `${kind}_mtok`),
+  );
+  return { input, output, cacheRead, cacheWrite };
 }

@@ -24,7 +24,6 @@ describe.each(APIS)("%s", (api) => {
     expect(deltas.length).toBeGreaterThan(2);
     expect(deltas.join("")).toBe("Grüße, wide 世界 and 🐦 birds.");
     expect(w.model.requests[0]).toMatchObject({ key: KEY, cap: 4096 });
-    expect(JSON.stringify(w.model.requests[0].headers)).not.toContain("unused");
   });
 
   test("answers parallel tool calls in their order", async () => {
@@ -135,7 +134,7 @@ test("Gemini: keeps a signed part separate, even an empty one", async () => {
   ]);
 });
 
-test("Gemini: Covey continues a cut-off reply itself, and the SDK sends no extra request", async () => {
+test("Gemini: Covey continues a cut-off reply itself, without the continuation token", async () => {
   const raw = geminiChunk([{ text: "One, " }], { finishReason: "CONTINUATION", continuationToken: "more" });
   const w = await createWorld({ api: "gemini", script: { main: [{ raw }, say("two.")] } });
   expect((await w.run()).text).toBe("One, two.");

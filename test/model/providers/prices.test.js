@@ -1,4 +1,5 @@
-import { expect, test } from "vitest";
+import { calcPrice, findProvider } from "@pydantic/genai-prices";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { describeUsage } from "../../../src/base/usage.ts";
 import { lookUpListing } from "../../../src/model/providers/prices.ts";
 import { chatChunk } from "../../support/dialects/chat.js";
@@ -51,6 +52,31 @@ test("prices a model from the price package, with a separate rate for cache read
   const { costOf, contextWindow } = await listingFor("openai", "gpt-4o");
   expect(costOf(tokens({ input: 1e6, cacheRead: 1e6, output: 1e6 }))).toBeCloseTo(2.5 + 1.25 + 10);
   expect(contextWindow).toBe(128_000);
+});
+
+test.each(["anthropic", "openai", "google", "deepseek", "openrouter"])(
+  "every model of %s costs what the price package quotes",
+  async (providerId) => {
+    const usage = { input_tokens: 7000, output_tokens: 300, cache_read_tokens: 4000, cache_write_tokens: 2000 };
+    for (const { id } of findProvider({ providerId }).models) {
+      const quoted = calcPrice(usage, id, { providerId })?.total_price;
+      const { costOf } = await listingFor(providerId, id);
+      if (quoted)
+        expect(costOf({ input: 1000, output: 300, cacheRead: 4000, cacheWrite: 2000 }), id).toBeCloseTo(quoted, 9);
+    }
+  },
+);
+
+test("a price that changes with the hour or with the prompt's size is followed", async () => {
+  const { costOf } = await listingFor("deepseek", "deepseek-v4-pro");
+  onTestFinished(() => vi.useRealTimers());
+  const costs = ["00:59:59", "01:00:00"].map((time) => {
+    vi.setSystemTime(`2026-12-01T${time}Z`);
+    return costOf(tokens({ input: 1e6 }));
+  });
+  expect(costs).toEqual([0.66, 1.32]);
+  const haiku = await listingFor("anthropic", "claude-haiku-5-5");
+  expect(haiku.costOf(tokens({ input: 1e6 })) / haiku.costOf(tokens({ input: 1e3 }))).toBeCloseTo(5000);
 });
 
 test("charges GPT's long-context rate above 272,000 tokens", async () => {

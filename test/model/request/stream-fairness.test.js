@@ -1,4 +1,3 @@
-import { once } from "node:events";
 import { PassThrough } from "node:stream";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Http } from "../../../src/base/http.ts";
@@ -14,7 +13,7 @@ async function readersByRound(msEach) {
   const responses = Array.from({ length: STREAMS }, () => new PassThrough());
   const counts = [0];
   const reading = responses.map(async (response) => {
-    await http.readFairly(response).next();
+    await http.readFairly(response, () => {});
     now += msEach;
     counts[counts.length - 1]++;
   });
@@ -22,7 +21,7 @@ async function readersByRound(msEach) {
     counts.push(0);
     counting = setImmediate(count);
   });
-  for (const response of responses) response.write("text");
+  for (const response of responses) response.end("text");
   await Promise.all(reading);
   clearImmediate(counting);
   return counts.filter(Boolean);
@@ -38,13 +37,11 @@ test("text that is quick to handle does not wait a round for each other stream",
 
 test("text that arrives while a response waits to be read is not lost when the connection then breaks", async () => {
   const response = new PassThrough();
-  const chunks = new Http().readFairly(response);
-  response.write("first");
-  expect((await chunks.next()).value).toBe("first");
-
+  const pieces = [];
+  const reading = new Http().readFairly(response, (text) => pieces.push(text));
   response.write("the ");
   response.write("rest");
-  await once(response.destroy(new Error("reset")), "error");
-  expect((await chunks.next()).value).toBe("the rest");
-  await expect(chunks.next()).rejects.toThrow("reset");
+  response.destroy(new Error("reset"));
+  await expect(reading).rejects.toThrow("reset");
+  expect(pieces).toEqual(["the rest"]);
 });

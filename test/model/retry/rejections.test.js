@@ -256,7 +256,7 @@ describe("an effort that the model lacks", () => {
   test.each([
     ["gpt-6.2-sol", "none", "low"],
     ["gpt-4o", "max", undefined],
-  ])("is reported for %s, whose SDK would silently drop %s", async (id, effort, sent) => {
+  ])("is reported for %s, which is known to lack %s", async (id, effort, sent) => {
     const w = await createWorld({ api: "openai-responses" });
     await w.run(GO, { model: `mock/${id}`, effort });
     expect(w.model.requests.map((request) => request.effort)).toEqual([sent]);

@@ -19,19 +19,20 @@ export function parametersField(schema: object): JsonObject {
 function toOpenApi(schema: unknown): JsonObject {
   if (!isObject(schema) || schema.$ref) throw new NotExpressible();
   const { description, required, format, minLength, items, properties, anyOf, oneOf, allOf } = schema;
-  const types = [schema.type ?? []].flat();
   const choices = listIn(schema.enum) ?? ("const" in schema ? [schema.const] : undefined);
-  const [type, ...otherTypes] = types.length > 1 ? types.filter((name) => name !== "null") : types;
   const words = choices?.filter((choice) => choice !== null);
-  if (otherTypes.length > 0 || words?.length === 0 || words?.some((word) => typeof word !== "string"))
+  if (words?.length === 0 || words?.some((word) => typeof word !== "string")) throw new NotExpressible();
+  const types = words ? undefined : listIn(schema.type);
+  // Nothing may stand beside a choice of types that belongs to only one of them.
+  if (types && types.filter((type) => type !== "null").length > 1 && (items || properties || format))
     throw new NotExpressible();
-
-  const options = listIn(anyOf)?.filter((option) => objectOr(option).type !== "null");
-  const isNullable = types.length > 1 || choices?.includes(null) || options?.length !== listIn(anyOf)?.length;
+  const allOptions = listIn(anyOf) ?? types?.map((type) => ({ type }));
+  const options = allOptions?.filter((option) => objectOr(option).type !== "null");
+  const isNullable = choices?.includes(null) || options?.length !== allOptions?.length;
   const fields = Object.entries(objectOr(properties)).map(([name, field]) => [name, toOpenApi(field)]);
   const converted = {
     description,
-    type: words ? "string" : type,
+    type: words ? "string" : types ? undefined : schema.type,
     nullable: isNullable || undefined,
     format,
     minLength,
