@@ -76,14 +76,22 @@ async function ollamaWindow(
   return numberAt(info, `${dig(info, "general.architecture")}.context_length`);
 }
 
-/** Until the first request has loaded the model, only its maximum window is known. */
+/** LM Studio chooses the window when it loads a model. If it will not load one, only the maximum is known. */
 async function lmStudioWindow(model: string, fetchJson: FetchServerJson): Promise<number | undefined> {
+  const { loaded, maximum } = await lmStudioWindows(model, fetchJson);
+  if (loaded || !maximum) return loaded;
+  // A request for one token loads the model as a real request would. After `/models/load` it would never be unloaded.
+  await fetchJson("/api/v0/completions", { model, prompt: "Hi", max_tokens: 1, stream: false });
+  return (await lmStudioWindows(model, fetchJson)).loaded ?? maximum;
+}
+
+async function lmStudioWindows(model: string, fetchJson: FetchServerJson) {
   const models = objectsIn(dig(await fetchJson("/api/v1/models"), "models"));
   const instance = models.flatMap((entry) => objectsIn(entry.loaded_instances)).find(({ id }) => id === model);
-  if (instance) return numberAt(instance, "config", "context_length");
+  if (instance) return { loaded: numberAt(instance, "config", "context_length") };
   // LM Studio before 0.4 has only the v0 list.
   const listed =
     models.find(({ key }) => key === model) ??
     objectsIn(dig(await fetchJson("/api/v0/models"), "data")).find(({ id }) => id === model);
-  return numberAt(listed, "loaded_context_length") ?? numberAt(listed, "max_context_length");
+  return { loaded: numberAt(listed, "loaded_context_length"), maximum: numberAt(listed, "max_context_length") };
 }

@@ -17,17 +17,16 @@ const SERVERS = {
       "/api/show": () => ({ model_info: { "general.architecture": "llama", "llama.context_length": 131_072 } }),
     };
   },
-  lmstudio: (size) => ({
-    "/api/v1/models": () => ({
-      models: [
-        {
-          key: "smol",
-          max_context_length: 131_072,
-          loaded_instances: [{ id: "smol", config: { context_length: size() } }],
-        },
-      ],
-    }),
-  }),
+  lmstudio(size) {
+    const loaded = [];
+    const instances = () => loaded.map((id) => ({ id, config: { context_length: size() } }));
+    return {
+      "/api/v1/models": () => ({
+        models: [{ key: "smol", max_context_length: 131_072, loaded_instances: instances() }],
+      }),
+      "/api/v0/completions": ({ model }) => loaded.push(model) && { choices: [] },
+    };
+  },
   llamacpp: (size) => ({ "/props": () => ({ default_generation_settings: { n_ctx: size() } }) }),
 };
 const VARIABLES = { ollama: "OLLAMA_HOST", lmstudio: "LMSTUDIO_BASE_URL", llamacpp: "LLAMACPP_BASE_URL" };
