@@ -80,7 +80,7 @@ async function ollamaWindow(
 async function lmStudioWindow(model: string, fetchJson: FetchServerJson): Promise<number | undefined> {
   const { loaded, maximum } = await lmStudioWindows(model, fetchJson);
   if (loaded || !maximum) return loaded;
-  // A request for one token loads the model as a real request would. After `/models/load` it would never be unloaded.
+  // A request for one token loads the model as a real request would, so the server still unloads it when it is idle.
   await fetchJson("/api/v0/completions", { model, prompt: "Hi", max_tokens: 1, stream: false });
   return (await lmStudioWindows(model, fetchJson)).loaded ?? maximum;
 }

@@ -107,10 +107,9 @@ describe("Responses", () => {
     const uses = (...names) => ({
       tool_uses: names.map((name, n) => ({ recipient_name: `functions.${name}`, parameters: { n } })),
     });
-    expect(replyOf(called("parallel", uses("read", "read"))).parts).toEqual([
-      call("c_0", '{"n":0}'),
-      call("c_1", '{"n":1}'),
-    ]);
+    expect(replyOf(called("parallel", uses("read", "read"))).parts).toMatchObject(
+      [0, 1].map((n) => ({ id: `c_${n}`, name: "read", input: `{"n":${n}}` })),
+    );
     expect(replyOf(called("parallel", uses("read", "other"))).parts).toMatchObject([{ name: "parallel" }]);
   });
 

@@ -85,13 +85,13 @@ export class ResponsesReader implements ReplyReader {
       for (const { text, refusal } of objectsIn(item.content)) this.reply.write(blocks[0], textField(text ?? refusal));
   }
 
-  #addCalls({ call_id, name, arguments: given, namespace, async }: JsonObject): void {
+  #addCalls({ id, call_id, name, arguments: given, namespace, async }: JsonObject): void {
     this.#hasCalls = true;
-    const call = { id: textField(call_id), name: textField(name), input: argumentsText(given) };
+    const meta = { openai: { itemId: id, namespace: namespace ?? undefined, async: async ?? undefined } };
+    const call = { id: textField(call_id), name: textField(name), input: argumentsText(given), meta };
     const wrapped = call.name === "parallel" ? this.#callsWrappedIn(call.input) : [];
-    for (const [at, inner] of wrapped.entries()) this.reply.addCall({ id: `${call.id}_${at}`, ...inner });
-    if (wrapped.length === 0)
-      this.reply.addCall(namespace || async ? { ...call, meta: { openai: { namespace, async } } } : call);
+    for (const [at, inner] of wrapped.entries()) this.reply.addCall({ id: `${call.id}_${at}`, ...inner, meta });
+    if (wrapped.length === 0) this.reply.addCall(call);
   }
 
   /** GPT models sometimes call their internal tool `parallel`, with the real calls as its arguments. */
