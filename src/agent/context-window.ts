@@ -109,6 +109,8 @@ const MAX_IMAGE_TOKENS = 50_000;
 /** An upper bound on tokens, since no tokeniser produces more than one token per byte. */
 const bytesOf = (value: unknown) => Buffer.byteLength(JSON.stringify(value));
 
+const bytesOfPrefix = memoized((prefix: Prefix) => bytesOf(prefix));
+
 function maxTokensIn(message: Message): number {
   return imagesOf(message).reduce(
     (sum, { base64 }) => sum + Math.min(MAX_IMAGE_TOKENS, base64.length + CHARS_PER_IMAGE),
@@ -125,5 +127,8 @@ export function maxInputTokens(prefix: Prefix, messages: readonly Message[], mod
   const reply = messages[last];
   const counted = reply?.role === "assistant" && reply.model === model ? reply.contextTokens : 0;
   const uncounted = counted > 0 ? messages.slice(last) : messages;
-  return uncounted.reduce((sum, message) => sum + maxTokensIn(message), FRAMING_TOKENS + (counted || bytesOf(prefix)));
+  return uncounted.reduce(
+    (sum, message) => sum + maxTokensIn(message),
+    FRAMING_TOKENS + (counted || bytesOfPrefix(prefix)),
+  );
 }

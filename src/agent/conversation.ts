@@ -85,5 +85,6 @@ export class Conversation {
 export function unansweredCalls(messages: readonly Message[]): ToolCall[] {
   const [reply, ...since] = messages.slice(messages.findLastIndex((message) => message.role === "assistant"));
   if (reply?.role !== "assistant") return [];
-  return callsOf(reply).filter(({ id }) => !since.some((message) => message.role === "tool" && message.callId === id));
+  const answered = new Set(since.map((message) => message.role === "tool" && message.callId));
+  return callsOf(reply).filter(({ id }) => !answered.has(id));
 }

@@ -9,7 +9,7 @@ import type { RepeatedFailures } from "./calls/repeated-failures.ts";
 import { maxMailChars, maxResultChars } from "./context-window.ts";
 import { type Conversation, unansweredCalls } from "./conversation.ts";
 import { deliverInstructions, dueAfterLastReply, type PlaceInstructions } from "./instructions/delivery.ts";
-import { takeMailThatFits } from "./mail.ts";
+import { openMailThatFits } from "./mail.ts";
 import type { ModelCaller } from "./model-caller.ts";
 import { progressOf } from "./progress.ts";
 import type { ToolExecutor } from "./tool-executor.ts";
@@ -191,8 +191,8 @@ export class Loop {
     }
     for (const text of this.parts.announcements()) inbox.post(agent, null, { kind: "notice", text });
     this.parts.postNotices();
-    const pendingMail = inbox.pending(agent).filter(({ kind }) => kind !== "compact");
-    const { taken, text } = takeMailThatFits(pendingMail, maxMailChars(model), maxResultChars(model));
+    const pendingMail = inbox.pendingEnvelopes(agent).filter(({ kind }) => kind !== "compact");
+    const { taken, text } = openMailThatFits(pendingMail, inbox.open, maxMailChars(model), maxResultChars(model));
     if (taken.length === 0) return;
     if (taken.some((mail) => startsWork(mail) || bringsChanges(mail))) this.parts.repeats.reset();
     const turnsBefore = taken.some(startsWork) ? 0 : undefined;

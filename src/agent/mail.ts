@@ -4,7 +4,7 @@ import { clipMiddle, count, duration, head, listOf, oneLine } from "../base/text
 import { describeUsage } from "../base/usage.ts";
 import { describeProof, markClaimedProof } from "../contract/describe-proof.ts";
 import { agentStatusState, reasonForBlock, stateLabel } from "../contract/states.ts";
-import { attachmentsOf, type Mail, type Report } from "../store/inbox.ts";
+import { attachmentsOf, type Envelope, type Mail, type Report } from "../store/inbox.ts";
 import {
   describeProofsIn,
   describeSharedFallback,
@@ -91,17 +91,23 @@ export function pageOfAnswer(id: string, answer: string, offset: number, limit: 
  * Takes as much of the mail as fits in `room` characters, in order, and renders it. Prompts, notices and the first
  * other item are always taken. The rest stays in the inbox for the next request.
  */
-export function takeMailThatFits(
-  mail: readonly Mail[],
+export const takeMailThatFits = (mail: readonly Mail[], room: number, reportLimit: number) =>
+  openMailThatFits(mail, (item) => item, room, reportLimit);
+
+/** As `takeMailThatFits`, but reads only the content that it needs. */
+export function openMailThatFits<Item extends Envelope>(
+  mail: readonly Item[],
+  open: (item: Item) => Mail,
   room: number,
   reportLimit: number,
 ): { taken: Mail[]; text: string } {
   const taken: Mail[] = [];
   const texts: string[] = [];
   let left = room;
-  for (const item of mail) {
-    const canWait = item.kind !== "prompt" && item.kind !== "notice";
+  for (const envelope of mail) {
+    const canWait = envelope.kind !== "prompt" && envelope.kind !== "notice";
     if (canWait && left < 0) continue;
+    const item = open(envelope);
     const text = render(item, reportLimit);
     const isFirst = left === room;
     if (canWait) left -= text.length;

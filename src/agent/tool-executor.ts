@@ -31,6 +31,8 @@ export interface ToolExecutorServices {
   tools(): readonly Tool[];
   ledger: Ledger;
   clock: Clock;
+  /** Stores which files the agent has read. Called in the transaction that stores a call's result. */
+  saveReads(): void;
   /** Asks the hooks, the policy and perhaps the user. If it calls `rewrite`, the call runs with that input. */
   authorize(call: Call, rewrite: (input: object) => Call): Promise<Decision>;
   /**
@@ -114,6 +116,7 @@ export class ToolExecutor {
         { tool, refused, ...factsOf(result, this.context) },
         { startedAt, endedAt: clock.now() },
       );
+      this.services.saveReads();
       result.whenStored?.();
     });
     if (refused || result.refusedInside) this.#reportRefusal(checked, result.refusedInside ?? whole);

@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, readlinkSync } from "node:fs";
+import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
 import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 
 export function isInside(folder: string, path: string): boolean {
@@ -20,7 +20,24 @@ const MAX_LINKS = 40;
  * `resolve` it applies `..` after a link, as the kernel does.
  */
 export function physicalPath(from: string, path: string): string {
-  const remainingParts = (isAbsolute(path) ? path : `${from}${sep}${path}`).split(sep);
+  const whole = isAbsolute(path) ? path : `${from}${sep}${path}`;
+  return realPathIfSame(whole) ?? followLinks(whole);
+}
+
+/**
+ * For a path that exists, Linux's `realpath` gives the same as `followLinks`, several times faster. That of macOS also
+ * changes the case of letters.
+ */
+function realPathIfSame(path: string): string | undefined {
+  try {
+    return process.platform === "linux" && isAbsolute(path) && existsSync(path) ? realpathSync.native(path) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function followLinks(path: string): string {
+  const remainingParts = path.split(sep);
   let reached: string = sep;
   let links = 0;
   for (let part = remainingParts.shift(); part !== undefined; part = remainingParts.shift()) {

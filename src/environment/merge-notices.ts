@@ -19,6 +19,8 @@ export class MergeNotices {
   /** The others' merges that have been looked up, by the files that they changed. */
   readonly #merges = new Map<string, PastMerge[]>();
   #lookedUpTo: number | undefined;
+  readonly #unsaved: ReadFile[] = [];
+  #knownRoot: string | undefined;
 
   constructor(
     private readonly store: Store,
@@ -27,19 +29,24 @@ export class MergeNotices {
     private readonly place: { cwd: string; userHome: string; worktree: string | undefined },
   ) {}
 
-  /** `file` is an absolute path with its links resolved. */
+  /** `file` is an absolute path with its links resolved. `saveReads` must follow. */
   noteRead(file: string): void {
     if (!this.agent.parent) return;
     const root = this.#root;
     if (!isInside(root, file)) return;
     const path = relative(root, file);
     const [before, readAt] = [this.#files.get(path), this.store.checkpoints.newestNumber()];
-    if (before?.readAt !== readAt) this.#save({ path, readAt, toldAt: before?.toldAt ?? 0 });
+    if (before?.readAt !== readAt) this.#note({ path, readAt, toldAt: before?.toldAt ?? 0 });
+  }
+
+  saveReads(): void {
+    for (const file of this.#unsaved.splice(0)) this.store.readFiles.save(this.agent.id, file);
   }
 
   noteCommand(command: string): void {
     if (!this.agent.parent) return;
     for (const file of filesReadByCommand(command, this.place)) this.noteRead(physicalPath("/", file));
+    this.saveReads();
   }
 
   /** Posts one notice of all the merges that the agent has not been told of. Call this just before it reads its mail. */
@@ -50,6 +57,7 @@ export class MergeNotices {
     const newest = store.checkpoints.newestNumber();
     const copiedAt = lineage[0]?.copiedAt ?? newest;
     this.#lookUp(copiedAt, newest, lineage);
+    if (this.#merges.size === 0) return;
 
     // The places that the agent's worktree descends from, nearest first, with their roots.
     const sources = new Map(lineage.slice(1).map(({ id, path }) => [id, path]));
@@ -78,7 +86,8 @@ export class MergeNotices {
     );
     store.transaction(() => {
       store.inbox.post(agent.id, null, { kind: "notice", text: describeMerges(files, subfolder) });
-      for (const { file } of changed) this.#save({ ...file, toldAt: newest });
+      for (const { file } of changed) this.#note({ ...file, toldAt: newest });
+      this.saveReads();
     });
   }
 
@@ -86,6 +95,7 @@ export class MergeNotices {
     const since =
       this.#lookedUpTo ?? [...this.#files.values()].reduce((at, file) => Math.min(at, file.readAt), copiedAt);
     this.#lookedUpTo = newest;
+    if (since === newest) return;
     for (const { number, place, label, agent, source, files } of this.store.checkpoints.mergesBetween(since, newest)) {
       if (agent === this.agent.id || lineage.some(({ id }) => id === source)) continue;
       for (const { path: raw, after } of files) {
@@ -101,9 +111,9 @@ export class MergeNotices {
     return worktree ? [worktree, ...this.#lineage(worktree.parent)] : [];
   }
 
-  #save(file: ReadFile): void {
+  #note(file: ReadFile): void {
     this.#files.set(file.path, file);
-    this.store.readFiles.save(this.agent.id, file);
+    this.#unsaved.push(file);
   }
 
   get #files(): Map<string, ReadFile> {
@@ -112,6 +122,7 @@ export class MergeNotices {
   }
 
   get #root(): string {
-    return physicalPath(projectRoot(this.place.cwd), ".");
+    this.#knownRoot ??= physicalPath(projectRoot(this.place.cwd), ".");
+    return this.#knownRoot;
   }
 }

@@ -1,4 +1,4 @@
-import { pageOfAnswer, takeMailThatFits } from "../agent/mail.ts";
+import { openMailThatFits, pageOfAnswer } from "../agent/mail.ts";
 import { checkLimit, LIMITS } from "../base/limits.ts";
 import type { Caller, Ending } from "../contract/agents.ts";
 import type { Mail } from "../store/inbox.ts";
@@ -66,7 +66,7 @@ export class ToolCaller extends AgentControl implements Caller {
   reportOf(id: string) {
     const { agents, inbox } = this.session.store;
     const { parent, endedAt } = agents.get(id);
-    const unread = inbox.unreadReports(this.self.id).get(id);
+    const unread = inbox.unreadReport(this.self.id, id);
     if (unread) return unread;
     if (parent !== this.self.id) return "another's";
     return endedAt === null ? "to come" : "delivered";
@@ -74,10 +74,10 @@ export class ToolCaller extends AgentControl implements Caller {
 
   takeReports(ids: readonly string[]): string {
     const { outputLimit } = this.context;
-    const isWanted = (mail: Mail) => mail.kind === "report" && ids.includes(mail.report.id);
-    const isTaken = (mail: Mail) => this.taken.some(({ id }) => id === mail.id);
-    const reports = this.session.store.inbox.pending(this.self.id).filter((mail) => isWanted(mail) && !isTaken(mail));
-    const { taken, text } = takeMailThatFits(reports, outputLimit, outputLimit);
+    const { inbox } = this.session.store;
+    const takenBefore = new Set(this.taken.map(({ id }) => id));
+    const reports = inbox.pendingReports(this.self.id, ids).filter(({ id }) => !takenBefore.has(id));
+    const { taken, text } = openMailThatFits(reports, inbox.open, outputLimit, outputLimit);
     this.taken.push(...taken);
     if (taken.length > 0) this.pages.push(text);
     return text;

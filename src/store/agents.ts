@@ -55,7 +55,16 @@ const SELECT = `SELECT id, session, parent, depth, spawn_key AS spawnKey, spec, 
 export const SUBTREE = `WITH RECURSIVE below (id) AS (SELECT ? UNION ALL SELECT agents.id FROM agents JOIN below ON parent = below.id)
   SELECT id FROM below`;
 
+/** What changes as an agent works. */
+export type AgentProgress = Pick<
+  AgentRecord,
+  "state" | "outcome" | "startedAt" | "endedAt" | "firstAnswer" | "isPaused"
+>;
+
 export class AgentTable {
+  /** For the sessions that `labelled` was asked about: the ids of the agents that have, or had, each label. */
+  readonly #idsByLabel = new Map<string, Map<string, Set<string>>>();
+
   constructor(private readonly db: Database) {}
 
   readonly #fromRow = (row: Row): AgentRecord => ({
@@ -67,6 +76,7 @@ export class AgentTable {
   });
 
   save(agent: AgentRecord): void {
+    this.#noteLabels(agent);
     this.db.run(
       `INSERT INTO agents (id, session, parent, depth, spawn_key, spec, state, outcome, created_at, started_at, ended_at,
          earlier_ms, first_answer, is_paused)
@@ -92,10 +102,48 @@ export class AgentTable {
     );
   }
 
-  get(id: string): AgentRecord {
+  /** Much cheaper than `save`, as it encodes no spec and changes no index. */
+  saveProgress(id: string, { state, outcome, startedAt, endedAt, firstAnswer, isPaused }: AgentProgress): void {
+    this.db.run(
+      "UPDATE agents SET state = ?, outcome = ?, started_at = ?, ended_at = ?, first_answer = ?, is_paused = ? WHERE id = ?",
+      state,
+      outcome && this.db.encode(outcome),
+      startedAt,
+      endedAt,
+      this.db.encode(firstAnswer),
+      Number(isPaused),
+      id,
+    );
+  }
+
+  find(id: string): AgentRecord | undefined {
     const row = this.db.get<Row>(`${SELECT} WHERE id = ?`, id);
-    if (!row) throw new Error(`No agent has the id ${id}.`);
-    return this.#fromRow(row);
+    return row && this.#fromRow(row);
+  }
+
+  get(id: string): AgentRecord {
+    const agent = this.find(id);
+    if (!agent) throw new Error(`No agent has the id ${id}.`);
+    return agent;
+  }
+
+  /**
+   * The session's agents whose name or title, in lower case, is `label`. It may miss those that another process has
+   * stored since the first call.
+   */
+  labelled(session: string, label: string): AgentRecord[] {
+    if (!this.#idsByLabel.has(session)) {
+      this.#idsByLabel.set(session, new Map());
+      for (const agent of this.allIn(session)) this.#noteLabels(agent);
+    }
+    return [...(this.#idsByLabel.get(session)?.get(label) ?? [])]
+      .flatMap((id) => this.find(id) ?? [])
+      .filter((agent) => agent.session === session && labelsOf(agent).includes(label));
+  }
+
+  #noteLabels(agent: AgentRecord): void {
+    const known = this.#idsByLabel.get(agent.session);
+    if (known) for (const label of labelsOf(agent)) known.set(label, (known.get(label) ?? new Set()).add(agent.id));
   }
 
   has(id: string): boolean {
@@ -123,6 +171,11 @@ export class AgentTable {
       .map(this.#fromRow);
   }
 
+  /** The main agent, and then the others in order of creation. */
+  allIn(session: string): AgentRecord[] {
+    return [this.mainOf(session) ?? [], this.inSession(session)].flat();
+  }
+
   /** Parents before their children. */
   descendantsOf(ancestor: string): AgentRecord[] {
     return this.childrenOf(ancestor).flatMap((child) => [child, ...this.descendantsOf(child.id)]);
@@ -132,6 +185,8 @@ export class AgentTable {
     return this.db.all<Row>(`${SELECT} WHERE parent = ? ORDER BY number`, parent).map(this.#fromRow);
   }
 }
+
+const labelsOf = ({ spec }: AgentRecord) => [spec.name ?? spec.title, spec.title].map((label) => label.toLowerCase());
 
 export const isInterrupted = ({ state, endedAt }: AgentRecord): boolean =>
   endedAt === null && (state === "stopped" || state === "paused");

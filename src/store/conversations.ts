@@ -33,6 +33,9 @@ type Section = Required<ConversationPoint> & { isContinuation: boolean };
 
 type Row = Omit<StoredConversation<string, never>, "messages"> & { agent: string; forkAfter: number };
 
+/** Enough for the roles that work side by side. */
+const SHARED_PREFIXES = 16;
+
 const NEWEST = Number.MAX_SAFE_INTEGER;
 
 /** Conversations are append-only. Compaction and a rewind start a new one for the same agent, and the old one is kept. */
@@ -43,16 +46,20 @@ export class ConversationTable {
     onAppend(conversation: number, message: unknown): void;
   };
 
+  /** The latest prefixes, by their JSON. Siblings share one object, so what is worked out from it is worked out once. */
+  readonly #prefixes = new Map<string, { prefix: unknown; prefixHash: string }>();
+
   constructor(private readonly db: Database) {}
 
   start<Prefix, Message>(agent: string, prefix: Prefix): StoredConversation<Prefix, Message> {
     const body = this.db.encode(prefix);
-    const prefixHash = createHash("sha256").update(body).digest("hex").slice(0, 32);
+    const shared = this.#shared<Prefix>(body, JSON.parse);
+    const { prefixHash } = shared;
     return this.db.transaction(() => {
       this.db.run("INSERT OR IGNORE INTO prefixes (hash, body) VALUES (?, ?)", prefixHash, body);
       const id = this.db.run("INSERT INTO conversations (agent, prefix) VALUES (?, ?)", agent, prefixHash);
       this.observer?.onStart(agent, id, JSON.parse(body));
-      return { id, prefix: JSON.parse(body), prefixHash, messages: [], inherited: 0, forkOf: null, startedCall: null };
+      return { id, ...shared, messages: [], inherited: 0, forkOf: null, startedCall: null };
     });
   }
 
@@ -178,7 +185,18 @@ export class ConversationTable {
     // What an agent takes over from its own earlier conversation is not inherited from another agent.
     const origin = source?.agent === row.agent && { inherited: source.inherited, forkOf: source.forkOf };
     const startedCall = decode<string | null>(id, row.startedCall ?? "null");
-    return { ...row, ...origin, prefix: decode(id, row.prefix), messages, startedCall };
+    const { prefix } = this.#shared<Prefix>(row.prefix, (json) => decode(id, json));
+    return { ...row, ...origin, prefix, messages, startedCall };
+  }
+
+  #shared<Prefix>(body: string, parse: (json: string) => Prefix): { prefix: Prefix; prefixHash: string } {
+    let shared = this.#prefixes.get(body);
+    if (!shared) {
+      shared = { prefix: parse(body), prefixHash: createHash("sha256").update(body).digest("hex").slice(0, 32) };
+      if (this.#prefixes.size === SHARED_PREFIXES) this.#prefixes.clear();
+      this.#prefixes.set(body, shared);
+    }
+    return { ...shared, prefix: shared.prefix as Prefix };
   }
 
   #ownMessages<Message>(id: number, upTo = NEWEST): Message[] {

@@ -90,12 +90,10 @@ export type Letter =
 /** A stored letter. A `sender` of `null` is the user, or Covey. */
 export type Mail = Letter & { id: number; sender: string | null };
 
-interface Row {
-  id: number;
-  sender: string | null;
-  kind: Letter["kind"];
-  body: string;
-}
+/** Mail without its content. */
+export type Envelope = Pick<Mail, "id" | "sender" | "kind">;
+
+type Row = Envelope & { body: string };
 
 export const isTask = (letter: Letter): boolean =>
   letter.kind === "prompt" || (letter.kind === "message" && letter.isTask === true);
@@ -111,6 +109,9 @@ export const FOR_OUTSIDE = 2;
 
 /** The `mail` table, which holds every agent's inbox. */
 export class Inbox {
+  /** By session, a number that `tasksSinceUserWrote` is known not to exceed. */
+  readonly #mostTasks = new Map<string, number>();
+
   constructor(private readonly db: Database) {}
 
   readonly #fromRow = ({ body, ...row }: Row): Mail => ({ ...row, ...this.db.decode<Letter>(body) });
@@ -118,6 +119,7 @@ export class Inbox {
   /** Held mail is not pending until it is released. */
   post(recipient: string, sender: string | null, { kind, ...body }: Letter, { held = false } = {}): void {
     const sql = "INSERT INTO mail (recipient, sender, kind, body, held) VALUES (?, ?, ?, ?, ?)";
+    if (kind === "prompt") for (const [session, most] of this.#mostTasks) this.#mostTasks.set(session, most + 1);
     const insert = (how: number) => this.db.run(sql, recipient, sender, kind, this.db.encode(body), how);
     if (!sender || kind === "prompt" || !this.isForOutside(recipient, sender)) return void insert(Number(held));
     this.db.transaction(() => {
@@ -157,6 +159,21 @@ export class Inbox {
       .map(this.#fromRow);
   }
 
+  /** As `pending`, for a reader that may have room for only a few of thousands. */
+  pendingEnvelopes(recipient: string): Envelope[] {
+    return this.db.all(`SELECT id, sender, kind FROM mail WHERE ${UNDELIVERED} AND held = 0 ORDER BY id`, recipient);
+  }
+
+  /** The pending reports of those senders, oldest first. */
+  pendingReports(recipient: string, senders: readonly string[]): Envelope[] {
+    const sql = `SELECT id, sender, kind FROM mail
+      WHERE ${UNDELIVERED} AND held = 0 AND kind = 'report' AND sender IN (SELECT value FROM json_each(?))`;
+    return this.db.all<Envelope>(sql, recipient, JSON.stringify(senders)).sort((a, b) => a.id - b.id);
+  }
+
+  readonly open = ({ id }: Envelope): Mail =>
+    this.#fromRow(this.db.get("SELECT id, sender, kind, body FROM mail WHERE id = ?", id) as Row);
+
   /** As `pending`, but with the mail that is held. */
   unread(recipient: string): Mail[] {
     const sql = `SELECT id, sender, kind, body FROM mail WHERE ${UNDELIVERED} AND held != ${FOR_OUTSIDE} ORDER BY id`;
@@ -189,6 +206,7 @@ export class Inbox {
 
   /** Deletes the prompts that the agent has not read, and returns their texts, oldest first. */
   withdrawPrompts(recipient: string): string[] {
+    this.#mostTasks.clear();
     const sql = `DELETE FROM mail WHERE ${UNDELIVERED} AND kind = 'prompt' RETURNING id, body`;
     const rows = this.db.all<{ id: number; body: string }>(sql, recipient);
     return rows.sort((a, b) => a.id - b.id).map(({ body }) => this.db.decode<{ text: string }>(body).text);
@@ -219,11 +237,12 @@ export class Inbox {
     return this.db.count(`FROM mail WHERE ${UNDELIVERED} AND held = 1 AND kind = 'message'`, recipient);
   }
 
-  /** Maps each child with an unread report in the inbox to whether that report is held. */
-  unreadReports(recipient: string): Map<string, "waiting" | "held"> {
-    const sql = `SELECT sender, held FROM mail WHERE ${UNDELIVERED} AND kind = 'report' AND held != ${FOR_OUTSIDE} ORDER BY held DESC`;
-    const rows = this.db.all<{ sender: string; held: number }>(sql, recipient);
-    return new Map(rows.map(({ sender, held }) => [sender, held ? "held" : "waiting"]));
+  /** Whether the sender's report is held or waiting, if the recipient has yet to read it. */
+  unreadReport(recipient: string, sender: string): "waiting" | "held" | undefined {
+    const sql = `SELECT min(held) AS held FROM mail
+      WHERE ${UNDELIVERED} AND kind = 'report' AND sender = ? AND held != ${FOR_OUTSIDE}`;
+    const held = this.db.get<{ held: number | null }>(sql, recipient, sender)?.held ?? null;
+    return held === null ? undefined : held ? "held" : "waiting";
   }
 
   /** The status of the question that was asked with `key`. */
@@ -265,8 +284,18 @@ export class Inbox {
     return this.db.get(sql, recipient, before, Number(mustBeRead));
   }
 
-  /** How many tasks agents have delegated in the session since the user's last prompt. */
-  tasksSinceUserWrote(session: string): number {
+  /**
+   * How many tasks agents have delegated in the session since the user's last prompt. Counting reads all its agents, so a
+   * result of at most `exactAbove` may be too high.
+   */
+  tasksSinceUserWrote(session: string, exactAbove: number): number {
+    const known = this.#mostTasks.get(session) ?? Infinity;
+    const most = known <= exactAbove ? known : this.#countTasks(session);
+    this.#mostTasks.set(session, most);
+    return most;
+  }
+
+  #countTasks(session: string): number {
     const prompts = `FROM mail WHERE kind = 'prompt' AND recipient IN
       (SELECT id FROM agents WHERE session = ? AND ifnull(spawn_key, '') NOT GLOB '${VERIFIER_KEY_PREFIX}*')`;
     return this.db.count(

@@ -169,6 +169,8 @@ export const MIGRATIONS: readonly string[] = [
     '$.merges', json_array(json_object('worktree', body ->> 'worktree', 'base', body ->> 'base'))
   ) WHERE json_valid(body);
 
+  CREATE INDEX unread_mail ON mail (recipient, delivered, kind, sender, held) WHERE delivered = 0;
+
   CREATE TABLE placeholder_salt (salt TEXT NOT NULL) STRICT;
   INSERT INTO placeholder_salt VALUES (hex(randomblob(16)));
 

@@ -1,10 +1,11 @@
 import { type Deferred, deferred, untilAborted } from "../base/async.ts";
 import type { Clock } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
-import { type AgentRecord, isIsolated, type Outcome } from "../store/agents.ts";
+import { type AgentProgress, type AgentRecord, isIsolated, type Outcome } from "../store/agents.ts";
 import type { Store } from "../store/store.ts";
 import { awaitLeaders } from "./leaders.ts";
-import { allEnded, Halt, type Node } from "./node.ts";
+import { Halt, type Node } from "./node.ts";
+import { StartPacer } from "./start-pacer.ts";
 import { recordAnswer, recordEnd, stoppedOutcome } from "./stored-agents.ts";
 
 /**
@@ -54,6 +55,7 @@ export class Lifecycle {
   /** Set during `Tree.whileStopped`. As in a suspension, the root is not woken and no agent starts. */
   standstill: Halt | null = null;
   #quiet: Deferred<void> | null = null;
+  readonly #pacer = new StartPacer();
   /** Aborted by `fail`, for example when an agent's clean-up throws. */
   readonly #failure = new AbortController();
   /**
@@ -109,7 +111,7 @@ export class Lifecycle {
     const outcome = await this.#runTurns(node, runner).catch((error) => this.#outcomeOf(node, error));
     const { halt } = node;
     node.stop(new Halt("Its parent ended."));
-    await allEnded(node.children);
+    await node.untilChildless();
     try {
       await runner.close(outcome, Boolean(halt?.how.interruptedAs) || this.#fatal.aborted);
       if (node.parent && !this.#fatal.aborted) this.#recordOutcome(node, outcome, halt);
@@ -118,7 +120,7 @@ export class Lifecycle {
     }
     node.releaseSlot();
     this.live.delete(node.id);
-    node.parent?.children.delete(node);
+    node.parent?.removeChild(node);
     node.parent?.notifyMail();
     node.wakeAncestors();
     node.ended.resolve();
@@ -142,13 +144,15 @@ export class Lifecycle {
     for (;;) {
       if (!this.#hasWork(node)) await this.#awaitWork(node);
       await node.takeSlot();
+      if (node.parent && node.record.state === "queued") await this.#pacer.untilDue();
       node.signal.throwIfAborted();
       if (this.standstill && !node.parent) continue;
       const { isRecovering } = node;
       node.mayHaveMail = node.isRecovering = false;
-      if (node.record.state === "queued")
-        store.ledger.addWait(node.id, "queued", { startedAt: queuedAt, endedAt: clock.now() });
-      this.update(node, { state: "working", startedAt: node.record.startedAt ?? clock.now() });
+      this.update(node, { state: "working", startedAt: node.record.startedAt ?? clock.now() }, () => {
+        if (node.record.state === "queued")
+          store.ledger.addWait(node.id, "queued", { startedAt: queuedAt, endedAt: clock.now() });
+      });
 
       const turn = await node.inTurn((signal) =>
         runner.turn(signal, isRecovering).catch((error) => this.#outcomeOf(node, error)),
@@ -257,7 +261,7 @@ export class Lifecycle {
     )
       return;
     const batchTimer = new AbortController();
-    const batch = Promise.race([clock.sleep(REPORT_BATCH_MS, batchTimer.signal), allEnded(node.children)]);
+    const batch = Promise.race([clock.sleep(REPORT_BATCH_MS, batchTimer.signal), node.untilChildless()]);
     await untilAborted(batch, node.signal).finally(() => batchTimer.abort());
     // The work may have been suspended meanwhile.
     if (!this.#hasWork(node)) await this.#awaitWork(node);
@@ -268,9 +272,15 @@ export class Lifecycle {
     return node.isRecovering || (node.mayHaveMail && this.services.store.inbox.hasPending(node.id));
   }
 
-  update(node: Node, change: Partial<AgentRecord>): void {
+  /** The change and whatever `alongside` writes commit together. */
+  update(node: Node, change: Partial<AgentProgress & Pick<AgentRecord, "spec">>, alongside?: () => void): void {
+    const { store } = this.services;
     const record = { ...node.record, ...change };
-    this.services.store.agents.save(record);
+    store.transaction(() => {
+      alongside?.();
+      if (change.spec) store.agents.save(record);
+      else store.agents.saveProgress(record.id, record);
+    });
     node.record = record;
     this.services.onChange(record);
   }

@@ -21,6 +21,9 @@ export class Halt extends Error {
   }
 }
 
+/** Resolves with whether an answer came. */
+type Question = Deferred<boolean> & { key: string };
+
 /** The in-memory state of a live agent. Its stored state is in `record`. */
 export class Node {
   readonly children = new Set<Node>();
@@ -36,11 +39,13 @@ export class Node {
   messageCount = 0;
   /** How many promises passed to `Tree.hold` are still pending. The agent counts as busy while there are any. */
   pendingHolds = 0;
-  /** Set while the agent waits for an answer to its question. Resolves with whether an answer came. */
-  question: (Deferred<boolean> & { key: string }) | null = null;
+  #question: Question | null = null;
+  /** The children that wait for an answer, or have a descendant that does, with the number of such questions. */
+  #asking: Map<Node, number> | undefined;
+  #childless: Deferred<void> | undefined;
   readonly #lifetime = new AbortController();
   #turn: AbortController | null = null;
-  #wakeUp = deferred();
+  #wakeUp: Deferred<void> | undefined;
   #slot: Promise<unknown> | null = null;
   /** The agent needs a slot in each of these pools to work: those of the groups above it, then the tree's. */
   readonly #pools: Slots[];
@@ -59,6 +64,37 @@ export class Node {
     const ofTree = slots && !isRemote(record.spec) ? [slots] : [];
     this.#pools = slots && !limits ? [...this.lineage.flatMap(({ group }) => group?.slots ?? []), ...ofTree] : [];
     parent?.children.add(this);
+  }
+
+  removeChild(child: Node): void {
+    this.children.delete(child);
+    if (this.children.size > 0) return;
+    this.#childless?.resolve();
+    this.#childless = undefined;
+  }
+
+  async untilChildless(): Promise<void> {
+    if (this.children.size === 0) return;
+    this.#childless ??= deferred();
+    await this.#childless.promise;
+  }
+
+  /** Set while the agent waits for an answer. */
+  get question(): Question | null {
+    return this.#question;
+  }
+
+  set question(question: Question | null) {
+    const added = Number(question !== null) - Number(this.#question !== null);
+    this.#question = question;
+    for (const node of this.lineage) {
+      if (!node.parent) continue;
+      node.parent.#asking ??= new Map();
+      const asking = node.parent.#asking;
+      const open = (asking.get(node) ?? 0) + added;
+      if (open > 0) asking.set(node, open);
+      else asking.delete(node);
+    }
   }
 
   /** This node, then its ancestors up to the root. */
@@ -133,11 +169,12 @@ export class Node {
 
   /** Resolves `untilWoken`, so that waiting code checks its condition again. */
   wake(): void {
-    this.#wakeUp.resolve();
-    this.#wakeUp = deferred();
+    this.#wakeUp?.resolve();
+    this.#wakeUp = undefined;
   }
 
   untilWoken(): Promise<void> {
+    this.#wakeUp ??= deferred();
     return untilAborted(this.#wakeUp.promise, this.signal);
   }
 
@@ -165,7 +202,7 @@ export class Node {
 
   /** Lets the children that wait for this agent's answer continue without one. */
   dismissQuestions(): void {
-    for (const child of this.children) {
+    for (const child of this.#asking?.keys() ?? []) {
       // An outside parent answers these.
       if (isOfOutsideParent(child.record)) continue;
       child.question?.resolve(false);
@@ -195,6 +232,3 @@ export class Node {
     this.#slot = null;
   }
 }
-
-export const allEnded = (nodes: Iterable<Node>): Promise<unknown> =>
-  Promise.all([...nodes].map((node) => node.ended.promise));

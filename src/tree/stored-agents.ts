@@ -11,6 +11,8 @@ import { closeAttempts, contributorsTo } from "./attempts-report.ts";
 import { proofOf, summarizeMerges, takeProofOfTurn } from "./proofs.ts";
 import { straysOf } from "./unmerged-strays.ts";
 
+const MAX_LISTED = 200;
+
 /** Ends the agent and queues its report in one transaction, so a crash leaves both or neither. */
 export function recordEnd(store: Store, agent: AgentRecord, outcome: Outcome, now: number, held = false): AgentRecord {
   const { id, parent, spec } = agent;
@@ -20,7 +22,7 @@ export function recordEnd(store: Store, agent: AgentRecord, outcome: Outcome, no
     for (const child of store.agents.childrenOf(id).filter(isInterrupted)) {
       recordEnd(store, child, stoppedOutcome(child, "Its parent ended."), now);
     }
-    store.agents.save(ended);
+    store.agents.saveProgress(id, ended);
     store.inbox.limitPendingMessages(id, 0);
     // Withdraw the unread messages from the agent's group, which will give that work to another member.
     if (parent && spec.isPersistent && isGroup(store.agents.get(parent).spec))
@@ -130,7 +132,7 @@ function summaryOf(worktree: WorktreeRecord): WorktreeSummary {
 export function markRunningAsInterrupted(store: Store, session: string): void {
   for (const agent of store.agents.inSession(session)) {
     if (!isRunning(agent)) continue;
-    store.agents.save({
+    store.agents.saveProgress(agent.id, {
       ...agent,
       state: "stopped",
       outcome: stoppedOutcome(agent, "Covey ended while it was at work."),
@@ -138,5 +140,9 @@ export function markRunningAsInterrupted(store: Store, session: string): void {
   }
 }
 
-export const listAgents = (agents: readonly AgentRecord[]): string =>
-  agents.map(({ id, spec, state }) => `- ${id} "${spec.title}": ${state}`).join("\n");
+/** For a model, whose context a list of thousands would fill. */
+export function listAgents(agents: readonly AgentRecord[]): string {
+  const lines = agents.slice(0, MAX_LISTED).map(({ id, spec, state }) => `- ${id} "${spec.title}": ${state}`);
+  if (agents.length > MAX_LISTED) lines.push(`- ${agents.length - MAX_LISTED} more, which agent_result lists`);
+  return lines.join("\n");
+}

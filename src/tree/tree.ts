@@ -5,7 +5,7 @@ import type { Attachment, Letter } from "../store/inbox.ts";
 import { type Launch, Launcher, type LauncherServices, newRecord } from "./launcher.ts";
 import { Lifecycle } from "./lifecycle.ts";
 import { askParent, type Delivery, deliver, send } from "./messaging.ts";
-import { allEnded, Halt, Node } from "./node.ts";
+import { Halt, Node } from "./node.ts";
 import { listAgents, markRunningAsInterrupted, recordEnd, stoppedOutcome } from "./stored-agents.ts";
 
 /** An outside parent may have left, and the work must go on. */
@@ -201,7 +201,7 @@ export class Tree {
     const awaited = ids
       .flatMap((id) => this.#lifecycle.live.get(id) ?? [])
       .filter(({ record }) => !record.spec.isPersistent);
-    if (awaited.length > 0) await this.waitFor(waiter, allEnded(awaited));
+    if (awaited.length > 0) await this.waitFor(waiter, Promise.all(awaited.map(({ ended }) => ended.promise)));
   }
 
   /** Waits until `awaited` settles, or a child asks the waiter a question. The waiter holds no slot meanwhile. */

@@ -5,6 +5,9 @@ import type { EventLog } from "./event-log.ts";
 
 /** About one frame of a terminal. The totals add up all of a session's model calls, which is too slow to do for each event. */
 const FIGURES_DELAY_MS = 16;
+/** With thousands of agents even that is too often, so the delay is at least this many times as long as the last sum took. */
+const DELAY_PER_WORK = 30;
+const MAX_DELAY_MS = 2000;
 
 /** Sends the `row` and `figures` events that keep a snapshot current. It exists only once a snapshot has been taken. */
 export class StatePublisher {
@@ -14,6 +17,7 @@ export class StatePublisher {
   /** Set while a `figures` event is due. */
   #timer: NodeJS.Timeout | undefined;
   #model: { ref: string; loaded?: { readonly contextWindow: number } } | undefined;
+  #delayMs = FIGURES_DELAY_MS;
   #isStopped = false;
 
   constructor(
@@ -39,7 +43,7 @@ export class StatePublisher {
   schedule(agentId?: string): void {
     if (this.#isStopped) return;
     if (agentId) this.#changedAgents.add(agentId);
-    this.#timer ??= setTimeout(() => this.flush(), FIGURES_DELAY_MS);
+    this.#timer ??= setTimeout(() => this.flush(), this.#delayMs);
   }
 
   /** Sends the `figures` event now, if one is due. */
@@ -47,6 +51,7 @@ export class StatePublisher {
     if (!this.#timer) return;
     clearTimeout(this.#timer);
     this.#timer = undefined;
+    const startedAt = performance.now();
     try {
       // A group's figures include those of all agents below it. The loop also visits the ids that it adds.
       for (const id of this.#changedAgents) this.#changedAgents.add(this.reader.parentOf(id) ?? id);
@@ -55,6 +60,8 @@ export class StatePublisher {
     } catch {
       // The store has failed. The front learns that from the call whose work it stopped.
     }
+    const restMs = DELAY_PER_WORK * (performance.now() - startedAt);
+    this.#delayMs = Math.min(MAX_DELAY_MS, Math.max(FIGURES_DELAY_MS, restMs));
   }
 
   read(agentIds: readonly string[]): Figures {

@@ -63,15 +63,20 @@ export class ModelDriver implements Driver {
   }
 
   async open(environment: AgentEnvironment, signal: AbortSignal): Promise<void> {
-    const { store, emit } = this.services;
-    const { id, parent } = this.agent.record;
     await this.#sourced.ready(signal);
-    this.#conversation = new Conversation(store, id, () => this.#prefix(environment));
-    for (const source of parent ? [] : this.#sourced.missingFrom(this.#conversation)) {
+    this.#openConversation(environment);
+    for (const source of this.agent.record.parent ? [] : this.#sourced.missingFrom(this.#conversation)) {
       const text = `This conversation began without ${source} tools. Its children have them, and so will it after /compact.`;
-      emit({ type: "warning", text });
+      this.services.emit({ type: "warning", text });
     }
-    store.transaction(() => this.#tellDirectory(environment));
+  }
+
+  #openConversation(environment: AgentEnvironment): void {
+    const { store } = this.services;
+    store.transaction(() => {
+      this.#conversation = new Conversation(store, this.agent.record.id, () => this.#prefix(environment));
+      this.#tellDirectory(environment);
+    });
   }
 
   async turn(turn: Turn): Promise<Outcome> {
@@ -114,11 +119,9 @@ export class ModelDriver implements Driver {
 
   /** Takes up the conversation that a rewind has switched to, and forgets what the agent learned in the other. */
   #followRewind(environment: AgentEnvironment): void {
-    const { store } = this.services;
-    this.#conversation = new Conversation(store, this.agent.record.id, () => this.#prefix(environment));
+    this.#openConversation(environment);
     this.#seen = new SeenFiles();
     this.#repeats.reset();
-    store.transaction(() => this.#tellDirectory(environment));
   }
 
   /** Read anew each time, since the user can choose another model between turns. */
@@ -179,8 +182,7 @@ export class ModelDriver implements Driver {
   #factsToKeep({ place, taskCheckout, description, enteredWorktree }: AgentEnvironment) {
     const { agents, inbox } = this.services.store;
     const { id } = this.agent.record;
-    const unread = inbox.unreadReports(id);
-    const awaited = agents.childrenOf(id).filter((child) => child.endedAt === null || unread.has(child.id));
+    const awaited = agents.childrenOf(id).filter((child) => child.endedAt === null || inbox.unreadReport(id, child.id));
     const reminders = [
       awaited.length > 0 && `You have not yet heard from these agents of yours:\n${listAgents(awaited)}`,
       (place || taskCheckout) && description,
@@ -225,6 +227,7 @@ export class ModelDriver implements Driver {
     return new ToolExecutor(this.#conversation, context, {
       clock,
       ledger: store.ledger,
+      saveReads: () => environment.mergeNotices.saveReads(),
       tools: () => [...this.#tools.filter(isKnown), ...this.#sourced.all()],
       // If the worktree was deleted, a write would make its folder again, and all other files would seem deleted on purpose.
       authorize: (call, rewrite) =>
