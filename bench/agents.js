@@ -9,8 +9,9 @@ const PEERS = resolve(".peers/node_modules");
 
 export const covey = {
   name: "Covey",
-  command(place, { url }, { atOnce = 4, args = [], env } = {}) {
-    const settings = { subagents: { maxConcurrent: atOnce, maxAgents: 1000 }, permissions: { mode: "auto" } };
+  command(place, { url }, { atOnce = 4, args = [], env, background } = {}) {
+    const subagents = { maxConcurrent: atOnce, maxAgents: 10_000, background };
+    const settings = { subagents, permissions: { mode: "auto" } };
     place.write(join(place.home, "settings.json"), settings);
     return {
       argv: [process.execPath, resolve("dist/covey.js"), "-p", PROMPT, "--output-format", "json", ...args],

@@ -29,10 +29,11 @@ export async function startModel({ opening = [], steps = [], childDelayMs = 0 } 
       model.first ??= request;
       model.mainHistory = history;
       for (const [, child] of history.matchAll(/Report of child-(\d+)\./g)) model.heard.add(child);
-      return step === 0 && opening.length > 0 ? { calls: opening } : { text: "Done." };
+      // After a compaction the history has no tool result either.
+      return step === 0 && opening.length > 0 && model.answered.size === 0 ? { calls: opening } : { text: "Done." };
     }
     const [, child] = /You are child-(\d+)/.exec(history) ?? [];
-    if (!child) return { text: "Done." };
+    if (!child || history.includes("Write the notes now.")) return { text: "Done." };
     model.firstOfChild ??= request;
     await sleep(childDelayMs);
     if (steps[step]) return { calls: [typeof steps[step] === "function" ? steps[step](child) : steps[step]] };

@@ -125,7 +125,8 @@ describe("a damaged database", () => {
   }
   const page = (table) => (path) => {
     const { rootpage } = query(path, `SELECT rootpage FROM sqlite_schema WHERE name = '${table}'`);
-    overwrite(path, (rootpage - 1) * PAGE, PAGE);
+    const { page_size: size } = query(path, "PRAGMA page_size");
+    overwrite(path, (rootpage - 1) * size, size);
   };
   const row = (table, column) => (path) => query(path, `UPDATE ${table} SET ${column} = substr(${column}, 2)`);
 

@@ -1,6 +1,7 @@
 // Converts an agent's stored messages into the entries that are shown to people.
 
 import { parseJson } from "../base/json.ts";
+import { clipMiddle } from "../base/text.ts";
 import type { Entry, EntryPage, ShellEntry } from "../contract/entries.ts";
 import { agentStatusState } from "../contract/states.ts";
 import type { Message } from "../model/messages.ts";
@@ -21,6 +22,20 @@ export function conversationEntries(store: Store, agent: string, after = 0): Ent
     cursor: start + (rows.at(-1)?.id ?? lastSeen),
     ...(after > 0 && after < start && { isReplacement: true }),
   };
+}
+
+/** Clips the longest texts to one length, so that all together have about `room` characters at most. */
+export function clipEntries(entries: Entry[], room: number): Entry[] {
+  const lengths = entries.flatMap((entry) => ("text" in entry ? entry.text.length : [])).sort((a, b) => a - b);
+  let left = room;
+  for (const [index, length] of lengths.entries()) {
+    const limit = Math.floor(left / (lengths.length - index));
+    // A slice would keep its whole text in memory.
+    const clip = (text: string) => structuredClone(clipMiddle(text, limit));
+    if (length > limit) return entries.map((entry) => ("text" in entry ? { ...entry, text: clip(entry.text) } : entry));
+    left -= length;
+  }
+  return entries;
 }
 
 /** The user's own commands that are not in the conversation yet, as the agent reads them only with other mail. */

@@ -17,12 +17,15 @@ export async function withChanges(services: Services, trace: ReturnType<History[
   const { ChangeReader } = await import("../checkpoints/change-reader.ts");
   const secretFiles = new SecretFiles(secrets, cwd, userHome);
   // With --branch, the session's files were in the branch's folder. A place that is no path is a worktree's id.
-  const root =
-    store.checkpoints.inSession(session).findLast(({ place }) => isAbsolute(place))?.place ?? projectRoot(cwd);
+  const checkpoints = store.checkpoints.inSession(session);
+  const root = checkpoints.findLast(({ place }) => isAbsolute(place))?.place ?? projectRoot(cwd);
+  const authors = new Set(checkpoints.map(({ agent }) => agent));
   const reader = new ChangeReader({ ...services, secretFiles, session, root });
   const agents: Trace["agents"] = [];
   for (const agent of trace.agents) {
-    const changes = await reader.inProject((author) => author === agent.id);
+    const changes = authors.has(agent.id)
+      ? await reader.inProject((author) => author === agent.id)
+      : { files: [], uncertain: [] };
     // The session may have known secrets that this process does not, such as a key that a command gave it.
     const tokens = [...changes.files, ...changes.uncertain].flatMap(({ patch }) =>
       tokensIn(patch.replace(/^[-+ ]/gm, "")),

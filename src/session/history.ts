@@ -1,7 +1,7 @@
 // Lists, traces and prunes stored sessions, without opening them.
 
 import { existsSync } from "node:fs";
-import { conversationEntries } from "../agent/entries.ts";
+import { clipEntries, conversationEntries } from "../agent/entries.ts";
 import { DAY_MS } from "../base/clock.ts";
 import type { Trace, TracedAgent } from "../contract/trace.ts";
 import type { AgentRecord } from "../store/agents.ts";
@@ -14,6 +14,9 @@ import type { StoredSessionServices } from "./stored-session-services.ts";
 
 const MAX_SESSIONS = 100;
 const MAX_PROMPTS = 100;
+/** In the trace of more agents than this, the children share `MAX_TRACE_CHARACTERS`, or no browser could open it. */
+const MAX_WHOLE_TRANSCRIPTS = 1000;
+const MAX_TRACE_CHARACTERS = 50_000_000;
 
 export class History {
   constructor(private readonly services: StoredSessionServices) {}
@@ -54,12 +57,14 @@ export class History {
       const worktree = ownWorktreeOf(store, agent);
       return (worktree && proofOf(worktree)) ?? null;
     };
-    const agents = (main ? [main, ...store.agents.descendantsOf(main.id)] : []).map((agent) => ({
+    const records = main ? [main, ...store.agents.descendantsOf(main.id)] : [];
+    const room = records.length > MAX_WHOLE_TRANSCRIPTS ? MAX_TRACE_CHARACTERS / records.length : Infinity;
+    const agents = records.map((agent) => ({
       ...infoOf(store, agent),
       proof: detailedProofOf(agent),
       depth: agent.depth,
       timeline: store.ledger.timelineOf(agent.id),
-      entries: conversationEntries(store, agent.id).entries,
+      entries: clipEntries(conversationEntries(store, agent.id).entries, agent === main ? Infinity : room),
     }));
     return { session: session.id, cwd: session.cwd, usage: store.ledger.usageOfSession(session.id), agents };
   }

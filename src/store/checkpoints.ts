@@ -120,8 +120,9 @@ export class CheckpointTable {
 
   /** The checkpoints of these agents that have not been taken back, oldest first. */
   madeBy(session: string, agents: readonly string[]): Checkpoint[] {
-    const sql = `${SELECT} WHERE session = ? AND reverted_by IS NULL
-      AND body ->> 'agent' IN (SELECT value FROM json_each(?)) ORDER BY number`;
+    // The plus keeps SQLite from preferring the index that is in this order to `checkpoints_by_agent`.
+    const sql = `${SELECT} WHERE session = ? AND reverted_by IS NULL AND json_valid(body)
+      AND body ->> 'agent' IN (SELECT value FROM json_each(?)) ORDER BY +number`;
     return this.db.all<Row>(sql, session, JSON.stringify(agents)).map(this.#fromRow);
   }
 

@@ -11,6 +11,11 @@ import { type Connection, connect, isBusy, type Statement } from "./sqlite.ts";
 export const IN_MEMORY = ":memory:";
 
 const BUSY_TIMEOUT_MS = 10_000;
+/**
+ * Most commits add a few short rows, but each writes whole pages to the log, and each checkpoint waits for the disk. So
+ * pages are half of SQLite's size, and checkpoints are rarer. A database that exists keeps its page size.
+ */
+const FOR_SMALL_COMMITS = "PRAGMA page_size = 2048; PRAGMA wal_autocheckpoint = 4000";
 const JSON_COLUMNS = `SELECT tables.name AS inTable, columns.name FROM sqlite_schema AS tables, pragma_table_info(tables.name) AS columns
   WHERE tables.type = 'table' AND columns.name IN ('body', 'choices', 'spec', 'outcome', 'first_answer', 'started_call', 'facts')`;
 
@@ -44,6 +49,7 @@ export class Database {
       connection.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
       const database = new Database(path, connection, secrets);
       const outdated = database.#readFormat(migrations) < migrations.length;
+      connection.exec(FOR_SMALL_COMMITS);
       await useWriteAheadLog(connection);
       connection.exec("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON");
       if (outdated) database.#migrate(migrations);

@@ -109,9 +109,6 @@ export const FOR_OUTSIDE = 2;
 
 /** The `mail` table, which holds every agent's inbox. */
 export class Inbox {
-  /** By session, a number that `tasksSinceUserWrote` is known not to exceed. */
-  readonly #mostTasks = new Map<string, number>();
-
   constructor(private readonly db: Database) {}
 
   readonly #fromRow = ({ body, ...row }: Row): Mail => ({ ...row, ...this.db.decode<Letter>(body) });
@@ -119,7 +116,6 @@ export class Inbox {
   /** Held mail is not pending until it is released. */
   post(recipient: string, sender: string | null, { kind, ...body }: Letter, { held = false } = {}): void {
     const sql = "INSERT INTO mail (recipient, sender, kind, body, held) VALUES (?, ?, ?, ?, ?)";
-    if (kind === "prompt") for (const [session, most] of this.#mostTasks) this.#mostTasks.set(session, most + 1);
     const insert = (how: number) => this.db.run(sql, recipient, sender, kind, this.db.encode(body), how);
     if (!sender || kind === "prompt" || !this.isForOutside(recipient, sender)) return void insert(Number(held));
     this.db.transaction(() => {
@@ -206,7 +202,6 @@ export class Inbox {
 
   /** Deletes the prompts that the agent has not read, and returns their texts, oldest first. */
   withdrawPrompts(recipient: string): string[] {
-    this.#mostTasks.clear();
     const sql = `DELETE FROM mail WHERE ${UNDELIVERED} AND kind = 'prompt' RETURNING id, body`;
     const rows = this.db.all<{ id: number; body: string }>(sql, recipient);
     return rows.sort((a, b) => a.id - b.id).map(({ body }) => this.db.decode<{ text: string }>(body).text);
@@ -284,18 +279,8 @@ export class Inbox {
     return this.db.get(sql, recipient, before, Number(mustBeRead));
   }
 
-  /**
-   * How many tasks agents have delegated in the session since the user's last prompt. Counting reads all its agents, so a
-   * result of at most `exactAbove` may be too high.
-   */
-  tasksSinceUserWrote(session: string, exactAbove: number): number {
-    const known = this.#mostTasks.get(session) ?? Infinity;
-    const most = known <= exactAbove ? known : this.#countTasks(session);
-    this.#mostTasks.set(session, most);
-    return most;
-  }
-
-  #countTasks(session: string): number {
+  /** How many tasks agents have delegated in the session since the user's last prompt. */
+  tasksSinceUserWrote(session: string): number {
     const prompts = `FROM mail WHERE kind = 'prompt' AND recipient IN
       (SELECT id FROM agents WHERE session = ? AND ifnull(spawn_key, '') NOT GLOB '${VERIFIER_KEY_PREFIX}*')`;
     return this.db.count(

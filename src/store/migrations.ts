@@ -182,6 +182,7 @@ export const MIGRATIONS: readonly string[] = [
     body TEXT NOT NULL
   ) STRICT;
   CREATE INDEX checkpoints_by_session ON checkpoints (session);
+  CREATE INDEX checkpoints_by_agent ON checkpoints (session, body ->> 'agent') WHERE json_valid(body);
 
   CREATE TABLE running_commands (
     id TEXT PRIMARY KEY,

@@ -1,8 +1,16 @@
 // Renders a session's trace as one self-contained HTML page, which has no script and loads nothing.
 
-import { count, duration, oneLine } from "../base/text.ts";
+import { count, duration, oneLine, withCommas } from "../base/text.ts";
 import { formatArguments, summarizeArguments } from "../base/tool-call.ts";
-import { describeCost, describeUsage, isUsed, TOKEN_HEADINGS, tokenCells, type Usage } from "../base/usage.ts";
+import {
+  describeCost,
+  describeUsage,
+  isUsed,
+  sumUsage,
+  TOKEN_HEADINGS,
+  tokenCells,
+  type Usage,
+} from "../base/usage.ts";
 import {
   describeProof,
   describeProofBriefly,
@@ -20,6 +28,9 @@ import { TimeScale } from "./time-scale.ts";
 
 const KINDS = ["queued", "model", "tool", "merge"] as const;
 const MAX_SUMMARY_LENGTH = 120;
+/** A longer list is folded into sections, which a browser lays out only once they are opened. */
+const MAX_UNFOLDED = 500;
+const SECTION_SIZE = 100;
 
 export function tracePage({ session, cwd, usage, agents }: Trace): string {
   const scale = new TimeScale(agents.flatMap(({ timeline }) => timeline));
@@ -36,11 +47,43 @@ export function tracePage({ session, cwd, usage, agents }: Trace): string {
 <h2>Timeline</h2>
 <p class="muted">${KINDS.map((kind) => html`<span class="key ${kind}"></span>${kind} `)}
 · ${duration(scale.lengthMs)} across. Click an agent for its diff and its transcript.${gaps}</p>
-${agents.map((agent) => agentRow(agent, scale))}
+${inSections(agents, describeStates, (some) => html`${some.map((agent) => agentRow(agent, scale))}`)}
 <h2>Cost by agent</h2>
-${costTable(agents, usage)}
+${inSections(
+  agents,
+  (some) => describeUsage(usageOf(some)),
+  (some) => costTable(some, some === agents ? usage : usageOf(some)),
+)}
 </html>
 `.source;
+}
+
+type Agents = readonly TracedAgent[];
+
+/** The main agent, which comes first, is never folded. */
+function inSections(agents: Agents, sumUp: (some: Agents) => Html | string, draw: (some: Agents) => Html): Html[] {
+  if (agents.length <= MAX_UNFOLDED) return [draw(agents)];
+  const sections = [draw(agents.slice(0, 1))];
+  for (let first = 1; first < agents.length; first += SECTION_SIZE) {
+    const some = agents.slice(first, first + SECTION_SIZE);
+    const range = `${withCommas(first)} to ${withCommas(first + some.length - 1)}`;
+    const titles = html`<span class="muted">${some[0]?.title ?? ""} … ${some.at(-1)?.title ?? ""}</span>`;
+    sections.push(
+      html`<details class="section"><summary>${range} ${titles} · ${sumUp(some)}</summary>\n${draw(some)}</details>\n`,
+    );
+  }
+  return sections;
+}
+
+const usageOf = (agents: Agents) => sumUsage(agents.map(({ usage }) => usage));
+
+function describeStates(agents: Agents): Html {
+  const counts = [...new Set(agents.map(stateLabel))].map((label) => {
+    const alike = agents.filter((agent) => stateLabel(agent) === label);
+    return html`<span class="${alike[0]?.state ?? ""}">${alike.length} ${label}</span> `;
+  });
+  const warned = agents.filter(({ proof }) => proof && hasWarning(proof)).length;
+  return html`${counts}${warned > 0 && html`<span class="stopped">${warned} with a warning in the proof</span>`}`;
 }
 
 function agentRow(agent: TracedAgent, scale: TimeScale): Html {

@@ -8,6 +8,7 @@ import type { AgentRecord } from "../store/agents.ts";
 import { ownWorktreeOf, workerOf } from "../store/attempts.ts";
 import { publicProofOf } from "../store/proof.ts";
 import type { Store } from "../store/store.ts";
+import { activityOf } from "./activity.ts";
 import { proofOf } from "./proofs.ts";
 
 export function statusOf({ id, parent, spec, state, outcome, isPaused }: AgentRecord): AgentStatus {
@@ -19,7 +20,7 @@ export function statusOf({ id, parent, spec, state, outcome, isPaused }: AgentRe
 
 export function infoOf(store: Store, agent: AgentRecord): AgentInfo {
   const { ledger, inbox } = store;
-  const { toolCalls, filesChanged } = ledger.activityOf(workerOf(store, agent).id);
+  const { toolCalls, filesChanged } = activityOf(store, workerOf(store, agent));
   const { model } = agent.spec.driver;
   const [usage, delayedMessages] = [ledger.usageOfAgent(agent.id), inbox.delayedMessages(agent.id)];
   const latestWorktree = ownWorktreeOf(store, agent);

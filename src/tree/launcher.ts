@@ -169,7 +169,6 @@ export class Launcher {
       driver.kind === "attempts" && !resumes ? driver.count : 0,
     );
     const wanted = attempts.reduce((sum, count) => sum + count, launches.length);
-    const started = isByUser ? 0 : store.inbox.tasksSinceUserWrote(session, limits.maxAgents - wanted);
-    checkLimits(limits, parent, wanted, started);
+    checkLimits(limits, parent, wanted, isByUser ? 0 : store.inbox.tasksSinceUserWrote(session));
   }
 }

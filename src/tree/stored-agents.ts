@@ -7,6 +7,7 @@ import { isTask, type Report, type WorktreeSummary } from "../store/inbox.ts";
 import type { Activity } from "../store/ledger.ts";
 import type { Store } from "../store/store.ts";
 import type { WorktreeRecord } from "../store/worktrees.ts";
+import { activityOf } from "./activity.ts";
 import { closeAttempts, contributorsTo } from "./attempts-report.ts";
 import { proofOf, summarizeMerges, takeProofOfTurn } from "./proofs.ts";
 import { straysOf } from "./unmerged-strays.ts";
@@ -85,12 +86,12 @@ export const stoppedOutcome = ({ outcome }: AgentRecord, note: string): Outcome 
 /** The agent's activity, including the changed files and failed commands of all its descendants. */
 function activityUnder(store: Store, agent: AgentRecord): Activity {
   const worker = workerOf(store, agent);
-  const own = store.ledger.activityOf(worker.id);
+  const own = activityOf(store, worker);
   const all = [
     own,
     ...contributorsTo(store, worker)
       .filter(({ spec }) => !spec.verifies)
-      .map(({ id }) => store.ledger.activityOf(id)),
+      .map((contributor) => activityOf(store, contributor)),
   ];
   return {
     ...own,

@@ -40,9 +40,11 @@ export function stateCounts(
   agents: readonly Pick<AgentStatus, "state" | "isBlocked">[],
   { hasGlyphs = true } = {},
 ): string {
+  const amounts = new Map<string, number>();
+  for (const label of agents.map(stateLabel)) amounts.set(label, (amounts.get(label) ?? 0) + 1);
   const counts = [...(Object.keys(TONES) as AgentState[]), "blocked" as const].flatMap((label) => {
-    const amount = agents.filter((agent) => stateLabel(agent) === label).length;
-    if (amount === 0) return [];
+    const amount = amounts.get(label);
+    if (!amount) return [];
     const state = label === "blocked" ? "stopped" : label;
     return hasGlyphs
       ? stateGlyph(renderContext, state, `${amount} ${label}`)

@@ -10,6 +10,8 @@ export class Roster {
   main: AgentRow;
   /** In order of creation. */
   #children = new Map<string, AgentRow>();
+  /** Worked out from `#children` on demand, since each frame asks several times and there may be thousands. */
+  #derived: { list: readonly AgentRow[]; liveParents?: Set<string | null> } | undefined;
   readonly #figures = new Map<string, AgentFigures & { receivedAt: number }>();
   /**
    * An agent's `Activity` object is mutated but never replaced, because the agent's transcript keeps a reference to it.
@@ -27,6 +29,7 @@ export class Roster {
   reset({ main, agents, figures, activities }: Snapshot): void {
     this.main = main;
     this.#children = new Map(agents.map((agent) => [agent.id, agent]));
+    this.#derived = undefined;
     this.#setFigures(figures);
     for (const id of [...this.#activities.keys(), ...Object.keys(activities)])
       Object.assign(this.activityOf(id), activities[id] ?? noActivity());
@@ -39,8 +42,9 @@ export class Roster {
       updateActivity(this.activityOf(update.event.agent), update.event);
   }
 
-  get children(): AgentRow[] {
-    return [...this.#children.values()];
+  /** The same list until an agent changes. */
+  get children(): readonly AgentRow[] {
+    return this.#derive().list;
   }
 
   child(id: string): AgentRow | undefined {
@@ -74,13 +78,25 @@ export class Roster {
       )}`;
     if (this.waitsForUser(id)) return "waiting for you";
     const { reply, calls, notice } = this.activityOf(id);
-    const isThinking = state === "working" && !this.children.some((child) => child.parent === id && child.isLive);
+    const isThinking = state === "working" && !this.#hasLiveChild(id);
     return notice || (calls.at(-1)?.summary ?? (reply.text ? "writing" : isThinking ? "thinking" : ""));
+  }
+
+  #derive() {
+    this.#derived ??= { list: [...this.#children.values()] };
+    return this.#derived;
+  }
+
+  #hasLiveChild(id: string): boolean {
+    const derived = this.#derive();
+    derived.liveParents ??= new Set(derived.list.filter(({ isLive }) => isLive).map(({ parent }) => parent));
+    return derived.liveParents.has(id);
   }
 
   #setRow(row: AgentRow, figures: AgentFigures): void {
     if (row.id === this.main.id) this.main = row;
     else this.#children.set(row.id, row);
+    this.#derived = undefined;
     this.#setFigures({ [row.id]: figures });
     if (!row.isLive || row.state === "idle") Object.assign(this.activityOf(row.id), noActivity());
   }

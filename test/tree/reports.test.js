@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { activityOf } from "../../src/tree/activity.ts";
+import { scratch } from "../support/folders.js";
 import { after, bash, call, delegate, occurrences, say, task } from "../support/script.js";
 import { createWorld } from "../support/world.js";
 
@@ -118,4 +120,14 @@ test("a report holds a job that was still running, and a descendant's failed com
     script: { below: [bash("exit 5")] },
   });
   expect(report).toContain("Failed commands: `sleep 600` (still running when the agent ended), `exit 5` (exit code 5)");
+});
+
+test("the files changed include those that a command found for itself, unless someone else may have saved them", () => {
+  const made = (authorship, ...paths) => ({ kind: "command", authorship, files: paths.map((path) => ({ path })) });
+  const store = {
+    ledger: { activityOf: () => ({ filesChanged: ["named"] }) },
+    checkpoints: { madeBy: () => [made("by timing", "src/named", "src/formatted"), made("unknown", "src/doubtful")] },
+  };
+  const cwd = scratch({ "src/named": "" }).path("src");
+  expect(activityOf(store, { spec: { cwd } }).filesChanged).toEqual(["named", "formatted"]);
 });

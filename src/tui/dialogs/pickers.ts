@@ -5,7 +5,7 @@ import { roughDuration } from "../../base/text.ts";
 import type { KeptWorktree, SessionClient } from "../../client/session-client.ts";
 import type { ListedSession, StoredSession } from "../../client/session-launcher.ts";
 import { describeProof } from "../../contract/describe-proof.ts";
-import { agentLine, columnsFor } from "../panels/agent-line.ts";
+import { agentLine, type Columns, columnsFor } from "../panels/agent-line.ts";
 import type { Roster } from "../roster.ts";
 import { alignLeftRight, safeLine } from "../text.ts";
 import { textBlocks } from "../transcript/block.ts";
@@ -56,16 +56,13 @@ export function pickAgent(dialogs: DialogQueue, roster: Roster, kept: readonly K
   const { renderContext } = dialogs;
   const rows = roster.children.map((agent) => ({ agent, depth: 0 }));
   const digits = String(rows.length).length;
+  let measured: { width: number; columns: Columns } | undefined;
   const children = rows.map(({ agent }, index) => ({
     value: index + 1,
     label(fullWidth: number) {
       const [width, currentRow] = [fullWidth - digits - 1, roster.child(agent.id) ?? agent];
-      const line = agentLine(
-        renderContext,
-        roster,
-        { agent: currentRow, depth: 0 },
-        { width, columns: columnsFor(rows, width) },
-      );
+      if (measured?.width !== width) measured = { width, columns: columnsFor(rows, width) };
+      const line = agentLine(renderContext, roster, { agent: currentRow, depth: 0 }, measured);
       return `${renderContext.theme.paint("dim", String(index + 1).padStart(digits))} ${line}`;
     },
   }));

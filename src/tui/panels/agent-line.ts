@@ -19,7 +19,11 @@ export interface Columns {
 const headingOf = ({ name, title }: AgentRow) => (name && name !== title ? `${name}: ${title}` : title);
 
 export function columnsFor(lines: readonly { agent: AgentRow; depth: number }[], width: number): Columns {
-  const widest = (widths: number[], share: number) => Math.min(Math.max(0, ...widths), Math.floor(width * share));
+  const widest = (widths: number[], share: number) =>
+    Math.min(
+      widths.reduce((most, one) => Math.max(most, one), 0),
+      Math.floor(width * share),
+    );
   return {
     title: widest(
       lines.map(({ agent, depth }) => 2 * depth + visibleWidth(safeLine(headingOf(agent)))),

@@ -5,9 +5,13 @@ import type { AgentState } from "../../contract/states.ts";
 
 /** Each agent is on exactly one line: as that line's `agent`, or in its `folded` list. */
 export type Line =
-  | { kind: "agent"; agent: AgentRow; depth: number; folded: AgentRow[] }
-  | { kind: "batch"; first: AgentRow; size: number; folded: AgentRow[] }
-  | { kind: "rest"; folded: AgentRow[] };
+  | AgentLine
+  | { kind: "batch"; first: AgentRow; size: number; folded: readonly AgentRow[] }
+  | { kind: "rest"; folded: readonly AgentRow[] };
+
+type AgentLine = { kind: "agent"; agent: AgentRow; depth: number; folded: readonly AgentRow[] };
+
+const NONE: readonly AgentRow[] = [];
 
 /** Most urgent first. If the lines do not fit, those of the least urgent states are folded first. */
 const URGENCY: AgentState[] = ["working", "paused", "failed", "stopped", "idle", "queued", "done"];
@@ -16,24 +20,31 @@ const URGENCY: AgentState[] = ["working", "paused", "failed", "stopped", "idle",
 export function outline(agents: readonly AgentRow[], room: number, isCurrent: (batch: AgentRow[]) => boolean): Line[] {
   const ids = new Set(agents.map(({ id }) => id));
   const childrenOf = groupBy(agents, ({ parent }) => (parent !== null && ids.has(parent) ? parent : ""));
-  const subtree = (agent: AgentRow, depth: number): (Line & { kind: "agent" })[] => [
-    { kind: "agent", agent, depth, folded: [] },
-    ...(childrenOf.get(agent.id) ?? []).flatMap((child) => subtree(child, depth + 1)),
-  ];
-  const withDescendants = (agent: AgentRow) => subtree(agent, 0).map((line) => line.agent);
+  /** It adds to one list, because this runs for thousands of agents in each frame. */
+  function subtrees(members: readonly AgentRow[], depth = 0, lines: AgentLine[] = []): AgentLine[] {
+    for (const agent of members) {
+      lines.push({ kind: "agent", agent, depth, folded: NONE });
+      subtrees(childrenOf.get(agent.id) ?? NONE, depth + 1, lines);
+    }
+    return lines;
+  }
+  const withDescendants = (members: readonly AgentRow[] = NONE) => subtrees(members).map((line) => line.agent);
   const batches = [...groupBy(childrenOf.get("") ?? [], ({ batch }) => batch).values()].filter(isCurrent);
 
-  const fullyExpanded = (members: AgentRow[]): Line[] => members.flatMap((agent) => subtree(agent, 0));
+  const fullyExpanded = (members: AgentRow[]): Line[] => subtrees(members);
   const withoutSubtrees = (members: AgentRow[]): Line[] =>
-    members.map((agent) => ({ kind: "agent", agent, depth: 0, folded: withDescendants(agent).slice(1) }));
+    members.map((agent) => ({ kind: "agent", agent, depth: 0, folded: withDescendants(childrenOf.get(agent.id)) }));
   const foldingEndedBatches = (otherwise: typeof fullyExpanded) => (members: AgentRow[]) => {
     const [first] = members;
     if (!first || members.length === 1 || members.some(({ isLive }) => isLive)) return otherwise(members);
-    return [{ kind: "batch", first, size: members.length, folded: members.flatMap(withDescendants) } satisfies Line];
+    return [{ kind: "batch", first, size: members.length, folded: withDescendants(members) } satisfies Line];
   };
 
+  // The first two layouts give each agent of a batch that is at work a line.
+  const mayExpand = batches.every((members) => members.length <= room || !members.some(({ isLive }) => isLive));
+  const layouts = mayExpand ? [fullyExpanded, foldingEndedBatches(fullyExpanded)] : [];
   let lines: Line[] = [];
-  for (const layOut of [fullyExpanded, foldingEndedBatches(fullyExpanded), foldingEndedBatches(withoutSubtrees)]) {
+  for (const layOut of [...layouts, foldingEndedBatches(withoutSubtrees)]) {
     lines = batches.flatMap(layOut);
     if (lines.length <= room) return lines;
   }
@@ -41,27 +52,25 @@ export function outline(agents: readonly AgentRow[], room: number, isCurrent: (b
 }
 
 function mostUrgent(lines: Line[], room: number): Line[] {
-  const agentsOn = (line: Line) => (line.kind === "agent" ? [line.agent, ...line.folded] : line.folded);
-  const ranked = lines.map((line) => ({
-    line,
-    rank: agentsOn(line).reduce((best, { state }) => Math.min(best, URGENCY.indexOf(state)), URGENCY.length),
-  }));
-  const kept = new Set(
-    ranked
-      .sort((a, b) => a.rank - b.rank)
-      .slice(0, room - 1)
-      .map(({ line }) => line),
+  const moreUrgent = (best: number, { state }: AgentRow) => Math.min(best, URGENCY.indexOf(state));
+  const byRank = groupBy(lines, (line) =>
+    line.folded.reduce(moreUrgent, line.kind === "agent" ? URGENCY.indexOf(line.agent.state) : URGENCY.length),
   );
-  const folded = lines.filter((line) => !kept.has(line)).flatMap(agentsOn);
+  const kept = new Set(URGENCY.flatMap((_, rank) => byRank.get(rank)?.slice(0, room) ?? []).slice(0, room - 1));
+  const folded: AgentRow[] = [];
+  for (const line of lines) {
+    if (kept.has(line)) continue;
+    if (line.kind === "agent") folded.push(line.agent);
+    for (const agent of line.folded) folded.push(agent);
+  }
   return [...lines.filter((line) => kept.has(line)), { kind: "rest", folded }];
 }
 
-function groupBy<Item>(items: readonly Item[], keyOf: (item: Item) => string): Map<string, Item[]> {
-  const byKey = new Map<string, Item[]>();
+function groupBy<Item, Key>(items: readonly Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
+  const byKey = new Map<Key, Item[]>();
   for (const item of items) {
-    const list = byKey.get(keyOf(item)) ?? [];
-    byKey.set(keyOf(item), list);
-    list.push(item);
+    const key = keyOf(item);
+    if (!byKey.get(key)?.push(item)) byKey.set(key, [item]);
   }
   return byKey;
 }

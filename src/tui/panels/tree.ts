@@ -6,7 +6,7 @@ import type { RenderContext } from "../render-context.ts";
 import type { Roster } from "../roster.ts";
 import { fit, safeLine, wrap } from "../text.ts";
 import { agentLine, columnsFor } from "./agent-line.ts";
-import { outline } from "./outline.ts";
+import { type Line, outline } from "./outline.ts";
 
 /**
  * The panel with the live agent tree. Its heading counts every agent of the session, including those that have no line.
@@ -18,6 +18,8 @@ export class TreePanel {
    * heading counts them.
    */
   #previouslyEnded = new Set<AgentRow>();
+  /** Most frames, such as those for a key press, show the same agents as the one before. */
+  #outlined: { agents: readonly AgentRow[]; room: number; lines: Line[] } | undefined;
 
   constructor(
     private readonly renderContext: RenderContext,
@@ -31,6 +33,7 @@ export class TreePanel {
   /** A row object is replaced whenever its agent changes, so an agent that is later resumed shows again. */
   hideEndedAgents(): void {
     this.#previouslyEnded = new Set(this.roster.children.filter(({ isLive }) => !isLive));
+    this.#outlined = undefined;
   }
 
   render(width: number, height: number): string[] {
@@ -40,7 +43,7 @@ export class TreePanel {
     if (agents.length === 0 || height < 1) return [];
     const heading = this.#withStateCounts(theme.bold(count(agents.length, "agent")), agents, width);
     const room = this.#isCollapsed ? 0 : height - heading.length;
-    const lines = outline(agents, room, (batch) => batch.some((agent) => !this.#previouslyEnded.has(agent)));
+    const lines = this.#outline(agents, room);
     const columns = columnsFor(
       lines.filter((line) => line.kind === "agent"),
       width,
@@ -61,11 +64,19 @@ export class TreePanel {
     return [...heading, ...rows].slice(0, height);
   }
 
+  #outline(agents: readonly AgentRow[], room: number): Line[] {
+    if (this.#outlined?.agents !== agents || this.#outlined.room !== room) {
+      const lines = outline(agents, room, (batch) => batch.some((agent) => !this.#previouslyEnded.has(agent)));
+      this.#outlined = { agents, room, lines };
+    }
+    return this.#outlined.lines;
+  }
+
   /**
    * A name followed by the count of agents in each state. If it is too wide, it drops the glyphs and then wraps, so no
    * count is cut.
    */
-  #withStateCounts(name: string, agents: AgentRow[], width: number): string[] {
+  #withStateCounts(name: string, agents: readonly AgentRow[], width: number): string[] {
     const { renderContext } = this;
     // An agent that is folded away has no line on which to show its proof.
     const changers = agents.filter(({ proof }) => proof?.testsChanged.length).length;
