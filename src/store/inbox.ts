@@ -187,6 +187,11 @@ export class Inbox {
     return this.db.get(sql, recipient, kind ?? "notice") !== undefined;
   }
 
+  hasPendingBesidesReports(recipient: string): boolean {
+    const sql = `SELECT 1 FROM mail WHERE ${UNDELIVERED} AND held = 0 AND kind NOT IN ('notice', 'report')`;
+    return this.db.get(sql, recipient) !== undefined;
+  }
+
   /** Call this in the transaction that puts the mail into the recipient's conversation. */
   markDelivered(mail: readonly Mail[]): void {
     for (const { id } of mail) this.db.run("UPDATE mail SET delivered = 1 WHERE id = ?", id);

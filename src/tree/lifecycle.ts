@@ -12,6 +12,12 @@ import { recordAnswer, recordEnd, stoppedOutcome } from "./stored-agents.ts";
  * How long a report waits for those of sibling agents before it wakes an idle parent, so that one turn reads them all.
  */
 const REPORT_BATCH_MS = 300;
+/**
+ * Each turn sends the parent's whole conversation, so with thousands of children a turn every 300 ms would cost with the
+ * square of their number. A report waits that long again for each 128 children, up to 12 seconds.
+ */
+const CHILDREN_PER_WAIT = 128;
+const MAX_WAITS = 40;
 
 /** Does one agent's work for the tree, which knows nothing of models, hooks or git. */
 export interface Runner {
@@ -107,13 +113,18 @@ export class Lifecycle {
    * worktree, report, release its slot.
    */
   async #runToEnd(node: Node): Promise<void> {
-    const runner = this.services.createRunner(node);
-    const outcome = await this.#runTurns(node, runner).catch((error) => this.#outcomeOf(node, error));
+    // An agent gets its runner at its first turn, as thousands may be queued. A group's must hear of its members at once.
+    let runner = node.group || !node.parent ? this.services.createRunner(node) : undefined;
+    const getRunner = () => {
+      runner ??= this.services.createRunner(node);
+      return runner;
+    };
+    const outcome = await this.#runTurns(node, getRunner).catch((error) => this.#outcomeOf(node, error));
     const { halt } = node;
     node.stop(new Halt("Its parent ended."));
     await node.untilChildless();
     try {
-      await runner.close(outcome, Boolean(halt?.how.interruptedAs) || this.#fatal.aborted);
+      await getRunner().close(outcome, Boolean(halt?.how.interruptedAs) || this.#fatal.aborted);
       if (node.parent && !this.#fatal.aborted) this.#recordOutcome(node, outcome, halt);
     } catch (error) {
       this.fail(error);
@@ -135,14 +146,15 @@ export class Lifecycle {
   }
 
   /** Runs turns until the node has a final outcome. For the root, that is only when it is stopped. */
-  async #runTurns(node: Node, runner: Runner): Promise<Outcome> {
+  async #runTurns(node: Node, getRunner: () => Runner): Promise<Outcome> {
     const { clock, store } = this.services;
     const queuedAt = clock.now();
     // Yield once, because the code that started the node may still be setting it up.
     await Promise.resolve();
     if (node.record.spec.isWaiting) await awaitLeaders(node, this.live, store);
     for (;;) {
-      if (!this.#hasWork(node)) await this.#awaitWork(node);
+      const hasManyChildren = node.children.size > CHILDREN_PER_WAIT && !node.isRecovering;
+      if (hasManyChildren || !this.#hasWork(node)) await this.#awaitWork(node);
       await node.takeSlot();
       if (node.parent && node.record.state === "queued") await this.#pacer.untilDue();
       node.signal.throwIfAborted();
@@ -154,6 +166,7 @@ export class Lifecycle {
           store.ledger.addWait(node.id, "queued", { startedAt: queuedAt, endedAt: clock.now() });
       });
 
+      const runner = getRunner();
       const turn = await node.inTurn((signal) =>
         runner.turn(signal, isRecovering).catch((error) => this.#outcomeOf(node, error)),
       );
@@ -253,18 +266,22 @@ export class Lifecycle {
       if (!node.parent && !this.hasBusyChild(node)) this.#resolveQuiet();
       await node.untilWoken();
     }
-    const { clock, store } = this.services;
-    if (
-      !this.hasBusyChild(node) ||
-      !store.inbox.hasPending(node.id, "report") ||
-      store.inbox.hasPending(node.id, "prompt")
-    )
-      return;
-    const batchTimer = new AbortController();
-    const batch = Promise.race([clock.sleep(REPORT_BATCH_MS, batchTimer.signal), node.untilChildless()]);
-    await untilAborted(batch, node.signal).finally(() => batchTimer.abort());
+    await this.#awaitMoreReports(node);
     // The work may have been suspended meanwhile.
     if (!this.#hasWork(node)) await this.#awaitWork(node);
+  }
+
+  async #awaitMoreReports(node: Node): Promise<void> {
+    const { clock } = this.services;
+    const { inbox } = this.services.store;
+    if (!inbox.hasPending(node.id, "report") || inbox.hasPending(node.id, "prompt")) return;
+    for (let waits = 1; this.hasBusyChild(node); waits++) {
+      const timer = new AbortController();
+      const batch = Promise.race([clock.sleep(REPORT_BATCH_MS, timer.signal), node.untilChildless()]);
+      await untilAborted(batch, node.signal).finally(() => timer.abort());
+      const isDue = waits >= Math.min(MAX_WAITS, node.children.size / CHILDREN_PER_WAIT);
+      if (isDue || node.isRecovering || !this.#hasWork(node) || inbox.hasPendingBesidesReports(node.id)) return;
+    }
   }
 
   #hasWork(node: Node): boolean {

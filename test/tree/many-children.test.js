@@ -3,7 +3,8 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { Database } from "../../src/store/database.ts";
 import { StartPacer } from "../../src/tree/start-pacer.ts";
 import { listAgents } from "../../src/tree/stored-agents.ts";
-import { call, delegate, GO, occurrences, say, task } from "../support/script.js";
+import { call, delegate, GO, hang, occurrences, say, task } from "../support/script.js";
+import { soon } from "../support/servers.js";
 import { createWorld } from "../support/world.js";
 
 const namesOf = (amount) => Array.from({ length: amount }, (_, at) => `c${at}`);
@@ -83,4 +84,29 @@ test("what is looked up for each child is found by an index, however much mail a
   expect(planOf("min(held)")).toMatch(/unread_mail.*sender=/);
   expect(planOf("kind = 'report' AND sender IN")).toMatch(/unread_mail.*sender=/);
   expect(planOf("body ->> 'agent' IN")).toMatch(/checkpoints_by_agent.*<expr>=/);
+});
+
+test("with hundreds of children a report waits longer for others, but a prompt does not", async () => {
+  const [names, sleeps] = [namesOf(400), []];
+  const clock = { now: Date.now, random: () => 0, sleep: () => new Promise((resolve) => sleeps.push(resolve)) };
+  const w = await createWorld({
+    clock,
+    settings: { subagents: { maxAgents: 400, maxConcurrent: 1 } },
+    script: { main: [delegate(...tasksOf(names)), say("Started."), say("Heard.")], c0: [first], c1: [hang] },
+  });
+  async function first() {
+    await w.seen({ type: "agent", parent: null, state: "idle" });
+    return say("First.");
+  }
+  const session = await w.open();
+  void session.run(GO);
+  await soon(() => sleeps).toHaveLength(1);
+  sleeps[0]();
+  await soon(() => sleeps).toHaveLength(2);
+  expect(w.model.of("main")).toHaveLength(2);
+  void session.run("And now?");
+  await soon(() => session.reader.unreadBy(session.reader.main.id)).toHaveLength(1);
+  sleeps[1]();
+  await w.seen({ type: "message", text: "Heard." });
+  expect(sleeps).toHaveLength(2);
 });
