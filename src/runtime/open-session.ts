@@ -149,7 +149,7 @@ async function open(services: Services & { storeWatch: FailureWatch }, options: 
     };
     emit({ type: "session", session: record.id, agent: parts.tree.main.id, model: setup.model, cwd: setup.main.cwd });
 
-    const interrupted = store.agents.inSession(record.id).filter(isInterrupted);
+    const interrupted = store.agents.unendedIn(record.id).filter(isInterrupted);
     const hasUnfinished = interrupted.length > 0 || lease.followsCrash;
     if (hasUnfinished && !options.isHeadless && !options.isForOutsideParent)
       warn(describeUnfinished(interrupted, options));

@@ -20,7 +20,7 @@ export function storedStateOf({ home, store }: StoredSessionServices, id: string
 
 /** For a session that no other process holds. */
 export function hasWorkLeft(store: Store, id: string): boolean {
-  return lastEndingOf(store, id)?.recoverable || store.agents.inSession(id).some(isInterrupted);
+  return lastEndingOf(store, id)?.recoverable || store.agents.unendedIn(id).some(isInterrupted);
 }
 
 /** The result of the last job of a session that no process holds. */

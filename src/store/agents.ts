@@ -171,6 +171,12 @@ export class AgentTable {
       .map(this.#fromRow);
   }
 
+  /** Those of `inSession` that are running or interrupted. */
+  unendedIn(session: string): AgentRecord[] {
+    const sql = `${SELECT} WHERE session = ? AND parent IS NOT NULL AND ended_at IS NULL ORDER BY number`;
+    return this.db.all<Row>(sql, session).map(this.#fromRow);
+  }
+
   /** The main agent, and then the others in order of creation. */
   allIn(session: string): AgentRecord[] {
     return [this.mainOf(session) ?? [], this.inSession(session)].flat();

@@ -131,7 +131,7 @@ function summaryOf(worktree: WorktreeRecord): WorktreeSummary {
  * can be running those agents.
  */
 export function markRunningAsInterrupted(store: Store, session: string): void {
-  for (const agent of store.agents.inSession(session)) {
+  for (const agent of store.agents.unendedIn(session)) {
     if (!isRunning(agent)) continue;
     store.agents.saveProgress(agent.id, {
       ...agent,

@@ -60,9 +60,9 @@ export class Tree {
 
   /** Posts the user's prompt to the main agent, releases the mail that was held until now, and ends any suspension. */
   prompt(text: string, attachments: Attachment[] = []): void {
-    const { store } = this.options;
+    const { store, session } = this.options;
     const { id } = this.#liveNode(this.#root.id);
-    const interrupted = store.agents.childrenOf(id).filter(isInterrupted);
+    const interrupted = store.agents.unendedIn(session).filter((agent) => agent.parent === id && isInterrupted(agent));
     const notice = `[These agents were interrupted and are not running. A task with "resume" carries one on.\n${listAgents(interrupted)}]`;
     store.transaction(() => {
       store.inbox.releaseAll(id);

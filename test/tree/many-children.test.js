@@ -73,7 +73,10 @@ test("a model is given a list of at most 200 agents, and told how many more ther
 
 test("what is looked up for each child is found by an index, however much mail and how many checkpoints there are", async () => {
   const [get, all] = [spyOn("get"), spyOn("all")];
-  const w = await createWorld({ script: { main: [delegate(task("a"))] }, settings: { subagents: { background: false } } });
+  const w = await createWorld({
+    script: { main: [delegate(task("a"))] },
+    settings: { subagents: { background: false } },
+  });
   await (await w.open()).run(GO);
   const [database, queries] = [all.mock.contexts[0], [...get.mock.calls, ...all.mock.calls]];
   const planOf = (part) => {
