@@ -30,7 +30,7 @@ test("100, 1,000 and 10,000 children", async () => {
   const [none, ...results] = await medians(ROUNDS, cases, ({ children, background }) =>
     fanOut(covey, children, { background }),
   );
-  const place = { ...newPlace(), env: { ANTHROPIC_API_KEY: "dummy-key-5e1d77c0" } };
+  const place = newPlace();
   const all = [...results, await fanOut(covey, MOST, { place })].map((result, at) => {
     const { children, background = true } = cases[at + 1] ?? { children: MOST };
     return { ...result, children, background, each: (result.cpuMs - none.cpuMs) / children };
@@ -50,6 +50,7 @@ test("100, 1,000 and 10,000 children", async () => {
     target("CPU of a blocking call at 1,000, against a background one", blocking.cpuMs / inBackground.cpuMs, 1.3),
   );
 
+  place.env = covey.command(place, await startModel()).env;
   const listing = await timeCommand(place, "-c", "-p", "/agents");
   expect(listing.stdout).toContain(`Part ${MOST - 1}`);
   const trace = await timeCommand(place, "trace", "-o", "page.html");
