@@ -14,6 +14,8 @@ export class CheckpointSelector {
   readonly #all: Checkpoint[];
   /** The agents' checkpoints that have not been undone. */
   readonly #active: Checkpoint[];
+  /** The merges out of each worktree, oldest first. */
+  readonly #mergesFrom = new Map<string, Checkpoint[]>();
 
   constructor(
     private readonly store: Store,
@@ -22,6 +24,12 @@ export class CheckpointSelector {
   ) {
     this.#all = store.checkpoints.inSession(session);
     this.#active = this.#all.filter(({ agent, revertedBy }) => agent !== null && revertedBy === null);
+    for (const merge of this.#all) {
+      if (merge.source === undefined) continue;
+      const merges = this.#mergesFrom.get(merge.source) ?? [];
+      this.#mergesFrom.set(merge.source, merges);
+      merges.push(merge);
+    }
   }
 
   /**
@@ -49,7 +57,7 @@ export class CheckpointSelector {
   /** The wanted checkpoints whose changes have reached that worktree, and have not been merged out of it. */
   waitingIn(worktree: string, isWanted: (checkpoint: Checkpoint) => boolean): Checkpoint[] {
     const isWaiting = ({ place, number }: Checkpoint): boolean => {
-      const merge = this.#all.find((later) => later.source === place && later.number > number);
+      const merge = this.#mergesFrom.get(place)?.find((later) => later.number > number);
       return merge ? !isWanted(merge) && isWaiting(merge) : place === worktree;
     };
     return this.#active.filter(
@@ -90,7 +98,7 @@ export class CheckpointSelector {
   /** The merges that took a checkpoint's changes to the project, or `null` if they did not get there or were undone. */
   #mergesAfter({ place, number }: Checkpoint): Checkpoint[] | null {
     if (place === this.root) return [];
-    const merge = this.#all.find((later) => later.source === place && later.number > number);
+    const merge = this.#mergesFrom.get(place)?.find((later) => later.number > number);
     const rest = merge?.revertedBy === null && this.#mergesAfter(merge);
     return merge && rest ? [merge, ...rest] : null;
   }

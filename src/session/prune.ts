@@ -15,14 +15,17 @@ export interface Pruned {
 /** Removes the sessions last used before that time, each in a transaction of its own, so that running work never waits long. */
 export function prune({ store, home }: StoredSessionServices, before: number): Pruned {
   const isOpen = ({ id, scopeId }: SessionRecord) => scopeId !== null && isOpenElsewhere(home, id);
+  const findWorktreeOwners = () => new Set(store.worktrees.present().map(({ session }) => session));
+  const worktreeOwners = findWorktreeOwners();
 
   function reasonToKeep(id: string): string | null {
     const session = store.sessions.get(id);
     if (!session) return null;
     if (session.usedAt >= before || isOpen(session)) return "it is in use";
-    if (store.worktrees.present().some((worktree) => worktree.session === id))
+    // A session whose process was killed may have made a worktree since they were read.
+    if (worktreeOwners.has(id) || (session.scopeId !== null && findWorktreeOwners().has(id)))
       return `it has a worktree that is not merged; "covey worktrees" in ${session.cwd} lists it`;
-    const branch = store.branches.all().find((stored) => stored.id === session.choices.branch);
+    const branch = store.branches.find(session.choices.branch ?? "");
     const branchReason = branch?.session === id && reasonNotToPrune(store, branch);
     if (branchReason) return branchReason;
     const dependent = store.pruning.dependentOf(id);

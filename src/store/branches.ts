@@ -48,8 +48,12 @@ export class BranchTable {
     this.db.run("INSERT OR REPLACE INTO branches (id, body) VALUES (?, ?)", branch.id, body);
   }
 
+  find(id: string): BranchRecord | undefined {
+    return this.db.bodies<BranchRecord>("SELECT body FROM branches WHERE id = ?", id)[0];
+  }
+
   get(id: string): BranchRecord {
-    const [branch] = this.db.bodies<BranchRecord>("SELECT body FROM branches WHERE id = ?", id);
+    const branch = this.find(id);
     if (!branch) throw new Error("The session's branch was never made. Start a new session.");
     return branch;
   }
@@ -81,6 +85,12 @@ export class BranchTable {
   sessionsOn(id: string): string[] {
     const sql = "SELECT id FROM sessions WHERE choices ->> 'branch' = ? ORDER BY used_at DESC";
     return this.db.all<{ id: string }>(sql, id).map((session) => session.id);
+  }
+
+  withoutSessions(): BranchRecord[] {
+    return this.db.bodies(
+      "SELECT body FROM branches WHERE id NOT IN (SELECT ifnull(choices ->> 'branch', '') FROM sessions)",
+    );
   }
 
   remove(id: string): void {

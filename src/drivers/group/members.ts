@@ -33,7 +33,10 @@ export class GroupMembers implements Members {
       hasEnded: agent.endedAt !== null,
       isBusy: isRunning(agent) && tree.isBusy(agent.id),
       hasWorktree: isIsolated(agent),
-      unreadMail: store.inbox.countUnread(agent.id),
+      // Counted on demand, since a group lists its members for every letter.
+      get unreadMail() {
+        return store.inbox.countUnread(agent.id);
+      },
     }));
   }
 

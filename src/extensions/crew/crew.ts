@@ -17,6 +17,8 @@ export type CrewMember<MemberData> = Member & MemberData & { name: string };
  */
 export abstract class Crew<State, MemberData> {
   readonly history: History;
+  /** By id. A member keeps its name. */
+  readonly #names = new Map<string, string>();
   #memberApi: Members | undefined;
   #lead: string | undefined;
 
@@ -60,9 +62,11 @@ export abstract class Crew<State, MemberData> {
   }
 
   members(): CrewMember<MemberData>[] {
-    return this.memberApi
-      .list()
-      .map((member) => ({ ...member, ...this.#memberDataOf(member.id), name: member.name ?? member.id }));
+    return this.memberApi.list().map((member) => this.#withData(member));
+  }
+
+  hasMember(id: string): boolean {
+    return this.#memberDataOf(id) !== undefined;
   }
 
   updateMember(member: string, change: Partial<MemberData>): void {
@@ -71,7 +75,10 @@ export abstract class Crew<State, MemberData> {
 
   /** Finds a member by id or name. If several members have had the name, returns the newest. */
   findMember(reference: string): CrewMember<MemberData> | undefined {
-    return this.members().findLast(({ id, name }) => id === reference || isSameName(name, reference.replace(/^@/, "")));
+    const member = this.memberApi
+      .list()
+      .findLast(({ id, name }) => id === reference || isSameName(name ?? id, reference.replace(/^@/, "")));
+    return member && this.#withData(member);
   }
 
   requireMember(reference: string): CrewMember<MemberData> {
@@ -84,7 +91,9 @@ export abstract class Crew<State, MemberData> {
   /** The name to show for an agent's id. `null` stands for the user. */
   nameOf(agent: string | null): string {
     if (agent === null) return "user";
-    return agent === this.lead ? "lead" : (this.findMember(agent)?.name ?? agent);
+    if (agent === this.lead) return "lead";
+    if (!this.#names.has(agent)) for (const { id, name } of this.memberApi.list()) this.#names.set(id, name ?? id);
+    return this.#names.get(agent) ?? agent;
   }
 
   /**
@@ -128,6 +137,11 @@ export abstract class Crew<State, MemberData> {
     const reason = this.whyUnreachable(member);
     if (reason) throw new Error(`Nothing was sent, as ${member.name} ${reason}.`);
     return [member.id];
+  }
+
+  /** Does not copy the member, since that would count its unread mail. */
+  #withData(member: Member): CrewMember<MemberData> {
+    return Object.assign(member, this.#memberDataOf(member.id), { name: member.name ?? member.id });
   }
 
   #memberDataOf(member: string): MemberData {

@@ -10,7 +10,7 @@ export interface HistoryEntry {
 
 /** All that a crew's members said and did, oldest first. */
 export class History {
-  #cache: HistoryEntry[] = [];
+  readonly #cache: HistoryEntry[] = [];
 
   constructor(
     private readonly records: Host["records"],
@@ -32,7 +32,9 @@ export class History {
 
   /** Cached, because a view calls this on every frame. */
   all(): readonly HistoryEntry[] {
-    if (this.#cache.length !== this.#length) this.#cache = this.records.list(`${this.crewId}/history/`);
+    const length = this.#length;
+    for (let index = this.#cache.length; index < length; index++)
+      this.#cache.push(this.records.get(`${this.crewId}/history/${index}`) as HistoryEntry);
     return this.#cache;
   }
 

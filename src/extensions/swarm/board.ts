@@ -30,11 +30,14 @@ export class Board {
       throw new Error(`A key is one line of at most ${MAX_KEY_LENGTH} characters.`);
     const before = this.read(key);
     const value = isAppended ? [before, text].filter(Boolean).join("\n") : text;
-    const notes = [...this.all().filter((note) => note.key !== key), { key, value }];
+    const others = this.#size - (before === undefined ? 0 : key.length + before.length);
     // The limit is on all notes together, so that a member can always read the whole board.
-    const size = notes.reduce((sum, note) => sum + note.key.length + note.value.length, 0);
-    checkLimit(LIMITS.board, size);
-    this.records.set(`${this.swarm}/board/${key}`, { key, value });
+    checkLimit(LIMITS.board, others + key.length + value.length);
+    this.records.transaction(() => {
+      this.records.set(`${this.swarm}/board/${key}`, { key, value });
+      // Read again, since hiding a secret changes the length.
+      this.records.set(`${this.swarm}/board-size`, others + key.length + (this.read(key)?.length ?? 0));
+    });
     return value !== before;
   }
 
@@ -44,5 +47,11 @@ export class Board {
         .map(({ key, value }) => `## ${key}\n${value}`)
         .join("\n\n") || "The board is empty."
     );
+  }
+
+  /** The characters in all keys and values. An earlier Covey did not store this. */
+  get #size(): number {
+    const stored = this.records.get<number>(`${this.swarm}/board-size`);
+    return stored ?? this.all().reduce((sum, { key, value }) => sum + key.length + value.length, 0);
   }
 }

@@ -40,7 +40,7 @@ export class TaskDispatcher {
     const [task, member] = [this.list.get(id), this.team.findMember(by)];
     if (member && task.state === "failed" && task.owner === by)
       throw new Error(`You have failed task ${task.id} already. Leave it to another member.`);
-    if (member?.hasWorktree && task.blockedBy.length > 0 && this.list.ready().some((other) => other.id === task.id))
+    if (member?.hasWorktree && task.blockedBy.length > 0 && this.list.isReady(task))
       throw new Error(
         `Your worktree may lack what task ${task.id} builds on. End your turn, and it is handed out with the current files.`,
       );
@@ -99,7 +99,7 @@ export class TaskDispatcher {
    * them if the work was not merged.
    */
   afterMerge(member: string, hasMerged: boolean): ListedTask[] {
-    const merging = this.list.all().filter(({ state, owner }) => state === "merging" && owner === member);
+    const merging = this.list.heldBy(member).filter(({ state }) => state === "merging");
     for (const task of merging) {
       if (hasMerged) this.list.save({ ...task, state: "completed" });
       else
@@ -114,21 +114,15 @@ export class TaskDispatcher {
 
   /** Fails the tasks of a member that says that it is blocked, and returns them. */
   failBlocked(member: string): ListedTask[] {
-    const held = this.#heldBy(member);
+    const held = this.list.heldBy(member);
     for (const task of held)
       this.#saveWithHistory({ ...task, state: "failed" }, member, `failed ${labelOf(task)}, as it is blocked`);
     return held;
   }
 
-  #heldBy(member: string): ListedTask[] {
-    return this.list
-      .all()
-      .filter(({ state, owner }) => owner === member && (state === "claimed" || state === "merging"));
-  }
-
   /** Puts the unfinished tasks of a member that has ended back on the list, and returns them. */
   release(member: string): ListedTask[] {
-    const held = this.#heldBy(member);
+    const held = this.list.heldBy(member);
     for (const task of held)
       this.#saveWithHistory({ ...task, state: "pending", owner: null }, member, `released ${labelOf(task)}`);
     return held;
@@ -139,14 +133,19 @@ export class TaskDispatcher {
    * member that is then free gets the next ready task.
    */
   dispatch(idle: readonly Teammate[]): void {
+    if (idle.length === 0) return;
+    const claimed = this.list.held().filter(({ state }) => state === "claimed");
+    let next = this.list.nextReady();
     for (const member of idle) {
-      const open = this.list.all().filter(({ state, owner }) => state === "claimed" && owner === member.id);
-      this.team.host.records.transaction(() => {
-        for (const task of open) this.#remindOrFail(task, member);
-      });
+      const open = claimed.filter(({ owner }) => owner === member.id);
+      if (open.length > 0)
+        this.team.host.records.transaction(() => {
+          for (const task of open) this.#remindOrFail(task, member);
+        });
       const isFree = open.every(({ wasReminded }) => wasReminded) && !member.plan && !member.isLeaving;
-      const [next] = isFree ? this.list.ready() : [];
-      if (next) this.assign(next.id, member);
+      if (!isFree || !next) continue;
+      this.assign(next.id, member);
+      next = this.list.nextReady();
     }
   }
 

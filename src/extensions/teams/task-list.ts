@@ -17,6 +17,18 @@ export interface ListedTask {
 
 export type TaskDraft = Pick<ListedTask, "subject" | "description" | "blockedBy">;
 
+/**
+ * Lets a task be added and handed out without reading the others. Stored with each change of a task, so the field names
+ * must not change. The lists hold ids, in ascending order.
+ */
+interface TaskIndex {
+  length: number;
+  /** Unclaimed, and blocked by no other task. */
+  ready: number[];
+  /** Claimed, or waiting for a merge. */
+  held: number[];
+}
+
 /** A team's stored tasks, and the rules for claiming them. All methods are synchronous, so a claim is atomic. */
 export class TaskList {
   constructor(
@@ -29,16 +41,29 @@ export class TaskList {
     return this.records.list(`${this.team}/task/`);
   }
 
-  /** The unclaimed tasks that no other task blocks, oldest first. */
-  ready(): ListedTask[] {
-    const all = this.all();
-    return all.filter((task) => task.state === "pending" && blockersOf(task, all).length === 0);
+  /** The oldest unclaimed task that no other task blocks. */
+  nextReady(): ListedTask | undefined {
+    const [id] = this.#index.ready;
+    return id === undefined ? undefined : this.get(String(id));
+  }
+
+  isReady({ id }: ListedTask): boolean {
+    return this.#index.ready.includes(Number(id));
+  }
+
+  /** The tasks that are claimed, or wait for a merge. */
+  held(): ListedTask[] {
+    return this.#index.held.map((id) => this.get(String(id)));
+  }
+
+  heldBy(agent: string): ListedTask[] {
+    return this.held().filter(({ owner }) => owner === agent);
   }
 
   get(reference: string): ListedTask {
     const task = this.records.get<ListedTask>(`${this.team}/task/${reference.trim().replace(/^#/, "")}`);
     if (task) return task;
-    const { length } = this.all();
+    const { length } = this.#index;
     throw new Error(
       `There is no task "${reference}". ${length > 0 ? `The ids are 1 to ${length}.` : "The list is empty."}`,
     );
@@ -52,7 +77,7 @@ export class TaskList {
     if (!subject.trim()) throw new Error("A task needs a subject.");
     checkLimit(LIMITS.taskSubject, subject);
     checkLimit(LIMITS.taskDescription, description);
-    const { length } = this.all();
+    const { length } = this.#index;
     checkLimit(LIMITS.teamTasks, length + 1);
     const texts = { subject: oneLine(subject, LIMITS.taskSubject.max), description };
     const blockers = [...new Set(blockedBy.map((id) => this.get(id).id))];
@@ -64,7 +89,7 @@ export class TaskList {
     const task = this.get(reference);
     if (task.state !== "pending" && task.state !== "failed")
       throw new Error(`Task ${task.id} cannot be claimed: it is ${this.describeState(task)}.`);
-    const blockers = blockersOf(task, this.all());
+    const blockers = this.#blockersOf(task);
     if (blockers.length > 0) {
       const list = blockers.map((blocker) => `task ${blocker.id} (${this.describeState(blocker)})`).join(", ");
       throw new Error(`Task ${task.id} cannot be claimed: it is blocked by ${list}.`);
@@ -81,7 +106,12 @@ export class TaskList {
   }
 
   save(task: ListedTask): ListedTask {
-    this.records.set(`${this.team}/task/${task.id}`, task);
+    this.records.transaction(() => {
+      const index = this.#index;
+      this.records.set(`${this.team}/task/${task.id}`, task);
+      this.#addToIndex(index, task);
+      this.records.set(`${this.team}/task-index`, index);
+    });
     return task;
   }
 
@@ -92,16 +122,53 @@ export class TaskList {
   }
 
   describe(): string {
-    const all = this.all();
-    const lines = all.map((task) => {
-      const blockers = task.state === "pending" ? blockersOf(task, all).map(({ id }) => id) : [];
+    const lines = this.all().map((task) => {
+      const blockers = task.state === "pending" ? this.#blockersOf(task).map(({ id }) => id) : [];
       return `${task.id}. ${task.subject}: ${blockers.length > 0 ? `blocked by ${blockers.join(", ")}` : this.describeState(task)}`;
     });
     return lines.join("\n") || "There are no tasks.";
   }
+
+  #blockersOf({ blockedBy }: ListedTask): ListedTask[] {
+    return blockedBy.map((id) => this.get(id)).filter(({ state }) => state !== "completed");
+  }
+
+  get #index(): TaskIndex {
+    return this.records.get<TaskIndex>(`${this.team}/task-index`) ?? this.#buildIndex();
+  }
+
+  /** A new team has no index yet, and neither has one that an earlier Covey stored. */
+  #buildIndex(): TaskIndex {
+    return this.records.transaction(() => {
+      const index: TaskIndex = { length: 0, ready: [], held: [] };
+      for (const task of this.all()) this.#addToIndex(index, task);
+      this.records.set(`${this.team}/task-index`, index);
+      return index;
+    });
+  }
+
+  /** A blocked task is noted under one of its blockers, and is looked at again only when that one is completed. */
+  #addToIndex(index: TaskIndex, task: ListedTask): void {
+    const { records, team } = this;
+    const { id, state, blockedBy } = task;
+    // The newest blocker is likely to be completed last.
+    const blocker = state === "pending" && blockedBy.findLast((other) => this.get(other).state !== "completed");
+    if (blocker) records.set(`${team}/waiting-for/${blocker}/${id}`, Number(id));
+    index.length = Math.max(index.length, Number(id));
+    setListed(index.ready, Number(id), state === "pending" && !blocker);
+    setListed(index.held, Number(id), state === "claimed" || state === "merging");
+    if (state !== "completed") return;
+    for (const waiting of records.list<number>(`${team}/waiting-for/${id}/`)) {
+      records.delete(`${team}/waiting-for/${id}/${waiting}`);
+      this.#addToIndex(index, this.get(String(waiting)));
+    }
+  }
 }
 
-const blockersOf = ({ blockedBy }: ListedTask, all: readonly ListedTask[]) =>
-  blockedBy.flatMap((id) => all[Number(id) - 1] ?? []).filter(({ state }) => state !== "completed");
+/** Adds the id to the ascending list, or removes it. */
+function setListed(ids: number[], id: number, isListed: boolean): void {
+  const at = ids.findLastIndex((other) => other < id) + 1;
+  ids.splice(at, ids[at] === id ? 1 : 0, ...(isListed ? [id] : []));
+}
 
 export const labelOf = ({ id, subject }: ListedTask): string => `task ${id}, "${subject}"`;

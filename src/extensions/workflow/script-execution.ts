@@ -53,7 +53,7 @@ export class ScriptExecution {
         while (this.#pendingResults.length === 0) await once(this.#events, "result", { signal });
         signal.throwIfAborted();
 
-        const pending = this.#pendingResults.sort((a, b) => a.order - b.order).shift() as PendingResult;
+        const pending = this.#pendingResults.shift() as PendingResult;
         if ("step" in pending) steps.recordResult(pending);
         const callResult =
           "step" in pending && "error" in pending.outcome
@@ -84,13 +84,13 @@ export class ScriptExecution {
   #beginStep(effect: Effect & { kind: "agent" }): void {
     const { call } = effect;
     const begun = this.steps.begin(effect);
-    if ("replay" in begun) this.#pendingResults.push({ call, ...begun.replay });
+    if ("replay" in begun) this.#enqueue({ call, ...begun.replay });
     else if ("refused" in begun) this.#settleAtOnce({ call, order: ORDER_FIRST, ...begun.refused });
     else {
       this.#running++;
       void begun.ended.then((ended) => {
         this.#running--;
-        this.#pendingResults.push({ call, order: ORDER_LAST, ...ended });
+        this.#enqueue({ call, order: ORDER_LAST, ...ended });
         this.#events.emit("result");
       });
     }
@@ -101,7 +101,12 @@ export class ScriptExecution {
       const last = "error" in pending.outcome ? ` The last: ${pending.outcome.error}` : "";
       throw new Error(`The script made over ${MAX_CALLS_WITHOUT_AGENT} calls that started no agent.${last}`);
     }
-    this.#pendingResults.push(pending);
+    this.#enqueue(pending);
+  }
+
+  #enqueue(pending: PendingResult): void {
+    const at = this.#pendingResults.findLastIndex(({ order }) => order <= pending.order) + 1;
+    this.#pendingResults.splice(at, 0, pending);
   }
 
   #load(name: string): CallResult {

@@ -137,9 +137,7 @@ export function reasonNotToPrune(store: Store, { name, root, state, keptFor }: B
 
 /** Removes the worktrees and records of the branches that no session has any more. The git branches stay. */
 export function pruneBranches(store: Store): void {
-  for (const { id, root } of store.branches
-    .all()
-    .filter((branch) => store.branches.sessionsOn(branch.id).length === 0)) {
+  for (const { id, root } of store.branches.withoutSessions()) {
     const folder = store.folders.get(root);
     for (const path of folder ? [folder.gitDir, root, pythonFolderOf(root)] : [])
       rmSync(path, { recursive: true, force: true, maxRetries: 3 });
