@@ -104,6 +104,9 @@ export const attachmentsOf = (letter: Letter): Attachment[] => (letter.kind === 
 // has set the mail aside.
 const UNDELIVERED = "recipient = ? AND delivered = 0";
 
+// As in the index `tasks_by_recipient`. Queries write `+delivered`, so that SQLite does not prefer the other index.
+const IS_TASK = "(kind = 'prompt' OR (kind = 'message' AND json_valid(body) AND body ->> 'isTask'))";
+
 /** The value of `held` for mail that is for an outside parent. It is never released to the main agent. */
 export const FOR_OUTSIDE = 2;
 
@@ -259,8 +262,7 @@ export class Inbox {
 
   /** The text of the last prompt or task that the agent has read. */
   lastPrompt(recipient: string): string {
-    const sql =
-      "SELECT body FROM mail WHERE recipient = ? AND delivered > 0 AND (kind = 'prompt' OR body ->> 'isTask') ORDER BY id DESC";
+    const sql = `SELECT body FROM mail WHERE recipient = ? AND +delivered > 0 AND ${IS_TASK} ORDER BY id DESC`;
     return this.db.decode<{ text?: string }>(this.db.get<{ body: string }>(sql, recipient)?.body ?? "{}").text ?? "";
   }
 
@@ -280,7 +282,7 @@ export class Inbox {
   /** The newest prompt or task that was posted to the agent before the mail with the id `before`. */
   lastTask(recipient: string, before: number, { mustBeRead = false } = {}): Pick<Mail, "id" | "sender"> | undefined {
     const sql = `SELECT id, sender FROM mail
-      WHERE recipient = ? AND id < ? AND delivered >= ? AND (kind = 'prompt' OR body ->> 'isTask') ORDER BY id DESC`;
+      WHERE recipient = ? AND id < ? AND +delivered >= ? AND ${IS_TASK} ORDER BY id DESC`;
     return this.db.get(sql, recipient, before, Number(mustBeRead));
   }
 

@@ -192,6 +192,9 @@ export const MIGRATIONS: readonly string[] = [
 
   CREATE TABLE branches (id TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
 
+  CREATE INDEX tasks_by_recipient ON mail (recipient)
+    WHERE kind = 'prompt' OR (kind = 'message' AND json_valid(body) AND body ->> 'isTask');
+
   ALTER TABLE sessions ADD COLUMN last_ending TEXT;
   ALTER TABLE sessions ADD COLUMN mail_at_last_ending INTEGER;
   ALTER TABLE sessions ADD COLUMN absence TEXT;

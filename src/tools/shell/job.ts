@@ -17,10 +17,10 @@ export const job = defineTool({
     wait: WAIT.schema.min(0).optional().describe("Seconds output waits for the end"),
   }),
   async run({ action, id, wait }, { jobs, signal }) {
-    const listing = jobs.map((job, index) => `${index + 1}: ${describe(job)}`).join("\n") || "You have no jobs.";
-    if (action === "list") return { text: listing };
+    const listing = () => jobs.map((job, index) => `${index + 1}: ${describe(job)}`).join("\n") || "You have no jobs.";
+    if (action === "list") return { text: listing() };
     const chosen = id === undefined && jobs.length === 1 ? jobs[0] : jobs[Number(id) - 1];
-    if (!chosen) throw new Error(`Give the id of one of your jobs.\n${listing}`);
+    if (!chosen) throw new Error(`Give the id of one of your jobs.\n${listing()}`);
 
     const { seconds, note } = WAIT.interpret(action === "output" ? (wait ?? 0) : 0);
     if (action === "stop") await chosen.stop();
