@@ -50,6 +50,9 @@ const SUM_USAGE = `SELECT total(input) AS input, total(output) AS output,
   round(total(cost_usd), 10) AS knownCostUsd, total(model GLOB 'acp/*') AS externalTurns,
   total(model GLOB 'acp/*' AND input + output + cache_read + cache_write = 0) AS uncountedTurns FROM model_calls`;
 
+// As in the index `changes_by_worktree`.
+const MAY_CHANGE_FILES = "json_valid(facts) AND (facts ->> 'tool' = 'bash' OR facts ->> '$.filesChanged[0]' NOT NULL)";
+
 type UsageRow = Usage & { knownCostUsd: number; externalTurns: number; uncountedTurns: number };
 
 /** Records each agent's model calls, tool calls and waits. */
@@ -149,10 +152,12 @@ export class Ledger {
    * commands ran. `edited` lists only the files changed by the `write` and `edit` tools.
    */
   changesIn(session: string, worktree: string | null): { files: string[]; edited: string[]; commands: Span[] } {
+    // A CROSS JOIN starts from its left table. A worktree has few calls, but the user's checkout has every session's.
+    const tables = worktree === null ? "agents CROSS JOIN tool_calls" : "tool_calls CROSS JOIN agents";
     const calls = this.db
       .all<Span & { facts: string }>(
         `SELECT facts, tool_calls.started_at AS startedAt, tool_calls.ended_at AS endedAt
-         FROM tool_calls JOIN agents ON agents.id = agent WHERE session = ? AND facts ->> 'worktree' IS ?`,
+         FROM ${tables} ON agents.id = agent WHERE session = ? AND facts ->> 'worktree' IS ? AND ${MAY_CHANGE_FILES}`,
         session,
         worktree,
       )

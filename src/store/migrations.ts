@@ -194,6 +194,8 @@ export const MIGRATIONS: readonly string[] = [
 
   CREATE INDEX tasks_by_recipient ON mail (recipient)
     WHERE kind = 'prompt' OR (kind = 'message' AND json_valid(body) AND body ->> 'isTask');
+  CREATE INDEX changes_by_worktree ON tool_calls (facts ->> 'worktree', agent)
+    WHERE json_valid(facts) AND (facts ->> 'tool' = 'bash' OR facts ->> '$.filesChanged[0]' NOT NULL);
 
   ALTER TABLE sessions ADD COLUMN last_ending TEXT;
   ALTER TABLE sessions ADD COLUMN mail_at_last_ending INTEGER;

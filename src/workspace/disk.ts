@@ -1,6 +1,7 @@
 // Reads and writes files and symlinks under a root folder. Like git, it never follows a symlink. Everything here is
 // synchronous.
 import * as fs from "node:fs";
+import { codeOf } from "../base/errors.ts";
 import { onDisk, parentFolders, type RawPath } from "./git/raw-path.ts";
 
 const CHUNK_BYTES = 1 << 20;
@@ -168,8 +169,18 @@ export function replaceAtomically(root: string, present: DiskFile | null, wanted
 export function removeFile(root: string, path: RawPath, shouldKeep: (folder: RawPath) => boolean): void {
   if (hasFileAt(root, path)) fs.unlinkSync(onDisk(root, path));
   for (const folder of parentFolders(path).reverse()) {
-    if (shouldKeep(folder) || !statsAt(root, folder)?.isDirectory() || namesIn(root, folder).length > 0) return;
+    if (shouldKeep(folder) || !statsAt(root, folder)?.isDirectory() || !removeIfEmpty(root, folder)) return;
+  }
+}
+
+/** Tries without looking first, since listing a folder for each of its files would grow with the square. */
+function removeIfEmpty(root: string, folder: RawPath): boolean {
+  try {
     fs.rmdirSync(onDisk(root, folder));
+    return true;
+  } catch (error) {
+    if (codeOf(error) === "ENOTEMPTY" || namesIn(root, folder).length > 0) return false;
+    throw error;
   }
 }
 
