@@ -1,4 +1,5 @@
 // Requests are what a session asks the user: approvals, questions, confirmations, reviews and plans.
+import { memoized } from "../base/memo.ts";
 import { oneLine } from "../base/text.ts";
 import type { PermissionMode } from "../contract/enums.ts";
 import type { HostRule } from "../contract/sessions.ts";
@@ -86,12 +87,12 @@ export interface RequestSummary {
 }
 
 /** Children's approvals of the same call have the same key. They are shown as one, and one answer ends them all. */
-export function likenessOf({ id, kind, params }: UserRequest): string {
+export const likenessOf = memoized(({ id, kind, params }: UserRequest): string => {
   if (kind !== "approve" || params.agent.title === "main") return id;
   const { agent: _, input, ...call } = params;
   // A command's other parameters, such as its timeout, do not change what is approved.
   return JSON.stringify([call, call.command ?? input]);
-}
+});
 
 /** Lists like requests as one, under the id of the first. */
 export function summarizeRequests(requests: readonly UserRequest[]): RequestSummary[] {

@@ -47,6 +47,8 @@ export interface GroupListener {
 export interface Members {
   /** In order of creation. */
   list(): Member[];
+  /** The member with that id, if there is one. */
+  find(id: string): Member | undefined;
   /**
    * Sends a message between the members, the group and the group's parent, whose name is "lead". A `from` of `null` is
    * the user. No message limit applies, so the group's code must enforce its own. Returns false, and sends nothing,

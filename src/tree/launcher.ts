@@ -50,8 +50,6 @@ export function newRecord(services: LauncherServices, parent: AgentRecord | null
 /** Creates and starts the nodes of new, resumed and interrupted agents. */
 export class Launcher {
   readonly #slots: Slots;
-  /** No fewer than the tasks that count against `maxAgents`. Counting them exactly reads every agent of the session. */
-  #startedAtMost = Number.POSITIVE_INFINITY;
 
   constructor(
     private readonly lifecycle: Lifecycle,
@@ -64,8 +62,6 @@ export class Launcher {
   spawn(parent: Node, launches: readonly Launch[]): AgentRecord[] {
     const { store, onChange } = this.services;
     this.#checkLimits(parent, launches);
-    // An agent that is resumed may bring earlier tasks from another session.
-    this.#startedAtMost += launches.some(({ resumes }) => resumes) ? Number.POSITIVE_INFINITY : launches.length;
     const records = store.transaction(() => {
       const stored = launches.map((launch) => this.#storeLaunch(parent, launch));
       return stored.map((record, index) => this.#storeOrder(record, launches[index]?.after ?? [], stored));
@@ -90,7 +86,6 @@ export class Launcher {
       // count.
       const text = `${inbox.lastPrompt(id)}\n\n[Your last try at this ended early. ${outcome?.note} Carry on.]`;
       inbox.post(id, group.id, { kind: "prompt", text });
-      this.#startedAtMost++;
     }
     this.#restore(member, group);
   }
@@ -174,8 +169,6 @@ export class Launcher {
       driver.kind === "attempts" && !resumes ? driver.count : 0,
     );
     const wanted = attempts.reduce((sum, count) => sum + count, launches.length);
-    if (!isByUser && this.#startedAtMost + wanted > limits.maxAgents)
-      this.#startedAtMost = store.inbox.tasksSinceUserWrote(session);
-    checkLimits(limits, parent, wanted, isByUser ? 0 : this.#startedAtMost);
+    checkLimits(limits, parent, wanted, isByUser ? 0 : store.inbox.tasksSinceUserWrote(session));
   }
 }

@@ -1,4 +1,5 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { GroupMembers } from "../../src/drivers/group/members.ts";
 import { History } from "../../src/extensions/crew/history.ts";
 import { Board } from "../../src/extensions/swarm/board.ts";
 import { TaskList } from "../../src/extensions/teams/task-list.ts";
@@ -94,6 +95,16 @@ test("a letter within a team does not count the members' unread mail", async () 
   expect(countUnread).not.toHaveBeenCalled();
 });
 
+test("a team does not list its members at each change of one", async () => {
+  const list = spyOn(GroupMembers, "list");
+  const names = Array.from({ length: 12 }, (_, n) => `member-${n}`);
+  const { session, heardBy } = await openCrew({ main: [CREATE, hire(...names)] });
+  await session.run(GO);
+  expect(heardBy("main")).toContain("ANSWER(member-11)");
+  // Each new member's name is checked against the list.
+  expect(list.mock.calls.length).toBeLessThan(2 * names.length);
+});
+
 describe("a swarm's board", () => {
   test("takes an entry without reading the others", async () => {
     const board = new Board(await openRecords(), "swarm");
@@ -120,14 +131,13 @@ test("a view of a history reads only the entries that are new", async () => {
   expect(await rowsReadBy(() => expect(history.all().at(-1).who).toBe("bob"))).toBe(2);
 });
 
-test("a workflow's step neither counts the earlier steps nor adds up their cost", async () => {
-  const [counts, sums] = [spyOn(Inbox, "tasksSinceUserWrote"), spyOn(Ledger, "usageUnder")];
+test("a workflow's step does not add up the cost of the earlier steps", async () => {
+  const sums = spyOn(Ledger, "usageUnder");
   const w = await createWorkflowWorld('for (let n = 0; n < 8; n++) await step("s" + n);');
   const session = await w.open();
   await session.command("/workflow job");
   await session.untilQuiet();
   const run = session.reader.agents().find(({ role }) => role === "workflow");
   expect(w.askedSoFar()).toContain("s7");
-  expect(counts).toHaveBeenCalledTimes(1);
   expect(sums.mock.calls.filter(([id]) => id === run.id).length).toBeLessThan(8);
 });

@@ -3,7 +3,7 @@ import type { Clock } from "../../base/clock.ts";
 import type { Group, Task } from "../../contract/agents.ts";
 import type { SessionEvent } from "../../contract/events.ts";
 import type { Host } from "../../contract/host.ts";
-import type { GroupListener } from "../../contract/members.ts";
+import type { GroupListener, Member } from "../../contract/members.ts";
 import { groupLimitsOf } from "../../store/agent-spec.ts";
 import type { AgentRecord, Outcome } from "../../store/agents.ts";
 import type { Mail } from "../../store/inbox.ts";
@@ -88,6 +88,8 @@ export class GroupDriver implements Driver {
     const { store, tree, groupWatchers } = this.services;
     const { id, spec } = this.record;
     const members = new GroupMembers(id, store, tree);
+    // The members are listed again only when this one is no longer busy. The newest is likely to stay so longest.
+    let busy: Member | undefined;
     const watch = () => {
       try {
         for (const mail of store.inbox.pending(id))
@@ -100,7 +102,9 @@ export class GroupDriver implements Driver {
         groupWatchers.delete(id);
         this.#listenerFailure.reject(error);
       }
-      const state = spec.isPersistent && !members.list().some(({ isBusy }) => isBusy) ? "idle" : "working";
+      if (spec.isPersistent && !(busy && members.find(busy.id)?.isBusy))
+        busy = members.list().findLast(({ isBusy }) => isBusy);
+      const state = spec.isPersistent && !busy ? "idle" : "working";
       if (state !== store.agents.get(id).state) tree.updateAgent(id, { state });
     };
     groupWatchers.set(id, watch);

@@ -26,18 +26,12 @@ export class GroupMembers implements Members {
   }
 
   list(): Member[] {
-    const { store, tree } = this;
-    return store.agents.childrenOf(this.#group.id).map((agent) => ({
-      ...statusOf(agent),
-      isRunning: isRunning(agent),
-      hasEnded: agent.endedAt !== null,
-      isBusy: isRunning(agent) && tree.isBusy(agent.id),
-      hasWorktree: isIsolated(agent),
-      // Counted on demand, since a group lists its members for every letter.
-      get unreadMail() {
-        return store.inbox.countUnread(agent.id);
-      },
-    }));
+    return this.store.agents.childrenOf(this.#group.id).map((agent) => this.#describe(agent));
+  }
+
+  find(id: string): Member | undefined {
+    const agent = this.store.agents.has(id) ? this.store.agents.get(id) : undefined;
+    return agent?.parent === this.#group.id ? this.#describe(agent) : undefined;
   }
 
   post({ from, to, text, isTask }: Parameters<Members["post"]>[0]): boolean {
@@ -66,6 +60,21 @@ export class GroupMembers implements Members {
 
   hold(work: Promise<unknown>): void {
     this.tree.hold(this.#group.id, work);
+  }
+
+  #describe(agent: AgentRecord): Member {
+    const { store, tree } = this;
+    return {
+      ...statusOf(agent),
+      isRunning: isRunning(agent),
+      hasEnded: agent.endedAt !== null,
+      isBusy: isRunning(agent) && tree.isBusy(agent.id),
+      hasWorktree: isIsolated(agent),
+      // Counted on demand, since a group lists its members for every letter.
+      get unreadMail() {
+        return store.inbox.countUnread(agent.id);
+      },
+    };
   }
 
   #nameOf(sender: string | null): string {

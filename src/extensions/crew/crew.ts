@@ -17,8 +17,6 @@ export type CrewMember<MemberData> = Member & MemberData & { name: string };
  */
 export abstract class Crew<State, MemberData> {
   readonly history: History;
-  /** By id. A member keeps its name. */
-  readonly #names = new Map<string, string>();
   #memberApi: Members | undefined;
   #lead: string | undefined;
 
@@ -65,8 +63,9 @@ export abstract class Crew<State, MemberData> {
     return this.memberApi.list().map((member) => this.#withData(member));
   }
 
-  hasMember(id: string): boolean {
-    return this.#memberDataOf(id) !== undefined;
+  /** What is stored about each member. It is much cheaper to read than the members are. */
+  allMemberData(): MemberData[] {
+    return this.host.records.list(`${this.id}/seat/`);
   }
 
   updateMember(member: string, change: Partial<MemberData>): void {
@@ -75,9 +74,9 @@ export abstract class Crew<State, MemberData> {
 
   /** Finds a member by id or name. If several members have had the name, returns the newest. */
   findMember(reference: string): CrewMember<MemberData> | undefined {
-    const member = this.memberApi
-      .list()
-      .findLast(({ id, name }) => id === reference || isSameName(name ?? id, reference.replace(/^@/, "")));
+    const member =
+      this.memberApi.find(reference) ??
+      this.memberApi.list().findLast(({ id, name }) => isSameName(name ?? id, reference.replace(/^@/, "")));
     return member && this.#withData(member);
   }
 
@@ -91,9 +90,7 @@ export abstract class Crew<State, MemberData> {
   /** The name to show for an agent's id. `null` stands for the user. */
   nameOf(agent: string | null): string {
     if (agent === null) return "user";
-    if (agent === this.lead) return "lead";
-    if (!this.#names.has(agent)) for (const { id, name } of this.memberApi.list()) this.#names.set(id, name ?? id);
-    return this.#names.get(agent) ?? agent;
+    return agent === this.lead ? "lead" : (this.memberApi.find(agent)?.name ?? agent);
   }
 
   /**

@@ -36,7 +36,7 @@ export abstract class Crews<CrewType extends AnyCrew> {
 
   /** The crew that the agent is a member of. */
   containing(agent: string): CrewType | undefined {
-    return this.all().find((crew) => crew.hasMember(agent));
+    return this.all().find((crew) => crew.memberApi.find(agent));
   }
 
   /** The crew that delivers a message from the main agent, or `undefined` to leave it to the ordinary tool. */

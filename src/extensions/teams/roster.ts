@@ -139,7 +139,7 @@ export abstract class Roster extends Crew<TeamState, MemberData> {
   #checkName(name: string, member: string): void {
     checkMemberName(
       name,
-      this.members().flatMap((other) => (other.id === member || other.hasEnded ? [] : other.name)),
+      this.memberApi.list().flatMap((other) => (other.id === member || other.hasEnded ? [] : (other.name ?? other.id))),
     );
   }
 }

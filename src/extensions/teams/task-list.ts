@@ -41,6 +41,11 @@ export class TaskList {
     return this.records.list(`${this.team}/task/`);
   }
 
+  get hasReadyOrHeld(): boolean {
+    const { ready, held } = this.#index;
+    return ready.length + held.length > 0;
+  }
+
   /** The oldest unclaimed task that no other task blocks. */
   nextReady(): ListedTask | undefined {
     const [id] = this.#index.ready;

@@ -53,13 +53,16 @@ export class Team extends Roster {
   }
 
   async untilAnswered(members: readonly string[], signal: AbortSignal): Promise<void> {
-    const owesAnswer = ({ id, isAwaited, isRunning }: Teammate) => isAwaited && isRunning && members.includes(id);
-    while (this.members().some(owesAnswer)) await once(this.#events, "change", { signal });
+    const owesAnswer = ({ isAwaited, isRunning }: Teammate) => isAwaited && isRunning;
+    for (const id of members) while (owesAnswer(this.requireMember(id))) await once(this.#events, "change", { signal });
   }
 
   reconcile(): void {
     this.#events.emit("change");
-    const members = this.isActive ? this.members() : [];
+    // This runs at each change of each member, so they are listed only if there may be something to do.
+    const mayHaveWork = () =>
+      this.panes !== null || this.tasks.list.hasReadyOrHeld || this.allMemberData().some(({ plan }) => plan?.text);
+    const members = this.isActive && mayHaveWork() ? this.members() : [];
     this.tasks.dispatch(members.filter(({ state, isBusy }) => state === "idle" && !isBusy));
     this.planApprovals.reconcile(members);
     this.panes?.reconcile(members);
