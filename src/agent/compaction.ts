@@ -5,6 +5,7 @@ import { ModelError } from "../model/model-error.ts";
 import type { SavedOutputs } from "../tools/output.ts";
 import { charsInFraction, estimateTokens, roomForMessages } from "./context-window.ts";
 import type { Conversation } from "./conversation.ts";
+import { type BoundedRequest, maxTranscriptTokens } from "./input-bound.ts";
 import { holdsInstructions, instructionsToKeep } from "./instructions/delivery.ts";
 import { describeSkills, preservedContextOf } from "./preserved-context.ts";
 import { progressOf } from "./progress.ts";
@@ -18,7 +19,7 @@ const MIN_SECTION_CHARS = 4000;
 export interface CompactionServices {
   model: Model;
   saved: SavedOutputs;
-  callModel(prefix: Prefix, messages: Message[], maxOutputTokens: number): Promise<AssistantMessage>;
+  callModel(request: BoundedRequest, maxOutputTokens: number): Promise<AssistantMessage>;
   /** Reads from the store the agent's last prompt, which must not be reworded, and reminders to add to the summary. */
   readPromptAndReminders(): { request: string; reminders: string[] };
 }
@@ -87,11 +88,13 @@ async function summaryOf(
 ): Promise<string> {
   const cap = Math.min(model.maxOutputTokens, Math.ceil(model.contextWindow / 8));
   const whole = transcriptOf(messages);
+  const maxMessageTokens = maxTranscriptTokens(messages, model.ref);
+  const request = { prefix: SUMMARY_PREFIX, cacheKey: "compaction", maxMessageTokens };
   for (let room = Math.max(MIN_SECTION_CHARS, charsInFraction(window, 0.7)); ; room = Math.floor(room / 2)) {
     const transcript = whole.length <= room ? whole : clipMiddle(transcriptOf(messages, OLD_RESULT_CHARS), room);
     try {
       const text = `<conversation>\n${transcript}\n</conversation>\n\nWrite the notes now.`;
-      const reply = await callModel(SUMMARY_PREFIX, [{ role: "user", text }], cap);
+      const reply = await callModel({ ...request, messages: [{ role: "user", text }] }, cap);
       const summary = textOf(reply).trim();
       if (!summary || reply.stop?.kind === "refused")
         throw new Error(

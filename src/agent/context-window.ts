@@ -108,35 +108,3 @@ export function capForEffort(model: Model, effort: Effort | undefined): number {
   if (effort !== "xhigh" && effort !== "max") return model.maxOutputTokens;
   return Math.max(model.maxOutputTokens, Math.min(highestCap(model), Math.floor(model.contextWindow / 2)));
 }
-
-/** An allowance for the tokens that providers add around the tools and messages. */
-const FRAMING_TOKENS = 600;
-/** The most tokens that a provider counts for one image. */
-const MAX_IMAGE_TOKENS = 50_000;
-
-/** An upper bound on tokens, since no tokeniser produces more than one token per byte. */
-const bytesOf = (value: unknown) => Buffer.byteLength(JSON.stringify(value));
-
-const bytesOfPrefix = memoized((prefix: Prefix) => bytesOf(prefix));
-
-function maxTokensIn(message: Message): number {
-  return imagesOf(message).reduce(
-    (sum, { base64 }) => sum + Math.min(MAX_IMAGE_TOKENS, base64.length + CHARS_PER_IMAGE),
-    bytesOf({ ...message, image: undefined, images: undefined }),
-  );
-}
-
-/**
- * An upper bound on a request's input tokens, for the budget: the model's last count, plus a token for every byte
- * since.
- */
-export function maxInputTokens(prefix: Prefix, messages: readonly Message[], model: string): number {
-  const last = messages.findLastIndex((message) => message.role === "assistant");
-  const reply = messages[last];
-  const counted = reply?.role === "assistant" && reply.model === model ? reply.contextTokens : 0;
-  const uncounted = counted > 0 ? messages.slice(last) : messages;
-  return uncounted.reduce(
-    (sum, message) => sum + maxTokensIn(message),
-    FRAMING_TOKENS + (counted || bytesOfPrefix(prefix)),
-  );
-}

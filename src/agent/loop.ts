@@ -5,6 +5,7 @@ import type { Model } from "../model/model.ts";
 import { holdsTaggedCall } from "../model/tagged-text/tagged-calls.ts";
 import type { Outcome } from "../store/agents.ts";
 import { type Attachment, attachmentsOf, type Inbox, type Mail } from "../store/inbox.ts";
+import type { AffordableText } from "./affordable-text.ts";
 import type { RepeatedFailures } from "./calls/repeated-failures.ts";
 import { maxMailChars, maxResultChars } from "./context-window.ts";
 import { type Conversation, unansweredCalls } from "./conversation.ts";
@@ -45,6 +46,7 @@ export interface LoopParts {
   modelCaller: ModelCaller;
   toolExecutor: ToolExecutor;
   repeats: RepeatedFailures;
+  room: AffordableText;
   inbox: Inbox;
   /** The most model calls allowed for each prompt. */
   maxTurns: number | null;
@@ -192,7 +194,7 @@ export class Loop {
     for (const text of this.parts.announcements()) inbox.post(agent, null, { kind: "notice", text });
     this.parts.postNotices();
     const pendingMail = inbox.pendingEnvelopes(agent).filter(({ kind }) => kind !== "compact");
-    const { taken, text } = openMailThatFits(pendingMail, inbox.open, maxMailChars(model), maxResultChars(model));
+    const { taken, text } = openMailThatFits(pendingMail, inbox.open, this.parts.room.forMail(), maxResultChars(model));
     if (taken.length === 0) return;
     if (taken.some((mail) => startsWork(mail) || bringsChanges(mail))) this.parts.repeats.reset();
     const turnsBefore = taken.some(startsWork) ? 0 : undefined;

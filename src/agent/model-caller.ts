@@ -13,12 +13,12 @@ import {
   capThatFits,
   highestCap,
   howToRaiseWindow,
-  maxInputTokens,
   needsCompaction,
   throwIfTooLarge,
 } from "./context-window.ts";
 import type { Conversation } from "./conversation.ts";
 import type { ForkGate } from "./fork.ts";
+import { type BoundedRequest, InputBound, type KnownCounts } from "./input-bound.ts";
 
 /** An output cap that leaves room for input in the smallest windows. */
 const SMALL_WINDOW_CAP = 2048;
@@ -30,8 +30,16 @@ export interface ModelCallerServices {
   saved: SavedOutputs;
   secrets: Secrets;
   forks: ForkGate;
+  counts: KnownCounts;
   /** Reserves the highest possible cost of one attempt in the budget, and may grant a lower output cap. */
-  permit(call: { inputTokens: number; maxOutputTokens: number; needsRoom: boolean }): Promise<Permit>;
+  permit(call: {
+    inputTokens(): number;
+    countInput(): Promise<void>;
+    maxOutputTokens: number;
+    needsRoom: boolean;
+  }): Promise<Permit>;
+  /** Tells the budget that the agent waits for another agent's model call. */
+  whileBlocked(awaited: Promise<unknown>): Promise<unknown>;
   /** The agent's last prompt and the reminders that a compaction must preserve. */
   readPromptAndReminders(): { request: string; reminders: string[] };
   untilResumed(): Promise<void>;
@@ -41,7 +49,7 @@ export interface ModelCallerServices {
   emit(event: AgentEvent): void;
 }
 
-type Call = Pick<ModelRequest, "prefix" | "messages" | "cacheKey"> & Partial<ModelRequest>;
+type Call = BoundedRequest & Partial<ModelRequest>;
 
 /** Gets the model's next reply to a conversation, inside the context window and the budget. */
 export class ModelCaller {
@@ -82,7 +90,7 @@ export class ModelCaller {
     const begun = deferred();
     try {
       const leader = forkPoint && forks.arrive(`${model.ref} ${forkPoint}`, begun.promise);
-      if (leader) await untilAborted(leader, signal);
+      if (leader) await this.services.whileBlocked(untilAborted(leader, signal));
       const onRetry: ModelRequest["onRetry"] = (retry) => {
         textStream.end();
         emit({ type: "retry", ...retry });
@@ -117,8 +125,7 @@ export class ModelCaller {
     await compact(this.conversation, {
       model,
       saved,
-      callModel: (prefix, messages, cap) =>
-        this.#callWithRoom({ prefix, messages, cacheKey: "compaction" }, Math.min(cap, this.#capOverride ?? cap), true),
+      callModel: (request, cap) => this.#callWithRoom(request, Math.min(cap, this.#capOverride ?? cap), true),
       readPromptAndReminders,
     });
   }
@@ -143,7 +150,11 @@ export class ModelCaller {
   async #call(call: Call, cap: number, needsRoom: boolean): Promise<AssistantMessage> {
     const { model, effort, signal, permit, untilResumed, emit } = this.services;
     signal.throwIfAborted();
-    const inputTokens = maxInputTokens(call.prefix, call.messages, model.ref);
+    const bound = new InputBound(call, model.ref, this.services.counts);
+    const countInput = async () => {
+      const tokens = bound.isLoose && (await model.countInput?.({ ...call, effort, signal }));
+      if (tokens) bound.noteCount(tokens);
+    };
     let granted = cap;
     try {
       const reply = await model.call({
@@ -156,9 +167,14 @@ export class ModelCaller {
         async permit() {
           // A retry is a model call too, so it must also wait while the agent is paused.
           await untilResumed();
-          const given = await permit({ inputTokens, maxOutputTokens: cap, needsRoom });
+          const given = await permit({ inputTokens: bound.tokens, countInput, maxOutputTokens: cap, needsRoom });
           granted = given.maxOutputTokens;
-          return given;
+          const settle: Permit["settle"] = (bill) => {
+            // First, since settling starts the waiting calls, which may share this one's prefix.
+            if (bill.usage) bound.noteBill(bill.usage);
+            given.settle(bill);
+          };
+          return { maxOutputTokens: granted, settle };
         },
         ...call,
       });

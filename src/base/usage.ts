@@ -20,6 +20,9 @@ export interface Usage extends Tokens {
 
 export const NO_TOKENS: Readonly<Tokens> = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 
+/** All of a call's input, cached or not. */
+export const inputOf = (tokens: Tokens): number => tokens.input + tokens.cacheRead + tokens.cacheWrite;
+
 export const totalTokens = (tokens: Tokens): number =>
   tokens.input + tokens.output + tokens.cacheRead + tokens.cacheWrite;
 

@@ -16,7 +16,7 @@ import type { Settings } from "../settings/schema.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import type { Store } from "../store/store.ts";
 import type { Job } from "../tools/shell/shell-job.ts";
-import type { Budget } from "../tree/budget.ts";
+import type { Budget } from "../tree/budget/budget.ts";
 import type { Tree } from "../tree/tree.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 

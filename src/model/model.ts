@@ -41,6 +41,8 @@ export interface ModelRequest {
   onRetry(retry: Retry): void;
 }
 
+export type CountRequest = Pick<ModelRequest, "prefix" | "messages" | "effort" | "signal">;
+
 export interface Model {
   /** `provider/model`. */
   readonly ref: string;
@@ -55,6 +57,8 @@ export interface Model {
   refreshLimits?(): Promise<void>;
   /** In US dollars; `null` when the price is unknown. */
   costOf(tokens: Tokens): number | null;
+  /** Asks the provider how many input tokens the request has. `undefined` if it does not say. Never rejects. */
+  countInput?(request: CountRequest): Promise<number | undefined>;
   /** Retries transient failures. Rejects with a `ModelError`, or with the signal's reason. */
   call(request: ModelRequest): Promise<AssistantMessage>;
 }

@@ -4,7 +4,7 @@ import type { Driver } from "../drivers/driver.ts";
 import type { Refusals } from "../environment/refusals.ts";
 import type { Settings } from "../settings/schema.ts";
 import type { AgentSpec } from "../store/agent-spec.ts";
-import type { SessionBudgets } from "../tree/session-budgets.ts";
+import type { SessionBudgets } from "../tree/budget/session-budgets.ts";
 import type { Tree } from "../tree/tree.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 

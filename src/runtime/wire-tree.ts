@@ -18,8 +18,8 @@ import { leaseSession } from "../session/session-lease.ts";
 import type { SessionOptions } from "../session/session-options.ts";
 import { statusOf } from "../tree/agent-info.ts";
 import { AgentResolver } from "../tree/agent-resolver.ts";
-import { Budget } from "../tree/budget.ts";
-import { SessionBudgets } from "../tree/session-budgets.ts";
+import { Budget } from "../tree/budget/budget.ts";
+import { SessionBudgets } from "../tree/budget/session-budgets.ts";
 import { Tree } from "../tree/tree.ts";
 import type { Setup, SetupServices } from "./setup.ts";
 import { type SessionWiring, wireEnvironments } from "./wire-environments.ts";
@@ -35,15 +35,16 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
   const { workspace, dialogs, refusals } = wiring;
   const verify: AgentWorktreeServices["verify"] = (...request) => verifyWork({ store, inspectors }, ...request);
   const { environments, ...worktreeParts } = wireEnvironments(setup, { ...wiring, tree: getTree, verify }, services);
-  const budget = new Budget(settings.budget, {
+  const budget: Budget = new Budget(settings.budget, {
     session,
     account: session,
     store,
     clock,
     parallelism: () => tree.parallelism,
+    expectsCall: () => budgets.expectsCallIn(budget),
     onExhausted: () => tree.suspend("The budget is spent: no waiting model call fits in what is left.", "stopped"),
   });
-  const budgets = new SessionBudgets(budget, (agent) => tree.enclosingGroups(agent));
+  const budgets = new SessionBudgets(budget, getTree);
 
   const forks = new ForkGate();
   const groupWatchers = new Map<string, () => void>();

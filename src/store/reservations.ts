@@ -23,15 +23,15 @@ export class Reservations {
     this.db.run("DELETE FROM reservations WHERE id = ?", id);
   }
 
-  /** Two amounts: what a session or a group is known to have spent, and the sum of its reservations. */
-  chargedTo(session: string, account: string): Amount[] {
+  /** What a session or a group is known to have spent, and the sum of its reservations. */
+  chargedTo(session: string, account: string): { billed: Amount; unbilled: Amount } {
     const sum = (tokens: string, from: string, id: string) => ({
       ...(this.db.get(`SELECT total(${tokens}) AS tokens, total(cost_usd) AS costUsd FROM ${from}`, id) as Amount),
     });
     const calls = `model_calls WHERE ${account === session ? "session = ?" : `agent IN (${SUBTREE})`}`;
-    return [
-      sum("input + output + cache_read + cache_write", calls, account),
-      sum("tokens", "reservations WHERE account = ?", account),
-    ];
+    return {
+      billed: sum("input + output + cache_read + cache_write", calls, account),
+      unbilled: sum("tokens", "reservations WHERE account = ?", account),
+    };
   }
 }

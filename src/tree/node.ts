@@ -47,6 +47,7 @@ export class Node {
   #turn: AbortController | null = null;
   #wakeUp: Deferred<void> | undefined;
   #slot: Promise<unknown> | null = null;
+  #hasSlot = false;
   /** The agent needs a slot in each of these pools to work: those of the groups above it, then the tree's. */
   readonly #pools: Slots[];
   /** Set if the node is a group. `size` counts the agents started below it since it was started or resumed. */
@@ -130,6 +131,11 @@ export class Node {
   /** Why the agent was stopped, or `undefined` if it has not been. */
   get halt(): Halt | undefined {
     return this.#lifetime.signal.reason;
+  }
+
+  get isWorking(): boolean {
+    const { state, isPaused, spec } = this.record;
+    return this.#hasSlot && state !== "idle" && !isPaused && !this.group && !isRemote(spec);
   }
 
   get isInTurn(): boolean {
@@ -220,7 +226,9 @@ export class Node {
 
   async takeSlot(): Promise<void> {
     this.#slot ??= Slots.takeAll(this.#pools, this.signal, this.record.startedAt !== null);
-    await this.#slot;
+    const slot = this.#slot;
+    await slot;
+    this.#hasSlot = this.#slot === slot;
   }
 
   releaseSlot(): void {
@@ -230,5 +238,6 @@ export class Node {
       () => {},
     );
     this.#slot = null;
+    this.#hasSlot = false;
   }
 }

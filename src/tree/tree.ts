@@ -97,6 +97,11 @@ export class Tree {
     return this.#lifecycle.live.get(id)?.lineage.flatMap((node) => (node.group ? node.id : [])) ?? [];
   }
 
+  /** The ids of the agents that are at work in this process, and wait for no agent, user or slot. */
+  workingAgents(): string[] {
+    return [...this.#lifecycle.live.values()].flatMap((node) => (node.isWorking ? node.id : []));
+  }
+
   hasBusyChild(id: string): boolean {
     const node = this.#lifecycle.live.get(id);
     return node !== undefined && this.#lifecycle.hasBusyChild(node);

@@ -2,7 +2,8 @@ import { untilAborted } from "../base/async.ts";
 import { messageOf } from "../base/errors.ts";
 import type { Allowance } from "../remote/turn.ts";
 import type { Amount } from "../store/reservations.ts";
-import { Budget, type BudgetServices, type PlannedCall, usefulAmountFor, wholeAmountFor } from "../tree/budget.ts";
+import { Budget, type BudgetServices } from "../tree/budget/budget.ts";
+import { type PlannedCall, usefulAmountFor, wholeAmountFor } from "../tree/budget/planned-call.ts";
 import type { SessionLink } from "./session-link.ts";
 
 const SPENT = "The budget is spent: no waiting model call fits in what is left.";

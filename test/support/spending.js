@@ -8,7 +8,8 @@ import { createWorld } from "./world.js";
 const IMAGE_DATA = /"[^"]*iVBORw0KGgo[^"]*"/g;
 const IMAGE_TOKENS = 1500;
 const realisticInput = (json) =>
-  Math.ceil(Buffer.byteLength(json.replace(IMAGE_DATA, "")) / 3.5) + (json.match(IMAGE_DATA)?.length ?? 0) * IMAGE_TOKENS;
+  Math.ceil(Buffer.byteLength(json.replace(IMAGE_DATA, "")) / 3.5) +
+  (json.match(IMAGE_DATA)?.length ?? 0) * IMAGE_TOKENS;
 
 /** How a provider counts the input of a request's JSON, and how much output it wants to write. */
 export const BILLING = {
@@ -48,7 +49,11 @@ const FAULTS = { cut: { breaks: "truncate" }, 429: { status: 429 }, 529: { statu
 const GROUPS = {
   workflow: () => call("workflow", { action: "start", name: "job" }),
   swarm: (names) =>
-    call("swarm", { action: "start", goal: "Work", members: names.map((name) => ({ name, brief: task(name).prompt })) }),
+    call("swarm", {
+      action: "start",
+      goal: "Work",
+      members: names.map((name) => ({ name, brief: task(name).prompt })),
+    }),
 };
 
 /** Each ends a run once `halting` resolves, with its calls in flight. */
@@ -129,7 +134,10 @@ export async function spend(shape) {
     },
   });
   w.write("picture.png", pngOf(1280, 720, 60_000));
-  w.write(`${w.home}/workflows/job.ts`, scriptOf(`return Promise.all(${JSON.stringify(names)}.map((name) => step(name)));`));
+  w.write(
+    `${w.home}/workflows/job.ts`,
+    scriptOf(`return Promise.all(${JSON.stringify(names)}.map((name) => step(name)));`),
+  );
 
   if (halt) {
     await HALTS[halt[0]](w, halting.promise);
@@ -140,5 +148,11 @@ export async function spend(shape) {
     totalTokens(billed) / (budget.tokens ?? Number.POSITIVE_INFINITY),
     dollarsOf(billed) / (budget.costUsd ?? Number.POSITIVE_INFINITY),
   );
-  return { w, status, share, calls, isSpent: status === "budget" || /budget is spent/.test(w.model.of("main").at(-1)?.heard) };
+  return {
+    w,
+    status,
+    share,
+    calls,
+    isSpent: status === "budget" || /budget is spent/.test(w.model.of("main").at(-1)?.heard),
+  };
 }

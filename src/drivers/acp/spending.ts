@@ -6,8 +6,9 @@ import { dollars, NO_TOKENS, type Tokens, totalTokens, type Usage } from "../../
 import type { SessionEvent } from "../../contract/events.ts";
 import type { AgentRecord } from "../../store/agents.ts";
 import type { Store } from "../../store/store.ts";
-import type { Budget, Share } from "../../tree/budget.ts";
-import type { SessionBudgets } from "../../tree/session-budgets.ts";
+import type { Budget } from "../../tree/budget/budget.ts";
+import type { SessionBudgets } from "../../tree/budget/session-budgets.ts";
+import type { Share } from "../../tree/budget/shares.ts";
 import type { ExternalAgent } from "./external-agents.ts";
 
 const MIN_SHARE_USD = 0.2;
@@ -142,7 +143,7 @@ export class ExternalSpending {
     let most = Number.POSITIVE_INFINITY;
     try {
       for (const budget of budgets) {
-        const share = await budget.reserveShare({ least: MIN_SHARE_USD, most }, signal);
+        const share = await budget.shares.reserve({ least: MIN_SHARE_USD, most }, signal);
         if (!share)
           throw new RefusalError(
             `Too little of the budget is left to bound acp/${external.name}, which needs ${dollars(2 * MIN_SHARE_USD)}. Use another model, or have the user raise the budget or set ${settingOf(external)} to true.`,

@@ -9,8 +9,8 @@ import type { AgentRecord, Outcome } from "../../store/agents.ts";
 import type { Mail } from "../../store/inbox.ts";
 import type { Store } from "../../store/store.ts";
 import { endingOf, infoOf } from "../../tree/agent-info.ts";
-import { Budget } from "../../tree/budget.ts";
-import type { SessionBudgets } from "../../tree/session-budgets.ts";
+import { Budget } from "../../tree/budget/budget.ts";
+import type { SessionBudgets } from "../../tree/budget/session-budgets.ts";
 import type { Tree } from "../../tree/tree.ts";
 import type { Driver, Turn } from "../driver.ts";
 import type { Spawner } from "../spawner.ts";
@@ -123,10 +123,10 @@ export class GroupDriver implements Driver {
         .stop(id, "Its budget is spent: no waiting model call fits in what is left.")
         .catch((error) => tree.fail(error));
     };
-    budgets.byGroup.set(
-      id,
-      new Budget({ tokens, costUsd }, { session, account: id, store, clock, parallelism, onExhausted }),
-    );
+    const expectsCall = () => budgets.expectsCallIn(budget);
+    const services = { session, account: id, store, clock, parallelism, expectsCall, onExhausted };
+    const budget: Budget = new Budget({ tokens, costUsd }, services);
+    budgets.byGroup.set(id, budget);
   }
 
   #groupApi(signal: AbortSignal): Group {

@@ -1,12 +1,12 @@
 import type { WebSearch } from "../../model/search/search.ts";
-import { type Budget, reserveInAll } from "../../tree/budget.ts";
+import type { SessionBudgets } from "../../tree/budget/session-budgets.ts";
 import type { SessionCatalog } from "../catalog.ts";
 
 interface Searcher extends Pick<WebSearch, "signal" | "onRetry"> {
   agent: string;
   model: string;
   catalog: SessionCatalog;
-  budgets: readonly [...Budget[], Budget];
+  budgets: SessionBudgets;
   untilResumed(): Promise<void>;
 }
 
@@ -14,7 +14,10 @@ interface Searcher extends Pick<WebSearch, "signal" | "onRetry"> {
 export function searchAs({ agent, model, catalog, budgets, signal, onRetry, untilResumed }: Searcher, query: string) {
   const permit: WebSearch["permit"] = async (size) => {
     await untilResumed();
-    return reserveInAll(budgets, { ...size, agent, model, needsRoom: true, isOptional: true }, signal);
+    return budgets.reserve(
+      { ...size, inputTokens: () => size.inputTokens, agent, model, needsRoom: true, isOptional: true },
+      signal,
+    );
   };
   return catalog.searchWeb(model, { query, signal, onRetry, permit });
 }

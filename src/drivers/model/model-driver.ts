@@ -1,5 +1,5 @@
+import { AffordableText } from "../../agent/affordable-text.ts";
 import { RepeatedFailures } from "../../agent/calls/repeated-failures.ts";
-import { maxResultChars } from "../../agent/context-window.ts";
 import { Conversation } from "../../agent/conversation.ts";
 import type { ForkGate } from "../../agent/fork.ts";
 import { Loop } from "../../agent/loop.ts";
@@ -19,9 +19,8 @@ import type { Store } from "../../store/store.ts";
 import { SeenFiles } from "../../tools/files/seen-files.ts";
 import { isOfferedTo, type Tool } from "../../tools/tool.ts";
 import type { ToolContext } from "../../tools/tool-context.ts";
-import { reserveInAll } from "../../tree/budget.ts";
+import type { SessionBudgets } from "../../tree/budget/session-budgets.ts";
 import type { LiveAgent } from "../../tree/lifecycle.ts";
-import type { SessionBudgets } from "../../tree/session-budgets.ts";
 import { listAgents } from "../../tree/stored-agents.ts";
 import type { Tree } from "../../tree/tree.ts";
 import type { SessionCatalog } from "../catalog.ts";
@@ -88,7 +87,10 @@ export class ModelDriver implements Driver {
     const applicableBudgets = budgets.forAgent(id);
     const { limits } = applicableBudgets.find((budget) => budget.limits.costUsd !== null) ?? applicableBudgets[0];
     const model = await catalog.getModel(environment.overrides?.model ?? this.#spec.model, limits);
-    const context = this.#toolContext(turn, model);
+    const room = new AffordableText(this.#conversation, model, budgets.counts, (most) =>
+      budgets.affordableInput({ agent: id, costOf: model.costOf }, most),
+    );
+    const context = this.#toolContext(turn, model, room);
     const childIds = () => store.agents.childrenOf(id).map((child) => child.id);
     const loop = new Loop({
       agent: id,
@@ -97,6 +99,7 @@ export class ModelDriver implements Driver {
       modelCaller: this.#modelCaller(environment, model, context),
       toolExecutor: this.#toolExecutor(turn, context),
       repeats: this.#repeats,
+      room,
       inbox: store.inbox,
       maxTurns: this.#spec.maxTurns,
       isPersistent: spec.isPersistent === true,
@@ -167,7 +170,9 @@ export class ModelDriver implements Driver {
       saved,
       secrets,
       forks,
-      permit: (size) => reserveInAll(budgets.forAgent(call.agent), { ...call, ...size }, signal),
+      counts: budgets.counts,
+      permit: (size) => budgets.reserve({ ...call, ...size }, signal),
+      whileBlocked: (awaited) => budgets.whileBlocked(call.agent, awaited),
       readPromptAndReminders: () => this.#factsToKeep(environment),
       untilResumed: () => this.agent.untilResumed(),
       suspendAll: (why) => tree().suspend(`The work is paused, as ${why}`, "paused"),
@@ -192,12 +197,12 @@ export class ModelDriver implements Driver {
     return { request: inbox.lastPrompt(id), reminders };
   }
 
-  #toolContext({ environment, signal }: Turn, model: Model): ToolContext {
+  #toolContext({ environment, signal }: Turn, model: Model, room: AffordableText): ToolContext {
     return {
       ...environment.toolContext(signal),
       // A getter, because a local server reports its context window only after the turn has begun.
       get outputLimit() {
-        return maxResultChars(model);
+        return room.forResult();
       },
       seen: this.#seen,
       hasTool: (name) => this.#tools.some((tool) => tool.name === name),
@@ -210,8 +215,7 @@ export class ModelDriver implements Driver {
     const agent = this.agent.record.id;
     return searchAs(
       {
-        ...{ agent, model, catalog, signal },
-        budgets: budgets.forAgent(agent),
+        ...{ agent, model, catalog, budgets, signal },
         untilResumed: () => this.agent.untilResumed(),
         onRetry: (retry) => this.#emit({ type: "retry", ...retry }),
       },

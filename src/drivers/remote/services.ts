@@ -7,7 +7,7 @@ import type { Secrets } from "../../secrets/secrets.ts";
 import type { Settings } from "../../settings/schema.ts";
 import type { Store } from "../../store/store.ts";
 import type { AgentResolver } from "../../tree/agent-resolver.ts";
-import type { SessionBudgets } from "../../tree/session-budgets.ts";
+import type { SessionBudgets } from "../../tree/budget/session-budgets.ts";
 import type { Tree } from "../../tree/tree.ts";
 import type { RemoteLink } from "./remote-link.ts";
 

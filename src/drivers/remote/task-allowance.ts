@@ -3,14 +3,13 @@ import { totalTokens } from "../../base/usage.ts";
 import type { Allowance } from "../../remote/turn.ts";
 import type { Amount } from "../../store/reservations.ts";
 import type { Store } from "../../store/store.ts";
-import type { Budget, Hold, HoldState } from "../../tree/budget.ts";
+import { LIMIT_KINDS } from "../../tree/budget/balance.ts";
+import type { Budget } from "../../tree/budget/budget.ts";
+import type { Hold, HoldState } from "../../tree/budget/holds.ts";
 import type { RemoteState, StoredTask } from "./remote-state.ts";
 
-const KINDS = ["tokens", "costUsd"] as const;
 /** A task does not leave while less than this is free. */
 const FIRST_LEAST: Amount = { tokens: 1, costUsd: 1e-9 };
-
-const isLimited = ({ limits }: Budget) => KINDS.some((kind) => limits[kind] !== null);
 
 interface AllowanceServices {
   session: string;
@@ -37,12 +36,12 @@ export class TaskAllowance {
     private readonly services: AllowanceServices,
     task?: StoredTask,
   ) {
-    const limitedKinds = KINDS.filter((kind) => budgets.some(({ limits }) => limits[kind] !== null));
-    this.#kinds = task ? KINDS.filter((kind) => task.allowance[kind] !== null) : limitedKinds;
+    const limitedKinds = LIMIT_KINDS.filter((kind) => budgets.some(({ limits }) => limits[kind] !== null));
+    this.#kinds = task ? LIMIT_KINDS.filter((kind) => task.allowance[kind] !== null) : limitedKinds;
     for (const budget of budgets) {
       const stored = task?.held[budget.account];
-      if (task ? stored : isLimited(budget))
-        this.#holds.set(budget, budget.hold(stored && { tokens: stored.tokens, costUsd: stored.costUsd }));
+      if (task ? stored : budget.isLimited)
+        this.#holds.set(budget, budget.holds.add(stored && { tokens: stored.tokens, costUsd: stored.costUsd }));
     }
     if (task?.worker) this.onHeard();
   }
@@ -52,7 +51,7 @@ export class TaskAllowance {
     const isHeldIn = (budget: Budget, kind: keyof Amount) => this.#holds.has(budget) && this.#kinds.includes(kind);
     const isShort = (budget: Budget) => this.#holds.has(budget) && budget.isOvercommitted;
     const covers = (budget: Budget) =>
-      !isShort(budget) && KINDS.every((kind) => budget.limits[kind] === null || isHeldIn(budget, kind));
+      !isShort(budget) && LIMIT_KINDS.every((kind) => budget.limits[kind] === null || isHeldIn(budget, kind));
     const wasLifted = this.#kinds.some((kind) => this.budgets.every(({ limits }) => limits[kind] === null));
     return !wasLifted && this.budgets.every(covers);
   }
@@ -161,7 +160,7 @@ export class TaskAllowance {
   forfeit(): void {
     this.services.state.saveTask({ held: {} });
     for (const [budget, hold] of this.#holds) {
-      this.#holds.set(budget, budget.hold());
+      this.#holds.set(budget, budget.holds.add());
       hold.release({ isSpent: true });
     }
     this.#showState();

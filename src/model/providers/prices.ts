@@ -1,5 +1,5 @@
 import { isObject, type JsonObject, numberAt } from "../../base/json.ts";
-import type { Tokens } from "../../base/usage.ts";
+import { inputOf, type Tokens } from "../../base/usage.ts";
 import type { Api, Price } from "../../settings/schema.ts";
 import type { Provider } from "./providers.ts";
 
@@ -54,8 +54,6 @@ export async function lookUpListing(provider: Provider, id: string): Promise<Mod
 const costAt = ({ input, output, cacheRead = input, cacheWrite = input }: Price, tokens: Tokens): number =>
   (tokens.input * input + tokens.output * output + tokens.cacheRead * cacheRead + tokens.cacheWrite * cacheWrite) / 1e6;
 
-const promptSize = (tokens: Tokens) => tokens.input + tokens.cacheRead + tokens.cacheWrite;
-
 function recentListing(vendor: string, id: string): ModelListing | null {
   const row = RECENT_MODELS[`${vendor}/${id}`];
   if (!row) return null;
@@ -65,7 +63,7 @@ function recentListing(vendor: string, id: string): ModelListing | null {
     contextWindow,
     costOf(tokens) {
       const { above, inputFactor, outputFactor } = GPT_LONG_CONTEXT;
-      if (vendor !== "openai" || promptSize(tokens) <= above) return costAt(price, tokens);
+      if (vendor !== "openai" || inputOf(tokens) <= above) return costAt(price, tokens);
       return costAt(price, { ...tokens, output: 0 }) * inputFactor + (tokens.output * output * outputFactor) / 1e6;
     },
   };
@@ -77,7 +75,7 @@ async function packageListing(providerId: string, id: string): Promise<ModelList
   const quote = (tokens: Tokens) =>
     calcPrice(
       {
-        input_tokens: promptSize(tokens),
+        input_tokens: inputOf(tokens),
         output_tokens: tokens.output,
         cache_read_tokens: tokens.cacheRead,
         cache_write_tokens: tokens.cacheWrite,

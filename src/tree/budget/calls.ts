@@ -1,0 +1,147 @@
+import { RefusalError } from "../../base/refusal.ts";
+import { inputOf, totalTokens, type Usage } from "../../base/usage.ts";
+import { WaitQueue } from "../../base/wait-queue.ts";
+import type { Bill, Permit } from "../../model/model.ts";
+import type { Amount } from "../../store/reservations.ts";
+import { type Balance, minus, sum } from "./balance.ts";
+import type { BudgetServices } from "./budget.ts";
+import { capFor, fitsIn, type PlannedCall, usefulAmountFor, worstCaseOf } from "./planned-call.ts";
+
+/** Once calls without a bill have taken this fraction of a limit, the others get lower output caps. */
+const MUCH_LOST = 0.05;
+
+interface Waiter {
+  call: PlannedCall;
+  wasCounted: boolean;
+}
+
+/** An attempt that was charged its worst case, because nothing of its bill came. */
+interface LostAttempt {
+  cap: number;
+  charged: Amount;
+  reservation: number;
+}
+
+/** Reserves the worst case of each model call in one budget, and replaces it with the bill. */
+export class Calls {
+  readonly #queue = new WaitQueue<Waiter, { cap: number; worstCase: Amount } | "refused">();
+  /** Keyed by what the attempts of one request share. */
+  readonly #lostAttempts = new WeakMap<PlannedCall["inputTokens"], LostAttempt[]>();
+  #counting = 0;
+
+  constructor(
+    private readonly balance: Balance,
+    /** The part of what is spent for which no bill came. */
+    private lost: Amount,
+    private readonly services: BudgetServices,
+    private readonly onChange: () => void,
+  ) {}
+
+  get waiting(): number {
+    return this.#queue.length;
+  }
+
+  /** Whether a provider is counting the input of a waiting call, which may then fit. */
+  get isCounting(): boolean {
+    return this.#counting > 0;
+  }
+
+  /** Waits until the call fits. The reservation is stored before the call, so that a crash cannot hide what it cost. */
+  async reserve(call: PlannedCall, signal: AbortSignal): Promise<Permit> {
+    const { session, account, store, clock } = this.services;
+    const granted = this.#queue.join({ call, wasCounted: false }, signal);
+    this.onChange();
+    const grant = await granted;
+    if (grant === "refused")
+      throw new RefusalError("Refused: what is left of the budget does not cover this call. Go on without it.");
+    const { cap, worstCase } = grant;
+    const startedAt = clock.now();
+    const reservation = this.balance.isLimited ? store.reservations.add(session, account, worstCase) : null;
+
+    const settle = ({ usage, unknown }: Bill) => {
+      store.transaction(() => {
+        if (usage && account === session)
+          store.ledger.addModelCall(session, call.agent, call.model, usage, { startedAt, endedAt: clock.now() });
+        if (reservation === null) return;
+        store.reservations.remove(reservation);
+        if (unknown === "everything") this.#loseAttempt(call, cap);
+        else if (usage) this.#lowerLostAttempts(call, inputOf(usage));
+        if (usage && unknown === "output") this.#chargeLost(restOfOutput(call, usage, cap));
+      });
+      if (usage) this.balance.charge({ tokens: totalTokens(usage), costUsd: usage.costUsd ?? 0 });
+      this.balance.reserved.delete(worstCase);
+      this.onChange();
+    };
+    // A call that was aborted just as it was granted is never sent, so it costs nothing.
+    if (signal.aborted) settle({ usage: null, unknown: "nothing" });
+    signal.throwIfAborted();
+    return { maxOutputTokens: cap, settle };
+  }
+
+  /** Starts each waiting call that fits. */
+  serve(): void {
+    this.#queue.serve((waiter) => this.#grant(waiter), { mayOvertake: true });
+  }
+
+  #grant(waiter: Waiter) {
+    const { balance } = this;
+    const { call } = waiter;
+    if (!balance.isLimited) return this.#start(call, call.maxOutputTokens);
+    if (!fitsIn(balance.remaining, usefulAmountFor(call))) {
+      if (call.isOptional) return "refused" as const;
+      if (call.countInput && !waiter.wasCounted) this.#count(waiter);
+      if (this.isCounting) return null;
+    }
+    const hasLostMuch = balance.exceeds(this.lost, MUCH_LOST);
+    const cap = capFor(call, balance, { parallelism: this.services.parallelism(), hasLostMuch });
+    return cap === null ? null : this.#start(call, cap);
+  }
+
+  #start(call: PlannedCall, cap: number) {
+    const worstCase = worstCaseOf(call, call.inputTokens(), cap);
+    this.balance.reserved.add(worstCase);
+    return { cap, worstCase };
+  }
+
+  #count(waiter: Waiter): void {
+    waiter.wasCounted = true;
+    this.#counting++;
+    void waiter.call.countInput?.().then(() => {
+      this.#counting--;
+      this.onChange();
+    });
+  }
+
+  #loseAttempt(call: PlannedCall, cap: number): void {
+    const charged = worstCaseOf(call, call.inputTokens(), cap);
+    const earlier = this.#lostAttempts.get(call.inputTokens) ?? [];
+    this.#lostAttempts.set(call.inputTokens, [...earlier, { cap, charged, reservation: this.#chargeLost(charged) }]);
+  }
+
+  /** The bill of a retry shows how large the input of the earlier attempts was. */
+  #lowerLostAttempts(call: PlannedCall, input: number): void {
+    if (input === 0) return;
+    for (const { cap, charged, reservation } of this.#lostAttempts.get(call.inputTokens) ?? []) {
+      this.services.store.reservations.remove(reservation);
+      this.balance.refund(charged);
+      this.lost = minus(this.lost, charged);
+      this.#chargeLost(worstCaseOf(call, input, cap));
+    }
+    this.#lostAttempts.delete(call.inputTokens);
+  }
+
+  /** Returns the id of the reservation that stores the charge. */
+  #chargeLost(amount: Amount): number {
+    const { session, account, store } = this.services;
+    this.balance.charge(amount);
+    this.lost = sum([this.lost, amount]);
+    return store.reservations.add(session, account, amount);
+  }
+}
+
+/** What a call that broke off can have cost beyond its reported usage. The price of output may depend on the input. */
+const restOfOutput = ({ costOf }: PlannedCall, usage: Usage, cap: number): Amount =>
+  minus(
+    { tokens: cap, costUsd: costOf({ ...usage, output: cap }) ?? 0 },
+    { tokens: usage.output, costUsd: Math.min(usage.costUsd ?? 0, costOf(usage) ?? 0) },
+  );
