@@ -1,0 +1,108 @@
+import { describe, expect, test } from "vitest";
+import { totalTokens } from "../../src/base/usage.ts";
+import { after, bash, call, delegate, GO, say, task } from "../support/script.js";
+import { countingRoutes, pngOf, spend } from "../support/spending.js";
+import { createWorld } from "../support/world.js";
+
+const tokens = (amount) => ({ budget: { tokens: amount } });
+const LARGE = "Some words that fill one line of a large file, and some more.\n".repeat(400);
+const quarterOf = (json) => Math.ceil(json.length / 4);
+
+test.each([
+  ["a workflow's many short steps", { ...tokens(20_000), children: 12, group: "workflow", work: "once" }],
+  ["large tool results", { ...tokens(100_000), work: "large" }],
+  ["images, which the provider counts", { ...tokens(40_000), work: "image", counts: true }],
+  ["cents, with caching", { budget: { costUsd: 0.06 }, children: 8, cached: true }],
+  ["compaction", { ...tokens(80_000), work: "large", limits: { contextWindow: 24_000, maxOutputTokens: 4096 } }],
+  ["streams that break", { ...tokens(60_000), children: 2, api: "openai-chat", fault: ["cut", 7] }],
+  ["a stop with a call in flight", { ...tokens(150_000), halt: ["stop", 3] }],
+])("at least 80 % of a budget is usable with %s", async (_, shape) => {
+  const { isSpent, share } = await spend(shape);
+  expect(isSpent).toBe(true);
+  expect(share).toBeGreaterThanOrEqual(0.8);
+  expect(share).toBeLessThanOrEqual(1);
+});
+
+test("a call that is too large does not stop an agent that is in a tool call, and whose next call fits", async () => {
+  const w = await createWorld({
+    script: {
+      main: [delegate(task("large"), task("small"))],
+      large: [after(() => w.model.asked("small"), call("read", { path: "picture.png" }))],
+      small: [bash("until [ -e asked ]; do sleep 0.01; done")],
+    },
+    files: { "picture.png": pngOf(4000, 3000, 100) },
+    routes: { "/v1/messages/count_tokens": () => w.write("asked", "") },
+  });
+  const { status, agents } = await w.run(GO, tokens(50_000));
+  expect([status, ...agents.map(({ state }) => state)]).toEqual(["budget", "stopped", "done"]);
+});
+
+test("near the end of a budget a file is read in smaller pages, so that the next call fits", async () => {
+  const w = await createWorld({ script: { main: [call("read", { path: "large.txt" })] }, files: { "large.txt": LARGE } });
+  expect((await w.run(GO, tokens(20_000))).status).toBe("done");
+  expect(w.model.requests[1].results[0]).toMatch(/offset/);
+});
+
+test("near the end of a budget reports arrive a few at a time", async () => {
+  const names = ["a", "b", "c", "d"];
+  const long = [say("Some words. ".repeat(700))];
+  const w = await createWorld({
+    script: {
+      main: [delegate(...names.map((name) => task(name))), after(() => w.seen({ type: "message" }, 4), say("Wait."))],
+      ...Object.fromEntries(names.map((name) => [name, long])),
+    },
+  });
+  await w.run(GO, tokens(45_000));
+  expect(w.model.of("main").at(-1).heard).toContain("<report");
+});
+
+test("the bill of a retry lowers what the attempt without a bill is charged", async () => {
+  const w = await createWorld({ api: "openai-chat", script: { main: [{ breaks: "reset" }] } });
+  await w.run(GO, tokens(100_000));
+  const left = (await w.run("/budget", { resume: true })).text.match(/which ([\d,]+)/)[1].replace(",", "");
+  expect(Number(left)).toBe(100_000 - totalTokens(w.model.billed) - w.model.billed.input - w.model.requests[0].cap);
+});
+
+test("a small image file with many pixels is reserved by its pixels", async () => {
+  const main = [call("read", { path: "flat.png" }), { ...say("Flat."), usage: { input: 28_000 } }];
+  const w = await createWorld({ script: { main }, files: { "flat.png": pngOf(1024, 1024, 100) } });
+  expect((await w.run(GO, tokens(25_000))).status).toBe("budget");
+  expect(w.model.requests).toHaveLength(1);
+});
+
+describe("the provider's counting route", () => {
+  test.each([
+    ["anthropic", ["messages", "model", "system", "tools"]],
+    ["openai-responses", ["input", "model", "tools"]],
+    ["gemini", ["generateContentRequest"]],
+  ])("lets a call start whose bytes do not fit (%s)", async (api, fields) => {
+    const bodies = [];
+    const w = await createWorld({ api, routes: countingRoutes((json) => bodies.push(json) && quarterOf(json)) });
+    expect((await w.run(GO, tokens(6000))).status).toBe("done");
+    expect(bodies.map((json) => Object.keys(JSON.parse(json)).sort())).toEqual([fields]);
+  });
+
+  test("is not asked while the bytes fit", async () => {
+    let asked = 0;
+    const w = await createWorld({ routes: countingRoutes(() => ++asked) });
+    await w.run(GO, tokens(100_000));
+    expect(asked).toBe(0);
+  });
+
+  test("is given up if the server lacks it", async () => {
+    let asked = 0;
+    const w = await createWorld({ routes: { "/v1/messages/count_tokens": () => void asked++ } });
+    const session = await w.open(tokens(6000));
+    for (const _ of [1, 2, 3]) expect((await session.run(GO)).status).toBe("budget");
+    expect([asked, w.model.requests.length]).toEqual([2, 0]);
+  });
+
+  test("is not believed if it counts less than an earlier bill", async () => {
+    const w = await createWorld({
+      script: { main: [call("read", { path: "picture.png" })] },
+      files: { "picture.png": pngOf(4000, 3000, 100) },
+      routes: countingRoutes(() => 100),
+    });
+    expect((await w.run(GO, tokens(30_000))).status).toBe("budget");
+  });
+});
