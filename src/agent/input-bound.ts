@@ -7,6 +7,8 @@ import type { ModelRequest } from "../model/model.ts";
 
 /** An allowance for the tokens that providers add around the tools and messages. */
 const FRAMING_TOKENS = 600;
+/** And for what they add around each tool, message and part of a reply, beyond the field names in Covey's own JSON. */
+const ITEM_FRAMING_TOKENS = 32;
 /** Anthropic calls its count an estimate that may differ a little from the bill. */
 const COUNT_MARGIN = 1.02;
 /** An allowance for a message's heading and its marks of clipping in a transcript. */
@@ -14,12 +16,13 @@ const TRANSCRIPT_TOKENS_PER_MESSAGE = 100;
 
 /** An upper bound on tokens, since no tokeniser produces more than one token per byte. */
 const bytesOf = (value: unknown) => Buffer.byteLength(JSON.stringify(value));
-const prefixBytes = memoized<Prefix, number>(bytesOf);
+const prefixBytes = memoized((prefix: Prefix) => bytesOf(prefix) + prefix.tools.length * ITEM_FRAMING_TOKENS);
 
 const maxTokensIn = (message: Message): number =>
   imagesOf(message).reduce(
     (sum, image) => sum + maxImageTokens(image),
-    bytesOf({ ...message, image: undefined, images: undefined }),
+    bytesOf({ ...message, image: undefined, images: undefined }) +
+      (message.role === "assistant" ? message.parts.length : 1) * ITEM_FRAMING_TOKENS,
   );
 
 /** What the providers' bills have shown about the sizes of one session's requests. */

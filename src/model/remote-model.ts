@@ -1,7 +1,8 @@
 import { untilAborted } from "../base/async.ts";
 import type { Effort } from "../contract/enums.ts";
+import { InputCounter } from "./count/input-counter.ts";
 import type { AssistantMessage } from "./messages.ts";
-import type { Model, ModelRequest } from "./model.ts";
+import type { CountRequest, Model, ModelRequest } from "./model.ts";
 import { type FailureKind, ModelError } from "./model-error.ts";
 import type { ModelLimits } from "./providers/limits.ts";
 import { LOCAL_SERVERS, type LocalServer } from "./providers/local-servers.ts";
@@ -16,6 +17,7 @@ export class RemoteModel implements Model {
   readonly ref: string;
   readonly costOf: Model["costOf"];
   readonly #repairer: RequestRepairer;
+  readonly #counter: InputCounter;
   readonly #effortsReported = new Set<Effort>();
   #localServer: LocalServer | undefined;
   #pendingRefresh: Promise<void> | undefined;
@@ -30,6 +32,7 @@ export class RemoteModel implements Model {
     this.ref = target.ref;
     this.costOf = target.costOf;
     this.#repairer = new RequestRepairer(target.ref, limits);
+    this.#counter = new InputCounter(target, services);
     this.#localServer = LOCAL_SERVERS.get(name);
     this.#needsRefresh = this.#localServer !== undefined || (api === "openai-chat" && !limits.areKnown);
   }
@@ -71,6 +74,13 @@ export class RemoteModel implements Model {
     // Keep asking a local server, which may be restarted with another window, and a server that has never answered,
     // which may not have started yet.
     this.#needsRefresh = server !== undefined || !(limits.contextWindow || endpoint.everReached);
+  }
+
+  countInput(request: CountRequest): Promise<number | undefined> {
+    const { messages, effort } = request;
+    this.#repairer.restoreQuirks(messages);
+    const options = this.#repairer.optionsFor({ messages, effort, dropping: [] }, this.maxOutputTokens);
+    return this.#counter.count({ ...request, ...options, effort: effortToSend(effort, options.quirks) });
   }
 
   async call(request: ModelRequest): Promise<AssistantMessage> {

@@ -1,9 +1,9 @@
+import { Slots } from "../base/slots.ts";
 import { type AgentSpec, isGroup } from "../store/agent-spec.ts";
 import { type AgentRecord, isInterrupted, isRunning } from "../store/agents.ts";
 import type { Lifecycle, LifecycleServices } from "./lifecycle.ts";
 import { checkLimits, type TreeLimits } from "./limits.ts";
 import { Node } from "./node.ts";
-import { Slots } from "./slots.ts";
 import { recordEnd, stoppedOutcome } from "./stored-agents.ts";
 
 export interface LauncherServices extends LifecycleServices {

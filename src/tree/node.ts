@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events";
 import { type Deferred, deferred, untilAborted } from "../base/async.ts";
+import { Slots } from "../base/slots.ts";
 import { groupLimitsOf, hasAttempts, isOfOutsideParent, isRemote } from "../store/agent-spec.ts";
 import type { AgentRecord } from "../store/agents.ts";
-import { Slots } from "./slots.ts";
 
 /** Why an agent or its turn is stopped. It becomes the `reason` of the agent's abort signal. */
 export class Halt extends Error {

@@ -6,16 +6,15 @@ import { scriptOf } from "./workflow.js";
 import { createWorld } from "./world.js";
 
 const IMAGE_DATA = /"[^"]*iVBORw0KGgo[^"]*"/g;
-const IMAGE_TOKENS = 1500;
-const realisticInput = (json) =>
-  Math.ceil(Buffer.byteLength(json.replace(IMAGE_DATA, "")) / 3.5) +
-  (json.match(IMAGE_DATA)?.length ?? 0) * IMAGE_TOKENS;
+const countWith = (bytesPerToken, tokensPerImage) => (json) =>
+  Math.ceil(Buffer.byteLength(json.replace(IMAGE_DATA, "")) / bytesPerToken) +
+  (json.match(IMAGE_DATA)?.length ?? 0) * tokensPerImage;
 
 /** How a provider counts the input of a request's JSON, and how much output it wants to write. */
 export const BILLING = {
-  realistic: { input: realisticInput, output: 200 },
+  realistic: { input: countWith(3.5, 1500), output: 200 },
   fixed: { input: () => 2000, output: 200 },
-  worst: { input: (json) => Buffer.byteLength(json), output: Number.POSITIVE_INFINITY },
+  worst: { input: countWith(1, 50_000), output: Number.POSITIVE_INFINITY },
 };
 
 export const dollarsOf = ({ input, output, cacheRead, cacheWrite }) =>
@@ -77,7 +76,7 @@ const namesOf = (prefix, count) => Array.from({ length: count }, (_, at) => `${p
  * `shape` has `budget`, and may have:
  *   api, billing, limits, cached, counts (the provider has a counting route), work (a key of `WORK`, or one for each child)
  *   children, grandchildren (of each child), group (a key of `GROUPS`, which then has the budget)
- *   fault ([key of `FAULTS`, every how many calls]), halt ([key of `HALTS`, after how many calls])
+ *   fault ([key of `FAULTS`, every how many calls of an agent]), halt ([key of `HALTS`, after how many calls])
  * Returns the share of the budget that the provider billed.
  */
 export async function spend(shape) {
@@ -94,7 +93,7 @@ export async function spend(shape) {
       if (calls === halt[1] + Math.max(1, children)) halting.resolve();
       return hang();
     }
-    const failure = fault && calls % fault[1] === 0 ? FAULTS[fault[0]] : {};
+    const failure = fault && (request.step + 1) % fault[1] === 0 ? FAULTS[fault[0]] : {};
     if (failure.status) return failure;
     const input = billing.input(JSON.stringify(request.body));
     const cacheRead = shape.cached ? Math.min(input - 1, cachedBy.get(request.agent) ?? 0) : 0;

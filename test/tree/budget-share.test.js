@@ -38,7 +38,10 @@ test("a call that is too large does not stop an agent that is in a tool call, an
 });
 
 test("near the end of a budget a file is read in smaller pages, so that the next call fits", async () => {
-  const w = await createWorld({ script: { main: [call("read", { path: "large.txt" })] }, files: { "large.txt": LARGE } });
+  const w = await createWorld({
+    script: { main: [call("read", { path: "large.txt" })] },
+    files: { "large.txt": LARGE },
+  });
   expect((await w.run(GO, tokens(20_000))).status).toBe("done");
   expect(w.model.requests[1].results[0]).toMatch(/offset/);
 });

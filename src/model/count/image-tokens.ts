@@ -8,7 +8,7 @@ const [BASE_TOKENS, TILE_TOKENS, TILE_PIXELS] = [3000, 5700, 512];
 
 type Size = [width: number, height: number];
 
-/** A server that takes no images may count the data as text, so the bound is never below a token for each byte. */
+/** Up to the highest known count, the bound also covers a server that counts the data as text. */
 export const maxImageTokens = memoized(({ base64 }: Image): number => {
   const size = base64.length < MAX_IMAGE_TOKENS && sizeOf(Buffer.from(base64, "base64"));
   if (!size) return MAX_IMAGE_TOKENS;

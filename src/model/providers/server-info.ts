@@ -82,7 +82,7 @@ async function listModels(access: ServerAccess): Promise<JsonObject[]> {
 }
 
 /** Returns `undefined` if the server is down or lacks the path. The model call that follows reports what is wrong. */
-async function fetchJson(url: string, { http, headers, signal }: ServerAccess, body?: object): Promise<unknown> {
+export async function fetchJson(url: string, { http, headers, signal }: ServerAccess, body?: object): Promise<unknown> {
   const timeout = new AbortController();
   const timer = setTimeout(() => timeout.abort(), body ? POST_TIMEOUT_MS : GET_TIMEOUT_MS);
   try {

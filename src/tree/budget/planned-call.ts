@@ -92,6 +92,6 @@ export function capFor(call: PlannedCall, { free, remaining, reserved }: Balance
  * off is paid for twice, so the part is larger where it would not hold an ordinary edit.
  */
 function partOfShare(share: number, { hasLostMuch }: Demand): number {
-  const part = hasLostMuch ? share / 40 : Math.max(share / 10, Math.min(share / 3, LARGE_OUTPUT_TOKENS));
+  const part = hasLostMuch ? share / 40 : Math.max(share / 10, Math.min(share / 6, LARGE_OUTPUT_TOKENS));
   return Math.max(Math.floor(part), PREFERRED_OUTPUT_TOKENS);
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { untilAborted } from "../../base/async.ts";
-import { WaitQueue } from "../../base/wait-queue.ts";
+import { Slots } from "../../base/slots.ts";
 import type { PooledServices } from "../pool/pool.ts";
 import { fingerprintIncludedFiles } from "../worktree/provision.ts";
 import { type Check, findCheck } from "./find-check.ts";
@@ -44,8 +44,7 @@ export class CheckRuns {
   /** The keys of the failures for which work was sent back. */
   readonly #blamed = new Set<string>();
   readonly #running = new Map<string, Promise<CheckRun>>();
-  readonly #waiting = new WaitQueue<null, true>();
-  #free = MAX_AT_ONCE;
+  readonly #slots = new Slots(MAX_AT_ONCE);
   readonly skipped: SkippedChecks;
 
   constructor(private readonly services: PooledServices) {
@@ -101,9 +100,7 @@ export class CheckRuns {
   }
 
   async #run({ check, candidate, signal, onRun, mustBeQuick }: CheckJob, key: string): Promise<CheckResult> {
-    const admitted = this.#waiting.join(null, signal);
-    this.#admit();
-    await admitted;
+    await Slots.takeAll([this.#slots], signal, false);
     try {
       onRun?.();
       const { foundCheckLimitMs: limitMs = FOUND_CHECK_LIMIT_MS } = this.services;
@@ -114,17 +111,8 @@ export class CheckRuns {
       this.#remember(key, result);
       return result;
     } finally {
-      this.#free++;
-      this.#admit();
+      Slots.releaseAll([this.#slots]);
     }
-  }
-
-  #admit(): void {
-    this.#waiting.serve(() => {
-      if (this.#free === 0) return null;
-      this.#free--;
-      return true;
-    });
   }
 
   #remember(key: string, result: CheckResult): void {

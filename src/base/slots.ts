@@ -1,8 +1,8 @@
-import { WaitQueue } from "../base/wait-queue.ts";
+import { WaitQueue } from "./wait-queue.ts";
 
-/** Limits how many agents work at once. The rest wait in order. */
+/** Limits how many callers work at once. The rest wait in order. */
 export class Slots {
-  /** Agents that have worked before go first: they are older, and their parents can continue once they end. */
+  /** Those that have worked before go first: they are older, and others may be waiting for their end. */
   readonly #returning = new WaitQueue<null, true>();
   readonly #starting = new WaitQueue<null, true>();
 
