@@ -51,12 +51,12 @@ test("near the end of a budget reports arrive a few at a time", async () => {
   const long = [say("Some words. ".repeat(700))];
   const w = await createWorld({
     script: {
-      main: [delegate(...names.map((name) => task(name))), after(() => w.seen({ type: "message" }, 4), say("Wait."))],
+      main: [delegate(...names.map((name) => task(name))), after(() => w.seen({ type: "agent", state: "done" }, 4), say("Wait."))],
       ...Object.fromEntries(names.map((name) => [name, long])),
     },
   });
   await w.run(GO, tokens(45_000));
-  expect(w.model.of("main").at(-1).heard).toContain("<report");
+  expect(w.model.of("main")[2].news).toMatch(/<report.*more will follow/s);
 });
 
 test("the bill of a retry lowers what the attempt without a bill is charged", async () => {
@@ -71,6 +71,19 @@ test("a small image file with many pixels is reserved by its pixels", async () =
   const w = await createWorld({ script: { main }, files: { "flat.png": pngOf(1024, 1024, 100) } });
   expect((await w.run(GO, tokens(25_000))).status).toBe("budget");
   expect(w.model.requests).toHaveLength(1);
+});
+
+test("after a provider has charged more than its listed price, calls are reserved at its rate", async () => {
+  let charged = 0;
+  function dear({ bytes }) {
+    const usage = { prompt_tokens: Math.ceil(bytes / 4), completion_tokens: 10, cost: (bytes / 4 + 50) * 1e-5 };
+    charged += usage.cost;
+    const delta = { tool_calls: [{ function: { name: "todo", arguments: '{"items":[]}' } }] };
+    return { raw: `data: ${JSON.stringify({ choices: [{ delta, finish_reason: "stop" }], usage })}\n\n` };
+  }
+  const w = await createWorld({ api: "openai-chat", script: { main: dear } });
+  expect((await w.run(GO, { budget: { costUsd: 0.12 } })).status).toBe("budget");
+  expect(charged).toBeLessThanOrEqual(0.12);
 });
 
 describe("the provider's counting route", () => {

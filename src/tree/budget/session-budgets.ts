@@ -1,7 +1,8 @@
 import { KnownCounts } from "../../agent/input-bound.ts";
+import { inputOf, type Usage } from "../../base/usage.ts";
 import type { Permit } from "../../model/model.ts";
 import type { Budget } from "./budget.ts";
-import { inputThatFits, type PlannedCall } from "./planned-call.ts";
+import { inputThatFits, type PlannedCall, worstCaseOf } from "./planned-call.ts";
 
 type Budgets = readonly [...Budget[], Budget];
 
@@ -20,6 +21,8 @@ export class SessionBudgets {
   readonly counts = new KnownCounts();
   /** The agents that wait for a budget, or for another agent's model call. */
   readonly #blocked = new Set<string>();
+  /** By model, how many times its listed price a provider has been seen to charge. */
+  readonly #markups = new Map<string, number>();
 
   constructor(
     readonly ofSession: Budget,
@@ -35,8 +38,23 @@ export class SessionBudgets {
   }
 
   /** Waits until the call fits in each of its agent's budgets. */
-  reserve(call: PlannedCall, signal: AbortSignal): Promise<Permit> {
-    return this.whileBlocked(call.agent, reserveInAll(this.forAgent(call.agent), call, signal));
+  async reserve(call: PlannedCall, signal: AbortSignal): Promise<Permit> {
+    const costOf: PlannedCall["costOf"] = (tokens) => (call.costOf(tokens) ?? 0) * (this.#markups.get(call.model) ?? 1);
+    const reserving = reserveInAll(this.forAgent(call.agent), { ...call, costOf }, signal);
+    const permit = await this.whileBlocked(call.agent, reserving);
+    const settle: Permit["settle"] = (bill) => {
+      if (bill.usage) this.#noteMarkup(call, bill.usage);
+      permit.settle(bill);
+    };
+    return { ...permit, settle };
+  }
+
+  #noteMarkup(call: PlannedCall, usage: Usage): void {
+    // A search's cost includes fees, which say nothing of the model's price.
+    if (call.isOptional || !usage.costUsd) return;
+    const listed = worstCaseOf(call, inputOf(usage), usage.output).costUsd;
+    if (listed > 0 && usage.costUsd > listed * (this.#markups.get(call.model) ?? 1))
+      this.#markups.set(call.model, usage.costUsd / listed);
   }
 
   /** No call is expected of the agent until `awaited` settles. */
