@@ -51,7 +51,10 @@ test("near the end of a budget reports arrive a few at a time", async () => {
   const long = [say("Some words. ".repeat(700))];
   const w = await createWorld({
     script: {
-      main: [delegate(...names.map((name) => task(name))), after(() => w.seen({ type: "agent", state: "done" }, 4), say("Wait."))],
+      main: [
+        delegate(...names.map((name) => task(name))),
+        after(() => w.seen({ type: "agent", state: "done" }, 4), say("Wait.")),
+      ],
       ...Object.fromEntries(names.map((name) => [name, long])),
     },
   });

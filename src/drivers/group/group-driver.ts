@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { deferred, untilAborted, waitAtMost } from "../../base/async.ts";
 import type { Clock } from "../../base/clock.ts";
 import type { Group, Task } from "../../contract/agents.ts";
@@ -54,10 +55,10 @@ export class GroupDriver implements Driver {
     const kind = this.services.kinds.find(({ name }) => name === role);
     if (!kind) throw new Error(`No extension here runs a ${role}.`);
     this.#openBudget();
-    const running = Promise.race([
-      this.#listenerFailure.promise,
-      kind.run(this.#groupApi(AbortSignal.any([signal, this.#closed.signal]))),
-    ]);
+    const stopped = AbortSignal.any([signal, this.#closed.signal]);
+    // Each member that is awaited adds a listener, so turn off Node's warning about too many.
+    setMaxListeners(0, stopped);
+    const running = Promise.race([this.#listenerFailure.promise, kind.run(this.#groupApi(stopped))]);
     let ending: Awaited<typeof running> | undefined;
     const ended = running.then((result) => {
       ending = result;

@@ -181,7 +181,8 @@ test("an interrupted agent's task is joined, with its allowance, also if it fini
 
 test("an allowance that is given back twice is freed once", async () => {
   const { task, ended, budget, store, session } = await start({ budget: { tokens: 600_000 } });
-  const held = () => store.reservations.chargedTo(session.id, session.id).reduce((sum, { tokens }) => sum + tokens, 0);
+  const held = () =>
+    Object.values(store.reservations.chargedTo(session.id, session.id)).reduce((sum, { tokens }) => sum + tokens, 0);
   const before = held();
   const params = {
     key: "1",
