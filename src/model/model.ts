@@ -1,26 +1,14 @@
-import type { Tokens, Usage } from "../base/usage.ts";
+import type { Permit } from "../base/permit.ts";
+import type { Tokens } from "../base/usage.ts";
 import type { Effort } from "../contract/enums.ts";
 import type { AssistantMessage, Message, Prefix } from "./messages.ts";
+
+export type { Bill, Permit } from "../base/permit.ts";
 
 interface Retry {
   attempt: number;
   waitMs: number;
   reason: string;
-}
-
-/** What one attempt cost, as far as the provider said. */
-export interface Bill {
-  /** `null` if no reply came. */
-  usage: Usage | null;
-  /** Which tokens the provider may have charged for without reporting them in `usage`. */
-  unknown: "nothing" | "output" | "everything";
-}
-
-/** The budget's permission to make one attempt. */
-export interface Permit {
-  maxOutputTokens: number;
-  /** Must be called once, however the attempt ends. */
-  settle(bill: Bill): void;
 }
 
 export interface ModelRequest {

@@ -1,4 +1,5 @@
 import { ForkGate } from "../agent/fork.ts";
+import { KnownCounts } from "../agent/input-bound.ts";
 import type { BudgetLimits } from "../contract/enums.ts";
 import { ExternalSpending } from "../drivers/acp/spending.ts";
 import { AgentRunner, type RunnerServices } from "../drivers/agent-runner.ts";
@@ -47,6 +48,7 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
   const budgets = new SessionBudgets(budget, getTree);
 
   const forks = new ForkGate();
+  const counts = new KnownCounts();
   const groupWatchers = new Map<string, () => void>();
   const common = { store, clock, budgets, emit };
   const stop = (agent: string, reason: string) => void tree.stop(agent, reason).catch((error) => tree.fail(error));
@@ -64,7 +66,7 @@ export function wireTree(setup: Setup, wiring: SessionWiring, options: SessionOp
         const mode = () => authority.mode;
         return new RemoteDriver(agent, { ...common, session, settings, secrets, link, tree, resolver, dialogs, mode });
       }),
-    model: (agent) => new ModelDriver(agent, { ...common, catalog, forks, tree: getTree }),
+    model: (agent) => new ModelDriver(agent, { ...common, catalog, forks, counts, tree: getTree }),
     acp: (agent) =>
       lazyDriver(async () => {
         const { AcpDriver } = await import("../drivers/acp/acp-driver.ts");

@@ -2,8 +2,9 @@ import { untilAborted } from "../base/async.ts";
 import { messageOf } from "../base/errors.ts";
 import type { Allowance } from "../remote/turn.ts";
 import type { Amount } from "../store/reservations.ts";
-import { Budget, type BudgetServices } from "../tree/budget/budget.ts";
+import { Budget } from "../tree/budget/budget.ts";
 import { type PlannedCall, usefulAmountFor, wholeAmountFor } from "../tree/budget/planned-call.ts";
+import type { BudgetServices } from "../tree/budget/services.ts";
 import type { SessionLink } from "./session-link.ts";
 
 const SPENT = "The budget is spent: no waiting model call fits in what is left.";

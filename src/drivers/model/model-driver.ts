@@ -2,6 +2,7 @@ import { AffordableText } from "../../agent/affordable-text.ts";
 import { RepeatedFailures } from "../../agent/calls/repeated-failures.ts";
 import { Conversation } from "../../agent/conversation.ts";
 import type { ForkGate } from "../../agent/fork.ts";
+import type { KnownCounts } from "../../agent/input-bound.ts";
 import { Loop } from "../../agent/loop.ts";
 import { ModelCaller } from "../../agent/model-caller.ts";
 import { prefixFor, statesWorkingDirectory } from "../../agent/system-prompt.ts";
@@ -35,6 +36,7 @@ export interface ModelDriverServices {
   catalog: SessionCatalog;
   budgets: SessionBudgets;
   forks: ForkGate;
+  counts: KnownCounts;
   tree(): Tree;
   emit(event: SessionEvent): void;
 }
@@ -87,7 +89,7 @@ export class ModelDriver implements Driver {
     const applicableBudgets = budgets.forAgent(id);
     const { limits } = applicableBudgets.find((budget) => budget.limits.costUsd !== null) ?? applicableBudgets[0];
     const model = await catalog.getModel(environment.overrides?.model ?? this.#spec.model, limits);
-    const room = new AffordableText(this.#conversation, model, budgets.counts, (most) =>
+    const room = new AffordableText(this.#conversation, model, this.services.counts, (most) =>
       budgets.affordableInput({ agent: id, costOf: model.costOf }, most),
     );
     const context = this.#toolContext(turn, model, room);
@@ -170,7 +172,7 @@ export class ModelDriver implements Driver {
       saved,
       secrets,
       forks,
-      counts: budgets.counts,
+      counts: this.services.counts,
       permit: (size) => budgets.reserve({ ...call, ...size }, signal),
       whileBlocked: (awaited) => budgets.whileBlocked(call.agent, awaited),
       readPromptAndReminders: () => this.#factsToKeep(environment),

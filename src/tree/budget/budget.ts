@@ -1,12 +1,11 @@
-import type { Clock } from "../../base/clock.ts";
+import type { Permit } from "../../base/permit.ts";
 import type { BudgetLimits } from "../../contract/enums.ts";
-import type { Permit } from "../../model/model.ts";
 import type { Amount } from "../../store/reservations.ts";
-import type { Store } from "../../store/store.ts";
 import { Balance, sum } from "./balance.ts";
 import { Calls } from "./calls.ts";
 import { Holds } from "./holds.ts";
 import type { PlannedCall } from "./planned-call.ts";
+import type { BudgetServices } from "./services.ts";
 import { Shares } from "./shares.ts";
 
 /** With more than this fraction of a limit spent, the work stops without waiting for a smaller call. */
@@ -14,20 +13,6 @@ const NEARLY_SPENT = 0.85;
 /** How long to wait for a smaller call. The agent that could make it may be stuck behind one that does not fit. */
 const MAX_WAIT_MS = 30_000;
 const RECHECK_MS = 25;
-
-export interface BudgetServices {
-  session: string;
-  /** The id of the session, or of the group whose budget this is. */
-  account: string;
-  store: Store;
-  clock: Clock;
-  /** How many calls should be able to run side by side. */
-  parallelism(): number;
-  /** Whether an agent is between two model calls, as in a tool call. Its next one may fit where the waiting ones do not. */
-  expectsCall?(): boolean;
-  /** Called when the budget is exhausted: no waiting call fits, and no call in flight could free its reservation. */
-  onExhausted(): void;
-}
 
 /** A session's or a group's spending. A model call starts only if its worst case fits, so the limit is never passed. */
 export class Budget {

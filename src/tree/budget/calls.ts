@@ -1,11 +1,11 @@
+import type { Bill, Permit } from "../../base/permit.ts";
 import { RefusalError } from "../../base/refusal.ts";
 import { inputOf, totalTokens, type Usage } from "../../base/usage.ts";
 import { WaitQueue } from "../../base/wait-queue.ts";
-import type { Bill, Permit } from "../../model/model.ts";
 import type { Amount } from "../../store/reservations.ts";
 import { type Balance, minus, sum } from "./balance.ts";
-import type { BudgetServices } from "./budget.ts";
 import { capFor, fitsIn, type PlannedCall, usefulAmountFor, worstCaseOf } from "./planned-call.ts";
+import type { BudgetServices } from "./services.ts";
 
 /** Once calls without a bill have taken this fraction of a limit, the others get lower output caps. */
 const MUCH_LOST = 0.05;

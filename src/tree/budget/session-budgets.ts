@@ -1,6 +1,5 @@
-import { KnownCounts } from "../../agent/input-bound.ts";
+import type { Permit } from "../../base/permit.ts";
 import { inputOf, type Usage } from "../../base/usage.ts";
-import type { Permit } from "../../model/model.ts";
 import type { Budget } from "./budget.ts";
 import { inputThatFits, type PlannedCall, worstCaseOf } from "./planned-call.ts";
 
@@ -18,7 +17,6 @@ export class SessionBudgets {
   readonly byGroup = new Map<string, Budget>();
   /** On a worker, what the task's own session lets it spend. */
   allowance: Budget | undefined;
-  readonly counts = new KnownCounts();
   /** The agents that wait for a budget, or for another agent's model call. */
   readonly #blocked = new Set<string>();
   /** By model, how many times its listed price a provider has been seen to charge. */

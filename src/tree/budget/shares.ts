@@ -1,7 +1,7 @@
 import { WaitQueue } from "../../base/wait-queue.ts";
 import type { Amount } from "../../store/reservations.ts";
 import type { Balance } from "./balance.ts";
-import type { BudgetServices } from "./budget.ts";
+import type { BudgetServices } from "./services.ts";
 
 /** Money set aside for one turn of an agent whose model calls Covey does not make. */
 export interface Share {

@@ -190,7 +190,7 @@ test("an allowance that is given back twice is freed once", async () => {
     unused: { tokens: 7, costUsd: 0 },
   };
   // Another task's hold keeps the budget from being exhausted.
-  const other = budget.hold();
+  const other = budget.holds.add();
   other.setState("working");
   for (const _ of [1, 2]) await expect(task.call("allowance", params, AbortSignal.timeout(0))).rejects.toThrow();
   expect(held()).toBe(before - 7);
