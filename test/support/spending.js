@@ -11,13 +11,13 @@ const countWith = (bytesPerToken, tokensPerImage) => (json) =>
   (json.match(IMAGE_DATA)?.length ?? 0) * tokensPerImage;
 
 /** How a provider counts the input of a request's JSON, and how much output it wants to write. */
-export const BILLING = {
+const BILLING = {
   realistic: { input: countWith(3.5, 1500), output: 200 },
   fixed: { input: () => 2000, output: 200 },
   worst: { input: countWith(1, 50_000), output: Number.POSITIVE_INFINITY },
 };
 
-export const dollarsOf = ({ input, output, cacheRead, cacheWrite }) =>
+const dollarsOf = ({ input, output, cacheRead, cacheWrite }) =>
   (input + output * 5 + cacheRead * 0.1 + cacheWrite * 1.25) / 1e6;
 
 /** The start of a PNG file of that size, followed by `bytes` bytes. */
