@@ -6,6 +6,9 @@ import { onDisk, parentFolders, type RawPath } from "./git/raw-path.ts";
 
 const CHUNK_BYTES = 1 << 20;
 
+/** File timestamps are coarse. After this delay, any change gets a later timestamp than those already read. */
+export const TICK_MS = 20;
+
 /** A reference to a file or a symlink. Its bytes are not loaded, because the file may be very large. */
 export interface DiskFile {
   root: string;
@@ -22,6 +25,18 @@ export interface DiskFile {
 export function statsAt(root: string, path: RawPath): fs.Stats | null {
   const statsOf = (part: RawPath) => fs.lstatSync(onDisk(root, part), { throwIfNoEntry: false });
   return (parentFolders(path).every((folder) => statsOf(folder)?.isDirectory()) && statsOf(path)) || null;
+}
+
+/**
+ * Makes one system call, where `statsAt` makes one for each parent folder. Returns nothing if a parent folder has
+ * become a file.
+ */
+export function tryLstat(file: fs.PathLike) {
+  try {
+    return fs.lstatSync(file, { throwIfNoEntry: false });
+  } catch {
+    return undefined;
+  }
 }
 
 export function hasFileAt(root: string, path: RawPath): boolean {

@@ -106,12 +106,12 @@ export class Workspace {
       location,
       pendingStart.then(({ start }) => start),
       source.checkout,
+      { duringCheckout: async (taken) => guardPushes(taken, (await pendingStart).origin, source.checkout) },
     );
     const { start, origin, copiedAt } = await pendingStart;
     services.inBackground("sweep the kept worktrees", () => sweepIdleWorktrees(services, location.repository));
     void this.#expireRefsIn(location.repository);
     try {
-      await guardPushes(folder, origin, source.checkout);
       const { ready, ...provisioning } = await (purpose.isFilesOnly ? provisionFilesOnly : provision)(
         services,
         folder,

@@ -74,7 +74,7 @@ export class SessionBranch {
     store.branches.save({ ...record, state: "preparing", merges: [] });
     let folder: WorktreeFolder | undefined;
     try {
-      folder = await pool.take(record, Promise.resolve(tip), record.checkout, root);
+      folder = await pool.take(record, Promise.resolve(tip), record.checkout, { root });
       // No session is named, because its agents have written nothing in the user's checkout that should be copied.
       const source = new SourceTree(services, record, null, "");
       const { base, provided, ready, setupFailure } = await provision(services, folder, {

@@ -1,10 +1,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
-import { mkdtemp, rm } from "node:fs/promises";
+import { existsSync, mkdtempSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { buffer, text } from "node:stream/consumers";
+import type { Readable } from "node:stream";
 import { untilAborted } from "../../base/async.ts";
 import { explainWriteError } from "../../base/disk-errors.ts";
 import { oneLine } from "../../base/text.ts";
@@ -84,6 +84,13 @@ export interface GitServices {
   gitGuard: GitGuard | null;
 }
 
+/** Returns a function that gives what has been read. It takes much less CPU than `node:stream/consumers`. */
+function collect(stream: Readable): () => Buffer {
+  const chunks: Buffer[] = [];
+  stream.on("data", (chunk) => chunks.push(chunk));
+  return () => Buffer.concat(chunks);
+}
+
 /** Runs git in a folder. Its output is raw: one character for each byte. */
 export class Git {
   private constructor(
@@ -135,12 +142,14 @@ export class Git {
     // Git gets its own process group, so that Ctrl+C does not kill it halfway.
     const child = spawn("git", [...flags, ...args], { cwd: this.root, env: variables, detached: true });
     child.stdin.on("error", () => {}).end(input, "latin1");
-    const ended = Promise.all([once(child, "close"), buffer(child.stdout), text(child.stderr)]);
-    const [[code], output, stderr] = await (signal ? untilAborted(ended, signal) : ended).catch((error) => {
+    const [output, errors] = [collect(child.stdout), collect(child.stderr)];
+    const ended = once(child, "close");
+    const [code] = await (signal ? untilAborted(ended, signal) : ended).catch((error) => {
       if (signal?.aborted && child.pid) sendSignal(-child.pid, "SIGTERM");
       throw error;
     });
-    if (code === 0 || (code !== null && acceptsExitCode?.(code))) return { code, output: output.toString("latin1") };
+    if (code === 0 || (code !== null && acceptsExitCode?.(code))) return { code, output: output().toString("latin1") };
+    const stderr = errors().toString();
     const failure = `git ${args[0]} failed: ${oneLine(stderr, 500) || `exit code ${code}`}${restrictions?.explain(stderr) ?? ""}`;
     throw new Error(explainWriteError(failure, this.env.GIT_DIR ?? this.root, this.root, this.#temp));
   }
@@ -150,7 +159,7 @@ export class Git {
    * afterwards.
    */
   async withScratchIndex<T>(work: (git: Git, scratch: { folder: string; index: string }) => Promise<T>): Promise<T> {
-    const folder = await mkdtemp(join(this.#temp, "covey-git-"));
+    const folder = mkdtempSync(join(this.#temp, "covey-git-"));
     const index = join(folder, "index");
     try {
       return await work(new Git(this.root, { ...this.env, GIT_INDEX_FILE: index }, this.restrictionsFor), {

@@ -2,10 +2,14 @@ import { copyFileSync, existsSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import type { Checkout } from "../../store/folders.ts";
 import { hasFileAt, namesIn, statsAt } from "../disk.ts";
-import { Git, type GitServices } from "./git.ts";
-import { fromRaw, joinNul, type RawPath, splitNul } from "./raw-path.ts";
+import { Git, type GitOptions, type GitServices } from "./git.ts";
+import { listFiles } from "./list-files.ts";
+import { fromRaw, joinNul, type RawPath } from "./raw-path.ts";
 import { withinSizeLimits } from "./size-limits.ts";
-import { SUBMODULE, setEntries, type TreeEntry } from "./trees.ts";
+import { SUBMODULE, setEntries } from "./trees.ts";
+
+/** From version 2.40, git can write an index without its checksum, which a temporary copy does not need. */
+const UNHASHED_INDEX: GitOptions = { config: ["index.skipHash=true"] };
 
 export interface SnapshotOptions {
   /** Whether to include a file that is neither tracked nor ignored. */
@@ -53,36 +57,33 @@ export function takeSnapshot(checkout: Checkout, services: GitServices, options:
   const real = Git.of(checkout, services);
   return real.withScratchIndex(async (git, { index }) => {
     copyIndex(join(gitDir, "index"), index);
-    const [{ tracked, untracked }, heads] = await Promise.all([
+    const [, { tracked, unusual, entriesAt, untracked }, heads] = await Promise.all([
+      git.run(["add", "--update", "--sparse"], UNHASHED_INDEX),
       listFiles(real),
       git.run(["rev-parse", "HEAD", "HEAD^{tree}", "--symbolic-full-name", "HEAD"]),
-      git.run(["add", "--update", "--sparse"]),
     ]);
     const [head = "", headTree = "", name = ""] = heads.split("\n");
     const branch = name.startsWith("refs/") ? fromRaw(name) : null;
-    const submodules = [...tracked].filter(
-      ([path, { mode }]) => mode === SUBMODULE && statsAt(root, path)?.isDirectory(),
-    );
+    const submodules = unusual.filter(([path, { mode }]) => mode === SUBMODULE && statsAt(root, path)?.isDirectory());
     const nonEmptySubmodules = submodules.map(([path]) => path).filter((path) => namesIn(root, path).length > 0);
     const isInSubmodule = (path: RawPath) => submodules.some(([folder]) => path.startsWith(`${folder}/`));
 
     const decisions = untracked.map((path) => !path.endsWith("/") && options.includesUntracked(path));
     const untrackedWith = (decision: true | "if small") => untracked.filter((_, at) => decisions[at] === decision);
-    const { small, tooLarge } = withinSizeLimits(root, untrackedWith("if small"), tracked.keys());
-    const flagged = [...tracked].filter(([, { tag }]) => tag !== "H" && tag !== "M");
+    const { small, tooLarge } = withinSizeLimits(root, untrackedWith("if small"), tracked);
+    const flagged = unusual.filter(([, { tag }]) => tag !== "H" && tag !== "M");
     // A file outside a sparse checkout is missing without having been deleted.
     const isAbsent = ([path, { tag }]: (typeof flagged)[number]) => tag !== "h" && !hasFileAt(root, path);
     const notCheckedOut = new Set(flagged.filter(isAbsent).map(([path]) => path));
     const flaggedOnDisk = flagged.flatMap(([path]) => (notCheckedOut.has(path) ? [] : path));
     const forced = options.forcedPaths.filter((path) => !isInSubmodule(path) && hasFileAt(root, path));
     const toReread = [...new Set([...untrackedWith(true), ...flaggedOnDisk, ...forced])];
-    const known = toReread.flatMap((path) => {
-      const entry = tracked.get(path);
-      return entry ? [[path, entry] as const] : [];
-    });
+    const known = entriesAt(toReread);
     await setEntries(git, known, head);
-    await addFiles(git, toReread);
-    const rejected = await addWhatGitAccepts(git, small);
+    const rejected = await addFiles(git, [...toReread, ...small]).then(
+      (): RawPath[] => [],
+      () => addFiles(git, toReread).then(() => addWhatGitAccepts(git, small)),
+    );
     const included = new Set([...untrackedWith(true), ...small]);
     for (const path of rejected) included.delete(path);
     const repositories = untracked.filter((path) => path.endsWith("/") && options.includesUntracked(path));
@@ -95,16 +96,19 @@ export function takeSnapshot(checkout: Checkout, services: GitServices, options:
       ...untracked.filter((path) => !included.has(path)),
       ...nonEmptySubmodules.filter((path) => !entered.includes(path)),
     ];
-    const files = [...new Set([...tracked.keys(), ...toReread, ...included])];
+    const files = tracked.concat([...new Set([...toReread.filter((path) => !known.has(path)), ...included])]);
     const missed = [...tooLarge, ...rejected, ...repositories];
-    const tree = await git.runTrimmed(["write-tree"]);
+    const tree = await git.runTrimmed(["write-tree"], UNHASHED_INDEX);
     return { tree, head, headTree, branch, files, notCheckedOut, leftOut, untracked: included, missed };
   });
 }
 
 async function addFiles(git: Git, paths: readonly RawPath[]): Promise<void> {
   if (paths.length > 0)
-    await git.run(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], { input: joinNul(paths) });
+    await git.run(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], {
+      ...UNHASHED_INDEX,
+      input: joinNul(paths),
+    });
 }
 
 /**
@@ -134,24 +138,6 @@ export function copyIndex(from: string, to: string): void {
   const { atime, mtimeMs } = statSync(from);
   copyFileSync(from, to);
   utimesSync(to, atime, new Date(Math.floor(mtimeMs) - 1));
-}
-
-/**
- * Lists tracked and untracked files. A tracked file's tag is "H" normally, "M" in a conflict, "S" outside a sparse
- * checkout, and lower case if it is assumed unchanged.
- */
-async function listFiles(git: Git) {
-  const tracked = new Map<RawPath, TreeEntry & { tag: string }>();
-  const untracked: RawPath[] = [];
-  for (const line of splitNul(await git.run(["ls-files", "-z", "-v", "--stage", "--others", "--exclude-standard"]))) {
-    if (line.startsWith("? ")) {
-      untracked.push(line.slice(2));
-    } else {
-      const [tag = "", mode = "", oid = ""] = line.split(" ", 3);
-      tracked.set(line.slice(line.indexOf("\t") + 1), { tag, mode, oid });
-    }
-  }
-  return { tracked, untracked };
 }
 
 /**

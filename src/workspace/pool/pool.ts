@@ -8,9 +8,11 @@ import { digestOf } from "../locks.ts";
 import type { WorkspaceServices } from "../services.ts";
 import { BASELINE_FILE, SharedFolders } from "./dependencies/shared-folders.ts";
 import { WorktreeFolder, withWorktreeListLock } from "./folder.ts";
+import { moveSpare, type Spare } from "./move-spare.ts";
 import { dropRefFiles, hasRefFiles, publishedRefsFile } from "./private-refs.ts";
 import { makePrivate, privateEntries, readTemplate, usersGit } from "./private-repository.ts";
 import { dropPushGuard } from "./push-guard.ts";
+import { isAsSealed, seal } from "./seal.ts";
 import { dropUnseen } from "./unseen.ts";
 
 const MAX_SPARES = 4;
@@ -29,6 +31,13 @@ const DISPOSABLE_GIT_FILES = [
   "COMMIT_EDITMSG",
 ];
 
+interface TakeOptions {
+  /** Makes a new folder at this path, and takes no spare. */
+  root?: string;
+  /** Work that needs the folder's refs and settings, but not its files. */
+  duringCheckout?(folder: WorktreeFolder): Promise<void>;
+}
+
 export type PooledServices = WorkspaceServices & { pool: WorktreePool };
 
 /**
@@ -36,6 +45,9 @@ export type PooledServices = WorkspaceServices & { pool: WorktreePool };
  * making a new folder.
  */
 export class WorktreePool {
+  /** The folders that are being made spares and that nobody waits for yet, each with its repository. */
+  readonly #returning = new Map<Promise<boolean>, string>();
+
   constructor(
     private readonly services: WorkspaceServices,
     /** Called with a spare worktree folder that someone changed while it was in the pool, instead of reusing it. */
@@ -44,28 +56,34 @@ export class WorktreePool {
 
   /**
    * Returns a folder with exactly `commit` checked out, and a copy of the refs of `source`. `commit` is a promise, so
-   * that a spare can be inspected while the commit is being made. With `root`, a new folder is made at that path.
+   * that a spare can be inspected while the commit is being made.
    */
   async take(
     location: RepositoryLocation,
     commit: Promise<string>,
     source: Checkout = location.checkout,
-    root?: string,
+    { root, duringCheckout }: TakeOptions = {},
   ): Promise<WorktreeFolder> {
-    const pending = Promise.all([commit, readTemplate(location, source, this.services)]);
+    const pendingTemplate = readTemplate(location, source, this.services);
+    const pending = Promise.all([commit, pendingTemplate]);
     pending.catch(() => {});
+    // Making the commit takes the most steps, so its scan gets a head start on the spare's.
+    await pendingTemplate;
     const parentFolder = worktreesFolderOf(this.services, location);
-    const spare = root ? null : await this.#findSpare(location, parentFolder);
+    const spare = root ? null : await this.#awaitSpare(location, parentFolder);
     const [start, template] = await pending.catch((error) => {
-      spare?.release();
+      spare?.folder.release();
       throw error;
     });
-    const folder = spare ?? this.#register(location, root ?? join(parentFolder, this.services.newId()));
+    const folder = spare?.folder ?? this.#register(location, root ?? join(parentFolder, this.services.newId()));
     try {
-      if (spare) spare.update({ spareAt: null });
+      if (spare) folder.update({ spareAt: null });
       else await this.#add(location, folder, start);
       await makePrivate(folder, template);
-      await folder.checkOut(start);
+      const steps = [spare ? moveSpare(spare, start) : folder.checkOut(start), duringCheckout?.(folder)];
+      // If one fails, the other must end before the folder is removed.
+      await Promise.allSettled(steps);
+      await Promise.all(steps);
       return folder;
     } catch (error) {
       this.services.inBackground(`remove ${folder.root}`, () => folder.destroy());
@@ -80,14 +98,33 @@ export class WorktreePool {
   giveBack(folder: WorktreeFolder, start: string, ready: Promise<unknown>): void {
     this.services.inBackground(`remove ${folder.root}`, async () => {
       await ready;
-      const isClean = this.#hasRoomFor(folder) && (await this.#clean(folder, start).catch(() => false));
-      if (!isClean || !this.#hasRoomFor(folder)) return folder.destroy();
-      try {
-        folder.update({ spareAt: start });
-      } finally {
-        folder.release();
-      }
+      if (!this.#hasRoomFor(folder)) return folder.destroy();
+      const returning = this.#makeSpare(folder, start);
+      this.#returning.set(returning, folder.record.repository);
+      const isSpare = await returning.finally(() => this.#returning.delete(returning));
+      if (!isSpare) await folder.destroy();
     });
+  }
+
+  async #makeSpare(folder: WorktreeFolder, start: string): Promise<boolean> {
+    const isClean = await this.#clean(folder, start).catch(() => false);
+    if (!isClean || !this.#hasRoomFor(folder)) return false;
+    try {
+      folder.update({ spareAt: start });
+    } finally {
+      folder.release();
+    }
+    return true;
+  }
+
+  /** With no spare at hand, waits for a folder that is about to become one, which takes less than making a new one. */
+  async #awaitSpare(location: RepositoryLocation, parentFolder: string): Promise<Spare | null> {
+    const spare = await this.#findSpare(location, parentFolder);
+    const [returning] = [...this.#returning].find(([, repository]) => repository === location.repository) ?? [];
+    if (spare || !returning) return spare;
+    this.#returning.delete(returning);
+    await returning.catch(() => {});
+    return this.#findSpare(location, parentFolder);
   }
 
   /**
@@ -105,15 +142,20 @@ export class WorktreePool {
     return this.#sparesOf(record.repository, dirname(root)).length < MAX_SPARES;
   }
 
-  async #findSpare(location: RepositoryLocation, parentFolder: string): Promise<WorktreeFolder | null> {
+  async #findSpare(location: RepositoryLocation, parentFolder: string): Promise<Spare | null> {
     for (const { root } of this.#sparesOf(location.repository, parentFolder)) {
       const spare = WorktreeFolder.claim(this.services, root);
       if (!spare) continue;
-      if (!spare.record.spareAt) spare.release();
+      const commit = spare.record.spareAt;
+      if (!commit) spare.release();
       else if (!spare.exists) this.services.inBackground(`remove ${root}`, () => spare.destroy());
       else if (spare.gitFiles.length > 0 && spare.reasonToKeep()) spare.release();
-      else if (await isPristine(spare).catch(() => false)) return spare;
-      else await this.onTampered(spare, location);
+      else {
+        const isSealed = !hasRefFiles(spare.record.gitDir) && (await isAsSealed(spare).catch(() => false));
+        if (isSealed || (await isPristine(spare, commit).catch(() => false)))
+          return { folder: spare, commit, isSealed };
+        await this.onTampered(spare, location);
+      }
     }
     return null;
   }
@@ -140,9 +182,13 @@ export class WorktreePool {
     const { git, gitFiles, record } = folder;
     const expected = [...ESSENTIAL_GIT_FILES, ...DISPOSABLE_GIT_FILES, ...privateEntries(record.gitDir)];
     if (!gitFiles.every((name) => expected.includes(name)) || folder.reasonToKeep()) return false;
-    const hasFlaggedFiles = splitNul(await git.run(["ls-files", "-z", "-v"])).some((line) => !line.startsWith("H"));
+    const entries = splitNul(await git.run(["ls-files", "-z", "-v"]));
+    const hasFlaggedFiles = entries.some((line) => !line.startsWith("H"));
     if (hasFlaggedFiles) return false;
-    await dropUnseen(folder);
+    await dropUnseen(
+      folder,
+      entries.map((line) => line.slice(2)),
+    );
     await folder.checkOut(start);
     await new SharedFolders(this.services, folder).dropChanged();
     const exclusions = Object.keys(folder.record.shares).map(
@@ -153,11 +199,12 @@ export class WorktreePool {
     dropRefFiles(record.gitDir);
     dropPushGuard(record.gitDir);
     rmSync(publishedRefsFile(record.gitDir), { force: true });
+    await seal(folder, entries.length);
     return isPristine(folder, start);
   }
 }
 
-async function isPristine({ git, record }: WorktreeFolder, commit = record.spareAt): Promise<boolean> {
+async function isPristine({ git, record }: WorktreeFolder, commit: string): Promise<boolean> {
   if (hasRefFiles(record.gitDir)) return false;
   const flags = ["--porcelain=v2", "-z", "--branch", "--untracked-files=normal", "--ignored=matching"];
   const expected = [`# branch.oid ${commit}`, "# branch.head (detached)"];

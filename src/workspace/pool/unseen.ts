@@ -1,12 +1,12 @@
 // Tracks "unseen" changes, which git does not record: file permissions, and the part of a file that a clean filter
 // hides.
-import { chmodSync, lstatSync, mkdirSync, rmSync, type Stats, statSync, unlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, rmSync, type Stats, statSync, unlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Unseen, UnseenByPath } from "../../store/worktrees.ts";
-import { bytesOf, diskFileAt, hasFileAt, replaceBytes } from "../disk.ts";
+import { bytesOf, diskFileAt, hasFileAt, replaceBytes, tryLstat } from "../disk.ts";
 import { checkOutFiles, pathsWithFilter } from "../git/check-out-files.ts";
 import { isSameIgnoringLineEnds, mergeBytes } from "../git/line-merge.ts";
-import { onDisk, type RawPath, splitNul } from "../git/raw-path.ts";
+import { onDisk, type RawPath } from "../git/raw-path.ts";
 import { readBlob, writeUnfiltered } from "../git/trees.ts";
 import { stateFolderOf } from "../locks.ts";
 import type { WorktreeFolder } from "./folder.ts";
@@ -97,8 +97,8 @@ export async function restoreUnseen(folder: WorktreeFolder, tree: string, unseen
  * Deletes the files that may have unseen changes, so that the next checkout rewrites them. Git considers them
  * unchanged, and would pass them on to the next task.
  */
-export async function dropUnseen(folder: WorktreeFolder): Promise<void> {
-  const { filtered, denied } = await candidatesAmong(folder, splitNul(await folder.git.run(["ls-files", "-z"])));
+export async function dropUnseen(folder: WorktreeFolder, tracked: readonly RawPath[]): Promise<void> {
+  const { filtered, denied } = await candidatesAmong(folder, tracked);
   for (const path of new Set([...filtered, ...denied.keys()])) unlinkSync(onDisk(folder.root, path));
 }
 
@@ -117,16 +117,4 @@ async function candidatesAmong(folder: WorktreeFolder, files: readonly RawPath[]
   }
   const drivers = (await folder.filterDrivers()).filter((name) => name !== "lfs");
   return { filtered: await pathsWithFilter(git, drivers, touched), denied };
-}
-
-/**
- * Makes one system call, where `statsAt` makes one for each parent folder. Returns nothing if a parent folder has
- * become a file.
- */
-function tryLstat(file: Buffer) {
-  try {
-    return lstatSync(file, { throwIfNoEntry: false });
-  } catch {
-    return undefined;
-  }
 }

@@ -13,6 +13,10 @@ const MANIFESTS = {
   ruby: /(^|\/)Gemfile(\.lock)?$/,
 };
 
+/** A quick test that every manifest passes, since each file of a new worktree is tested. */
+const mayBeManifest = (path: string): boolean =>
+  /\.(json|yaml|lockb?|patch|prisma|toml|py|cfg|txt|in)$|(Pip|Gem)file$/.test(path);
+
 export type Ecosystem = keyof typeof MANIFESTS;
 
 const ECOSYSTEMS = Object.keys(MANIFESTS) as Ecosystem[];
@@ -24,7 +28,8 @@ export interface ManifestChange {
   newWords: string[];
 }
 
-const ecosystemOf = (path: string) => ECOSYSTEMS.find((ecosystem) => MANIFESTS[ecosystem].test(path));
+const ecosystemOf = (path: string) =>
+  mayBeManifest(path) ? ECOSYSTEMS.find((ecosystem) => MANIFESTS[ecosystem].test(path)) : undefined;
 
 export const isManifest = (path: string): boolean => ecosystemOf(path) !== undefined;
 

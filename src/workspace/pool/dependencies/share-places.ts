@@ -94,6 +94,7 @@ function configuredShares(services: WorkspaceServices, root: string, tracked: Se
     const matches = globMatcher(glob);
     return (below === glob ? [""] : ["", ...tracked])
       .flatMap((folder) => expandGlob(join(root, folder), below, Number.POSITIVE_INFINITY))
+      .filter((path) => fs.existsSync(path))
       .map((path) => relative(root, path))
       .filter((share) => matches(share));
   });

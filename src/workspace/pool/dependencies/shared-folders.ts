@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../base/errors.ts";
 import { globMatcher } from "../../../base/glob.ts";
 import { physicalPath } from "../../../base/paths.ts";
+import { TICK_MS } from "../../disk.ts";
 import { fromRaw, parentFolders, type RawPath } from "../../git/raw-path.ts";
 import { digestOf } from "../../locks.ts";
 import type { WorkspaceServices } from "../../services.ts";
@@ -25,9 +26,6 @@ import {
 } from "./share-places.ts";
 import { writeImportRedirect } from "./variables.ts";
 import { isVirtualEnv } from "./virtual-env.ts";
-
-/** File timestamps are coarse. After this delay, any change gets a later timestamp than those already read. */
-const TICK_MS = 20;
 
 export const BASELINE_FILE = "covey-shares";
 

@@ -1,0 +1,58 @@
+// A spare's seal records the state of its folders and its index when it was last proved clean. While those are
+// unchanged, nothing was added, removed or staged, so proving it clean again needs no search for untracked files.
+import { existsSync, lstatSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { parseJson } from "../../base/json.ts";
+import type { Checkout } from "../../store/folders.ts";
+import { TICK_MS, tryLstat } from "../disk.ts";
+import { ALLOW_EXIT_1 } from "../git/git.ts";
+import { onDisk, type RawPath, toRaw } from "../git/raw-path.ts";
+import { digestOf, stateFolderOf } from "../locks.ts";
+import type { WorktreeFolder } from "./folder.ts";
+
+/** With fewer files, the processes that a seal adds to a start cost more than the scans that it saves. */
+const MIN_FILES = 500;
+const GIT_FILES = ["HEAD", "index", "config"];
+
+interface Seal {
+  folders: RawPath[];
+  digest: string;
+}
+
+const sealFileOf = ({ gitDir }: Checkout) => join(stateFolderOf(gitDir), "seal");
+
+/** Seals a folder that holds about `fileCount` files. The seal counts only if the folder is proved clean afterwards. */
+export async function seal({ record }: WorktreeFolder, fileCount: number): Promise<void> {
+  rmSync(sealFileOf(record), { force: true });
+  if (fileCount < MIN_FILES) return;
+  const folders = foldersBelow(
+    record.root,
+    ".",
+    new Set(Object.keys(record.shares).map((share) => `./${toRaw(share)}`)),
+  );
+  // A file system that counts whole seconds would hide a change in this second.
+  if (lstatSync(record.root).ctimeMs % 1000 === 0) return;
+  writeFileSync(sealFileOf(record), JSON.stringify({ folders, digest: digestIn(record, folders) } satisfies Seal));
+  await sleep(TICK_MS);
+}
+
+/** If this is false, the spare may still be clean: `git status` in it is enough to rewrite its index. */
+export async function isAsSealed({ record, git }: WorktreeFolder): Promise<boolean> {
+  const file = sealFileOf(record);
+  const sealed = existsSync(file) && (parseJson(readFileSync(file, "utf8")) as Seal | undefined);
+  if (!sealed || sealed.digest !== digestIn(record, sealed.folders)) return false;
+  return (await git.exec(["diff-files", "--quiet", "--ignore-submodules"], ALLOW_EXIT_1)).code === 0;
+}
+
+function foldersBelow(root: string, folder: RawPath, skipped: Set<RawPath>): RawPath[] {
+  const inside = readdirSync(onDisk(root, folder), { encoding: "latin1", withFileTypes: true })
+    .flatMap((entry) => (entry.isDirectory() ? `${folder}/${entry.name}` : []))
+    .filter((path) => !skipped.has(path));
+  return [folder, ...inside.flatMap((path) => foldersBelow(root, path, skipped))];
+}
+
+function digestIn({ root, gitDir }: Checkout, folders: readonly RawPath[]): string {
+  const paths = [...GIT_FILES.map((name) => join(gitDir, name)), ...folders.map((folder) => onDisk(root, folder))];
+  return digestOf(paths.map((path) => tryLstat(path)?.ctimeMs).join());
+}

@@ -1,0 +1,90 @@
+import { statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { filesIn } from "../../support/repository.js";
+import { createWorkspace } from "../../support/workspace.js";
+
+/** A repository with enough files for its spares to be sealed. */
+async function createLargeWorkspace() {
+  const many = Array.from({ length: 500 }, (_, n) => [`many/${n}`, ""]);
+  const files = { ...Object.fromEntries(many), ".gitignore": "*.log\n", a: "1\n", b: "2\n", "deep/er/c": "3\n" };
+  const w = await createWorkspace({ files });
+  const first = await w.open();
+  await w.merge(first);
+  return { ...w, spare: first.cwd };
+}
+
+/** Opens a worktree, and also returns the git commands that this took. */
+async function openTraced(w) {
+  w.env.GIT_TRACE2_EVENT = join(w.root, "trace");
+  writeFileSync(w.env.GIT_TRACE2_EVENT, "");
+  const worktree = await w.open();
+  const commands = [...w.read("../trace").matchAll(/"event":"cmd_name".*?"name":"([\w-]+)"/g)].map(([, name]) => name);
+  delete w.env.GIT_TRACE2_EVENT;
+  return { worktree, commands };
+}
+
+test("a warm start has the user's files, whatever has changed since the last one", async () => {
+  const w = await createLargeWorkspace();
+  for (const change of [
+    "true",
+    "echo 9 > a; git add a; echo 8 > a; chmod +x b; mkdir new; echo new > 'new/[*]'",
+    "rm -r deep; rm b; ln -s a b",
+    "rm -r new a; echo file > new; mkdir a; echo inside > a/a",
+  ]) {
+    w.sh(change);
+    const before = w.gitState();
+    const worktree = await w.open();
+    expect([worktree.cwd, filesIn(worktree.cwd), w.gitState()]).toEqual([w.spare, w.files(), before]);
+    expect(w.sh("git status --short --branch; find . -type d -empty", worktree.cwd)).toBe("## HEAD (no branch)");
+    await w.merge(worktree);
+  }
+});
+
+test("a warm start does not search the spare for new files, and writes only those that differ", async () => {
+  const w = await createLargeWorkspace();
+  w.sh("echo 2 > a; touch new");
+  const changedAt = () => statSync(join(w.spare, "b")).ctimeMs;
+  const before = changedAt();
+  const { commands } = await openTraced(w);
+  expect(commands).not.toContain("status");
+  expect(commands.length).toBeLessThanOrEqual(14);
+  expect(changedAt()).toBe(before);
+});
+
+test.each([
+  ["an edit of the same size", "echo 9 > a"],
+  ["a new ignored file", "touch deep/er/notes.log"],
+  ["a staged change", "git update-index --chmod=+x a"],
+  ["a commit", "git commit -qm Mine --allow-empty"],
+])("a large spare with %s is kept, and not reused", async (_, change) => {
+  const w = await createLargeWorkspace();
+  w.sh(change, w.spare);
+  expect(filesIn((await w.open()).cwd)).toEqual(w.files());
+  expect(await w.listed()).toMatchObject([{ path: w.spare }]);
+});
+
+test("a large spare is reused after someone has looked at it, or its seal was cut short", async () => {
+  const w = await createLargeWorkspace();
+  for (const change of ["touch a; git status", 'truncate -s 9 "$(git rev-parse --git-dir)/covey/seal"']) {
+    w.sh(change, w.spare);
+    const worktree = await w.open();
+    expect(worktree.cwd).toBe(w.spare);
+    await w.merge(worktree);
+  }
+});
+
+test("a spare's files follow a change of .gitattributes", async () => {
+  const w = await createWorkspace({ files: { a: "1\n" } });
+  await w.merge(await w.open());
+  w.sh("echo 'a text eol=crlf' > .gitattributes");
+  expect(filesIn((await w.open()).cwd).a).toBe("1\r\n");
+});
+
+test("a start waits for the folder that is returning to the pool, and a second one gets a new folder", async () => {
+  const w = await createWorkspace({ files: { a: "1\n" } });
+  const first = await w.open();
+  await first.discard();
+  const next = await Promise.all([w.open(), w.open()]);
+  expect(next.filter(({ cwd }) => cwd === first.cwd)).toHaveLength(1);
+});
