@@ -2,6 +2,7 @@
 
 import type { Clock } from "../base/clock.ts";
 import type { PermissionMode } from "../contract/enums.ts";
+import type { Launcher } from "../process/launcher.ts";
 import type { Environment, Processes } from "../process/processes.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import type { Settings } from "../settings/schema.ts";
@@ -44,6 +45,7 @@ export interface WorkspaceOptions {
 export interface WorkspaceServices extends WorkspaceOptions {
   locks: Locks;
   gitGuard: GitGuard;
+  launcher: Launcher;
   /** Starts maintenance work that is awaited only when the workspace closes. A failure becomes a warning. */
   inBackground(what: string, work: () => Promise<unknown>): void;
 }

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { DAY_MS } from "../base/clock.ts";
 import { explainWriteError } from "../base/disk-errors.ts";
 import { listOf } from "../base/text.ts";
+import { Launcher } from "../process/launcher.ts";
 import type { Trial } from "../store/attempts.ts";
 import type { BranchRecord } from "../store/branches.ts";
 import type { Checkout } from "../store/folders.ts";
@@ -58,6 +59,7 @@ const reasonForNoWorktrees = (error: unknown) =>
 export class Workspace {
   readonly #services: MergeServices;
   readonly #guard: RepositoryGuard;
+  readonly #launcher = new Launcher();
   readonly #locations = new Map<string, Promise<RepositoryLocation>>();
   /** Snapshots that have been requested and have not begun, by `Source.key`. */
   readonly #pendingStarts = new Map<string, Promise<StartPoint>>();
@@ -69,8 +71,14 @@ export class Workspace {
   constructor(options: WorkspaceOptions) {
     const locks = new Locks(join(options.home, "locks"));
     const trust = () => gitTrustOf(options.isTrusted(options.projectRoot), options.mode());
-    this.#guard = new RepositoryGuard(new GitInspector(options.env), trust);
-    const services = { ...options, locks, gitGuard: this.#guard, inBackground: this.#inBackground.bind(this) };
+    this.#guard = new RepositoryGuard(new GitInspector(options.env, this.#launcher), trust);
+    const services = {
+      ...options,
+      locks,
+      launcher: this.#launcher,
+      gitGuard: this.#guard,
+      inBackground: this.#inBackground.bind(this),
+    };
     const pool = new WorktreePool(services, (spare, location) => this.#keepTampered(spare, location));
     const checks = new CheckRuns({ ...services, pool });
     this.#services = { ...services, pool, checks, merges: new MergeQueues({ ...services, pool }, checks) };
@@ -248,6 +256,7 @@ export class Workspace {
   /** Waits for the background work to finish. */
   async close(): Promise<void> {
     while (this.#backgroundWork.size > 0) await Promise.all(this.#backgroundWork);
+    await this.#launcher.close();
   }
 
   /** Caches only successes, because an agent may yet make the repository's first commit. */

@@ -4,10 +4,10 @@ import { existsSync, mkdtempSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Readable } from "node:stream";
 import { untilAborted } from "../../base/async.ts";
 import { explainWriteError } from "../../base/disk-errors.ts";
 import { oneLine } from "../../base/text.ts";
+import type { Exit, Launch, Launcher } from "../../process/launcher.ts";
 import { type Environment, sendSignal } from "../../process/processes.ts";
 import type { Checkout } from "../../store/folders.ts";
 
@@ -82,13 +82,24 @@ export interface GitServices {
   env: Environment;
   /** `null` means no restrictions: the repository's settings may run programs. */
   gitGuard: GitGuard | null;
+  /** For those who run git often. */
+  launcher?: Launcher | undefined;
 }
 
-/** Returns a function that gives what has been read. It takes much less CPU than `node:stream/consumers`. */
-function collect(stream: Readable): () => Buffer {
-  const chunks: Buffer[] = [];
-  stream.on("data", (chunk) => chunks.push(chunk));
-  return () => Buffer.concat(chunks);
+async function runDirectly({ words, cwd, env, input }: Launch, signal?: AbortSignal): Promise<Exit> {
+  const [program = "", ...args] = words;
+  // Git gets its own process group, so that Ctrl+C does not kill it halfway.
+  const child = spawn(program, args, { cwd, env, detached: true });
+  child.stdin.on("error", () => {}).end(input, "latin1");
+  const [stdout, stderr]: [Buffer[], Buffer[]] = [[], []];
+  child.stdout.on("data", (chunk) => stdout.push(chunk));
+  child.stderr.on("data", (chunk) => stderr.push(chunk));
+  const ended = once(child, "close");
+  const [code] = await (signal ? untilAborted(ended, signal) : ended).catch((error) => {
+    if (signal?.aborted && child.pid) sendSignal(-child.pid, "SIGTERM");
+    throw error;
+  });
+  return { code, stdout: Buffer.concat(stdout), stderr: Buffer.concat(stderr) };
 }
 
 /** Runs git in a folder. Its output is raw: one character for each byte. */
@@ -97,6 +108,7 @@ export class Git {
     readonly root: string,
     private readonly env: Environment,
     private readonly restrictionsFor?: (subcommand: string) => Promise<Restrictions> | undefined,
+    private readonly launcher?: Launcher,
   ) {}
 
   /**
@@ -111,9 +123,9 @@ export class Git {
    * Binds git to the given working tree. Discovery would be unsafe: if the tree's `.git` was deleted, git could find
    * the user's repository above it.
    */
-  static of({ root, gitDir }: Checkout, { env, gitGuard }: GitServices): Git {
+  static of({ root, gitDir }: Checkout, { env, gitGuard, launcher }: GitServices): Git {
     const bound = { ...env, ...UNSET_REPOSITORY_ENV, ...FIXED_ENV, GIT_DIR: gitDir, GIT_WORK_TREE: root };
-    return new Git(root, bound, (subcommand) => gitGuard?.restrictionsFor({ root, gitDir }, subcommand));
+    return new Git(root, bound, (subcommand) => gitGuard?.restrictionsFor({ root, gitDir }, subcommand), launcher);
   }
 
   /** For commands that use only objects and refs, and need no working tree. */
@@ -139,17 +151,11 @@ export class Git {
     const flags = [...config, ...FIXED_CONFIG, ...(restrictions?.config ?? [])].flatMap((setting) => ["-c", setting]);
     const variables = { ...this.env, ...env, ...restrictions?.env };
     signal?.throwIfAborted();
-    // Git gets its own process group, so that Ctrl+C does not kill it halfway.
-    const child = spawn("git", [...flags, ...args], { cwd: this.root, env: variables, detached: true });
-    child.stdin.on("error", () => {}).end(input, "latin1");
-    const [output, errors] = [collect(child.stdout), collect(child.stderr)];
-    const ended = once(child, "close");
-    const [code] = await (signal ? untilAborted(ended, signal) : ended).catch((error) => {
-      if (signal?.aborted && child.pid) sendSignal(-child.pid, "SIGTERM");
-      throw error;
-    });
-    if (code === 0 || (code !== null && acceptsExitCode?.(code))) return { code, output: output().toString("latin1") };
-    const stderr = errors().toString();
+    const launch = { words: ["git", ...flags, ...args], cwd: this.root, env: variables, input };
+    const exit = await ((!signal && this.launcher?.tryRun(launch)) || runDirectly(launch, signal));
+    const { code, stdout } = exit;
+    if (code === 0 || (code !== null && acceptsExitCode?.(code))) return { code, output: stdout.toString("latin1") };
+    const stderr = exit.stderr.toString();
     const failure = `git ${args[0]} failed: ${oneLine(stderr, 500) || `exit code ${code}`}${restrictions?.explain(stderr) ?? ""}`;
     throw new Error(explainWriteError(failure, this.env.GIT_DIR ?? this.root, this.root, this.#temp));
   }
@@ -162,10 +168,13 @@ export class Git {
     const folder = mkdtempSync(join(this.#temp, "covey-git-"));
     const index = join(folder, "index");
     try {
-      return await work(new Git(this.root, { ...this.env, GIT_INDEX_FILE: index }, this.restrictionsFor), {
-        folder,
-        index,
-      });
+      return await work(
+        new Git(this.root, { ...this.env, GIT_INDEX_FILE: index }, this.restrictionsFor, this.launcher),
+        {
+          folder,
+          index,
+        },
+      );
     } finally {
       await rm(folder, { recursive: true, force: true });
     }

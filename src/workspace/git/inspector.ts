@@ -1,6 +1,7 @@
 // Finds the programs that the git settings of a working tree and its submodules name, without running any of them.
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
+import type { Launcher } from "../../process/launcher.ts";
 import type { Environment } from "../../process/processes.ts";
 import type { Checkout } from "../../store/folders.ts";
 import { readConfig } from "./config.ts";
@@ -8,8 +9,8 @@ import { Git, type GitOptions } from "./git.ts";
 import { NO_FETCHING, type ProgramSetting, programsIn, type RepositoryPrograms } from "./programs.ts";
 import { fromRaw, onDisk, type RawPath, splitNul, toRaw } from "./raw-path.ts";
 
-/** The file mode of a submodule (160000), encoded as in the index file. */
-const SUBMODULE_MODE = Buffer.from([0, 0, 0xe0, 0]);
+/** The file mode of a submodule, which the index file holds in four bytes. */
+const SUBMODULE_MODE = 0o160000;
 const WITHOUT_FETCHING: GitOptions = { env: NO_FETCHING };
 
 export interface InspectedRepository {
@@ -22,7 +23,10 @@ export class GitInspector {
   readonly #cache = new Map<string, Promise<RepositoryPrograms>>();
   readonly #env: Environment;
 
-  constructor(env: Environment) {
+  constructor(
+    env: Environment,
+    private readonly launcher?: Launcher,
+  ) {
     // With GIT_CONFIG set, `git config` would read a different file than other git commands do.
     this.#env = { ...env, GIT_CONFIG: undefined };
   }
@@ -108,7 +112,7 @@ export class GitInspector {
 
   /** This `Git` has no guard, so use it only for commands that run no filter and write nothing. */
   #git(checkout: Checkout): Git {
-    return Git.of(checkout, { env: this.#env, gitGuard: null });
+    return Git.of(checkout, { env: this.#env, gitGuard: null, launcher: this.launcher });
   }
 }
 
@@ -159,5 +163,13 @@ function mayHaveSubmodules(gitDir: string): boolean {
   if (!isFile(join(gitDir, "index"))) return false;
   const index = readFileSync(join(gitDir, "index"));
   const isSplit = readdirSync(gitDir).some((name) => name.startsWith("sharedindex."));
-  return isSplit || index.includes(SUBMODULE_MODE) || index.includes("sdir\0");
+  return isSplit || hasSubmoduleMode(index) || index.includes("sdir\0");
+}
+
+/** Searches for the mode's third byte, because its others are zeros, of which an index is full. */
+function hasSubmoduleMode(index: Buffer): boolean {
+  const byte = SUBMODULE_MODE >> 8;
+  for (let at = index.indexOf(byte, 2); at >= 0 && at + 2 <= index.length; at = index.indexOf(byte, at + 1))
+    if (index.readUInt32BE(at - 2) === SUBMODULE_MODE) return true;
+  return false;
 }
