@@ -39,7 +39,9 @@ describe("a crash in the middle of git's work", () => {
     });
     const git = execFileSync("sh", ["-c", "command -v git"], { encoding: "utf8" }).trim();
     const shim = join(w.root, "bin/git");
-    w.write(shim, `#!/bin/sh\ncase "$*" in *"${words}"*) kill -9 $PPID; exit 1;; esac\nexec ${git} "$@"\n`);
+    // Covey may have started git through a shell.
+    const covey = '$([ "$(ps -o comm= -p $PPID)" = sh ] && ps -o ppid= -p $PPID || echo $PPID)';
+    w.write(shim, `#!/bin/sh\ncase "$*" in *"${words}"*) kill -9 ${covey}; exit 1;; esac\nexec ${git} "$@"\n`);
     chmodSync(shim, 0o755);
     Object.assign(w.env, { PATH: `${join(w.root, "bin")}:${process.env.PATH}`, TMPDIR: w.root });
     expect((await w.cli("-p", GO)).code).toBe(null);
