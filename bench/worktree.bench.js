@@ -9,7 +9,7 @@ import { percentile, print, target, timed, whole } from "./figures.js";
 
 const FILES = 20_000;
 const ROUNDS = 9;
-const SESSIONS = 7;
+const SESSIONS = 5;
 const TARGET = 1 / 4;
 
 const nameOf = (n) => `package-${n % 20}/folder-${n % 1000}/file-${n}.js`;
