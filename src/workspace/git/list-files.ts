@@ -3,7 +3,7 @@ import type { Git } from "./git.ts";
 import { type RawPath, splitNul } from "./raw-path.ts";
 import { SUBMODULE, type TreeEntry } from "./trees.ts";
 
-export interface IndexEntry extends TreeEntry {
+interface IndexEntry extends TreeEntry {
   /** "H" normally, "M" in a conflict, "S" outside a sparse checkout, and lower case if it is assumed unchanged. */
   tag: string;
 }
