@@ -5,11 +5,10 @@ import { afterEach, describe, expect, test } from "vitest";
 import { createMounts } from "../test/support/mounts.js";
 import { filesIn } from "../test/support/repository.js";
 import { randomFor } from "./support/chance.js";
-import { createErrand, expectClear, RECOVER, START } from "./support/errand.js";
+import { createErrand, expectClear, FULL, RECOVER, START } from "./support/errand.js";
 import { tallyOf } from "./support/tally.js";
 
 const PAGE = 4096;
-const FULL = [/disk .*is full/, /Free some space/];
 const tally = tallyOf("Damage");
 afterEach(({ task }) => tally(`${task.suite.name}: cases that ${task.result.state === "fail" ? "failed" : "passed"}`));
 
@@ -21,25 +20,6 @@ async function mounted(options) {
 }
 
 describe("a full disk", () => {
-  test.each([
-    ["before the first start", null],
-    ["before the children start", ["main", 1]],
-    ["while they work", ["one", 1]],
-    ["before a merge", ["two", 3]],
-    ["before the last answer", ["main", 2]],
-  ])("under the user directory, %s", async (_, step) => {
-    const { errand, mounts, covey } = await mounted();
-    const disk = mounts.smallDisk(errand.home);
-    if (step) errand.before(...step, () => disk.fill());
-    else disk.fill();
-    const { code, stderr } = await covey(...START);
-    expectClear(stderr, ...FULL);
-    expect([code, errand.partsThatAre("torn")], stderr).toEqual([1, []]);
-    disk.free();
-    disk.end();
-    await errand.finish();
-  });
-
   test("under the user directory, between a crash and the recovery", async () => {
     const { errand, mounts, covey } = await mounted();
     await errand.crash();

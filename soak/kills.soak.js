@@ -1,128 +1,63 @@
-import { watch } from "node:fs";
 import { expect, test } from "vitest";
-import { GO } from "../test/support/script.js";
-import { unruly } from "../test/support/servers.js";
-import { randomFor } from "./support/chance.js";
-import { createJob, LAST_WORDS } from "./support/job.js";
+import { randomFor, SEED } from "./support/chance.js";
+import { killBackgroundJob } from "./support/kill-background-job.js";
+import { killPrintJob } from "./support/kill-print-job.js";
+import { killUndos } from "./support/kill-undos.js";
+import { PHASES } from "./support/phases.js";
 import { tallyOf } from "./support/tally.js";
 
-const KILLS = Number(process.env.SOAK_KILLS ?? 200);
-const BOUND_MS = 60_000 + KILLS * 2400;
-/** Extra time for the job that is in progress when the soak reaches its limit. */
-const GRACE_MS = 60_000;
-const MAX_KILLS_IN_A_RUN = 12;
-const STREAM = ["--output-format", "stream-json"];
+const KILLS = Number(process.env.SOAK_KILLS ?? 1000);
+const ONLY_JOB = Number(process.env.SOAK_JOB ?? 0);
+const JOBS_AT_ONCE = 2;
+/** Fewer kills may miss a phase by chance. */
+const KILLS_FOR_EVERY_PHASE = 300;
+const JOB_BOUND_MS = 600_000;
 const tally = tallyOf("Kills");
 
-const hasOpened = ({ stdout }) => stdout.includes('"type":"session"');
-
-/** Calls `then` once, when the process's output so far satisfies `holds`. */
-function whenPrinted({ child, output }, holds, then) {
-  const look = () => {
-    if (!holds(output)) return;
-    child.stdout.off("data", look);
-    then();
-  };
-  child.stdout.on("data", look);
+/** A job's choices depend only on the seed and its number, and not on the other jobs. */
+async function runJob(number, onKill) {
+  const killJob = number % 6 === 2 ? killBackgroundJob : killPrintJob;
+  const job = await killJob(randomFor(`job ${number}`), { onKill, tally, maxKills: KILLS });
+  await killUndos(job, randomFor(`undos ${number}`), { onKill, maxKills: KILLS });
 }
 
-/**
- * Schedules a kill. Most kills come at a random time. The others aim at phases so short that a random time would miss
- * them.
- */
-function arm(job, covey, random, pace) {
-  const [aim, share] = [random(), random()];
-  const killWithin = (ms) => setTimeout(covey.crash, share * ms);
-  if (aim < 0.55) killWithin(pace.startMs + pace.runMs / 3);
-  else if (aim < 0.67) killWithin(pace.startMs);
-  else if (aim < 0.8) whenPrinted(covey, hasOpened, () => killWithin(100));
-  else {
-    const part = job.partsThatAre("before").find((_, at, all) => at === Math.floor(share * all.length));
-    const watcher = part && watch(job.path(part), covey.crash);
-    void covey.ended.then(() => watcher?.close());
-  }
-  if (random() < 0.5)
-    whenPrinted(
-      covey,
-      ({ stdout }) => stdout.includes(LAST_WORDS),
-      () => killWithin(150),
-    );
-}
-
-function stageOf(job, ended) {
-  if (!hasOpened(ended)) return "while it started, or put a crash in order";
-  if (job.partsThatAre("torn").length > 0) return "with a merge half-written";
-  const share = job.partsThatAre("after").length / job.parts.length;
-  if (share === 1) return "after the last merge";
-  return share === 0 ? "before the first merge" : `in the ${share < 0.5 ? "first" : "second"} half of the merges`;
-}
-
-/** Kills the job and recovers it until it ends. `mayKill` and `onKill` keep the count. */
-async function runJob(number, pace, { mayKill, onKill }) {
-  const random = randomFor(`run ${number}`);
-  const job = await createJob({
-    settings: {
-      merge: { check: random() < 0.3 ? "! grep '^<<<' roll" : null },
-      mcpServers: random() < 0.3 ? { stubborn: unruly({ isStubborn: true }) } : {},
-    },
-    sandboxed: random() < 0.5 && { rules: [] },
+function withinBound(work) {
+  let timer;
+  const late = new Promise((_, reject) => {
+    timer = setTimeout(reject, JOB_BOUND_MS, new Error(`It did not end within ${JOB_BOUND_MS / 1000} s.`));
   });
-  let args = ["-p", GO];
-  for (let kills = 0; ; ) {
-    const torn = job.partsThatAre("torn");
-    const covey = job.start([...args, ...STREAM]);
-    let stillTorn = [];
-    whenPrinted(covey, hasOpened, () => {
-      stillTorn = job.partsThatAre("torn").filter((part) => torn.includes(part));
-    });
-    if (kills < MAX_KILLS_IN_A_RUN && mayKill()) arm(job, covey, random, pace);
-    const ended = await covey.ended;
-    expect(stillTorn, "Half-applied after the next start").toEqual([]);
-    expect(ended.stderr).not.toMatch(/Could not|^\s+at /m);
+  return Promise.race([work, late]).finally(() => clearTimeout(timer));
+}
 
-    if (ended.stdout.includes('"type":"result"')) return job.expectDone({ ...ended, code: ended.code ?? 0 });
-    if (ended.code === null) {
-      kills++;
-      onKill(stageOf(job, ended));
-      args = ["-c", "--recover"];
-    } else {
-      // Covey was killed before it stored the prompt, so it had done nothing.
-      expect([ended.stderr, job.model.requests.length]).toEqual([expect.stringContaining("There is no session"), 0]);
-      args = ["-p", GO];
+test("random kills lose nothing, repeat nothing and leave nothing half-applied", { timeout: 0 }, async () => {
+  const hits = [];
+  const faults = [];
+
+  async function check(number) {
+    const own = [];
+    const onKill = (phase) => {
+      for (const list of [hits, own]) list.push(phase);
+      tally("kills");
+      tally(`kills of ${phase}`);
+    };
+    try {
+      await withinBound(runJob(number, onKill));
+      tally("jobs that passed");
+    } catch (fault) {
+      const repeat = `SOAK_SEED=${SEED} SOAK_KILLS=${KILLS} SOAK_JOB=${number} npm run soak -- kills`;
+      const heading = `Job ${number} failed after ${own.length} kills, the last of ${own.at(-1)}. Repeat it: ${repeat}`;
+      console.log(heading);
+      faults.push(Object.assign(fault, { message: `${heading}\n${fault.message}` }));
+      tally("jobs that failed");
     }
   }
-}
 
-/** How long this machine takes to open a session, and to do the whole job. */
-async function measurePace() {
-  const job = await createJob();
-  const [startedAt, covey] = [Date.now(), job.start(["-p", GO, ...STREAM])];
-  const pace = {};
-  whenPrinted(covey, hasOpened, () => Object.assign(pace, { startMs: Date.now() - startedAt }));
-  const ended = await covey.ended;
-  pace.runMs = Date.now() - startedAt;
-  await job.expectDone(ended);
-  return pace;
-}
-
-test(`${KILLS} kills lose nothing and repeat nothing`, { timeout: BOUND_MS + GRACE_MS }, async () => {
-  const deadline = Date.now() + BOUND_MS;
-  const pace = await measurePace();
-  const faults = [];
-  let kills = 0;
-  const count = {
-    mayKill: () => kills < KILLS && Date.now() < deadline,
-    onKill(stage) {
-      kills++;
-      tally("kills of a live run");
-      tally(`kills of a live run: ${stage}`);
-    },
-  };
-  for (let number = 1; count.mayKill(); number++) {
-    const fault = await runJob(number, pace, count).catch((error) => error);
-    if (fault) faults.push(fault);
-    tally(fault ? "runs that failed" : "runs that were recovered to the end and checked");
+  let started = 0;
+  async function runJobs() {
+    while (hits.length < KILLS && faults.length < 5) await check(++started);
   }
+  await (ONLY_JOB ? check(ONLY_JOB) : Promise.all(Array.from({ length: JOBS_AT_ONCE }, runJobs)));
   if (faults.length > 0) throw new AggregateError(faults);
-  expect(kills, `Kills within the bound of ${BOUND_MS / 1000} s`).toBe(KILLS);
+  const missed = Object.values(PHASES).filter((phase) => !hits.includes(phase));
+  if (hits.length >= KILLS_FOR_EVERY_PHASE) expect(missed, "Phases that no kill hit").toEqual([]);
 });

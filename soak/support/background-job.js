@@ -8,6 +8,8 @@ import { eventually, startCommand, terminalsOf } from "./clients.js";
 import { LAST_WORDS } from "./job.js";
 
 const STATUS_LINE = " tokens";
+/** About how long a process takes to open a session. One that is starting shows no event at which to aim. */
+const START_MS = 600;
 const STACK_TRACE = /^\s+at .*:\d+/m;
 /** The line that an approved command writes to the log. */
 const tagOf = ({ summary }) => /echo (\S+) >>/.exec(summary)[1];
@@ -31,9 +33,8 @@ export class BackgroundJob {
   #excusedSockets = new Set();
   #openTerminal;
 
-  /** `startMs` is how long this machine takes to start a session. */
-  constructor(job, random, startMs) {
-    Object.assign(this, { job, random, startMs });
+  constructor(job, random) {
+    Object.assign(this, { job, random });
     this.#openTerminal = terminalsOf(job);
   }
 
@@ -52,7 +53,7 @@ export class BackgroundJob {
   /** Resolves with whether the job had begun. If it had not, its process must have left. */
   async startAndKillStarter(inTerminal) {
     const starter = inTerminal ? await this.#openTerminal([GO]) : startCommand(this.job, ["-b", GO]);
-    await sleep(this.random() * 1.5 * this.startMs);
+    await sleep(this.random() * 1.5 * START_MS);
     await starter.kill();
     const hasBegun = () => this.job.model.requests.length > 0;
     const isDecided = () => hasBegun() || sessionProcesses(this.job).length === 0;
@@ -115,7 +116,7 @@ export class BackgroundJob {
 
   async attachAndKill() {
     const terminal = await this.#openTerminal(["attach", this.#id]);
-    await sleep(this.random() * this.startMs);
+    await sleep(this.random() * START_MS);
     await terminal.kill();
   }
 
@@ -136,11 +137,12 @@ export class BackgroundJob {
     if (how === "detach") await eventually(client.text).toContain("Exit code 0.");
   }
 
-  /** Resolves after `ms`, or as soon as a merge begins to write. */
-  async untilMerge(ms) {
+  /** Resolves after that many model requests, as soon as a merge begins to write, or if the agents seem to be waiting. */
+  async untilProgress(requests) {
     const watchers = [];
     await new Promise((resolve) => {
-      setTimeout(resolve, ms);
+      setTimeout(resolve, START_MS);
+      this.job.afterRequests(requests, resolve);
       watchers.push(...this.job.partsThatAre("before").map((part) => watch(this.job.path(part), resolve)));
     });
     for (const watcher of watchers) watcher.close();
@@ -179,7 +181,7 @@ export class BackgroundJob {
   async recoverAndCrash() {
     const starter = this.#startRecovery();
     await eventually(() => starter.hasEnded() || sessionProcesses(this.job).length > 0).toBe(true);
-    await sleep(this.random() * this.startMs);
+    await sleep(this.random() * START_MS);
     const hasWorkLeft = await this.crash({ isStarting: true });
     expect((await starter.ended).stderr).not.toMatch(STACK_TRACE);
     return hasWorkLeft;

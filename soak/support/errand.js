@@ -11,6 +11,7 @@ const PARTS = ["one", "two", "three"];
 const GO_ON = "Resume what failed.";
 export const START = ["-p", GO];
 export const RECOVER = ["-c", "--recover"];
+export const FULL = [/disk .*is full/, /Free some space/];
 
 /** The report of an agent that failed may quote its answer too. */
 const isReportedDone = (heard, name) =>
@@ -63,7 +64,10 @@ export async function createErrand(options) {
       const { code, stderr } = await site.cli(...args);
       expect(code, `covey ${args.join(" ")}: ${stderr}`).toBe(0);
     };
-    await advised(...(site.model.requests.length > 0 ? RECOVER : START));
+    const { code, stderr } = await site.cli(...RECOVER);
+    // The fault may have come before the prompt was stored.
+    if (site.model.requests.length === 0) await advised(...START);
+    else expect(code, stderr).toBe(0);
     await advised("-c", "-p", GO_ON);
     for (const { id } of await site.kept()) await advised("worktrees", "merge", id);
     await site.expectAllMerged();

@@ -1,8 +1,9 @@
-// The job that the soak interrupts: nested children, worktree merges with a conflict, a workflow and a team.
+// The job that the soak interrupts: nested children, checked merges with a conflict, a failed check and a verifier, a task
+// with attempts, a workflow and a team.
 import { expect } from "vitest";
 import { addTask, CREATE, member, onTask } from "../../test/support/crew.js";
 import { answerOf } from "../../test/support/model-server.js";
-import { call, delegate, isolated, occurrences, say, task } from "../../test/support/script.js";
+import { call, createGate, delegate, isolated, occurrences, say, task } from "../../test/support/script.js";
 import { scriptOf } from "../../test/support/workflow.js";
 import { change, leaf, logged, startJob } from "./parts.js";
 import { exactlyOnce, program, untilKnown } from "./program.js";
@@ -11,14 +12,19 @@ import { createSite } from "./site.js";
 const STEPS = ["step-a", "step-b", "step-c"];
 const TASKS = ["task-a", "task-b", "task-c"];
 const RIVALS = ["rival-a", "rival-b"];
-const PARTS = ["outer", "inner-a", "inner-b", ...RIVALS, ...STEPS, ...TASKS];
+/** These end together, so that they are merged as a batch. The check fails on the last one's first answer. */
+const BATCH = ["batch-a", "batch-b", "batch-c", "faulty"];
+const PARTS = ["outer", "inner-a", "inner-b", "tried", ...RIVALS, ...BATCH, ...STEPS, ...TASKS];
 /** For each agent, the agents whose answers it must receive. A workflow's result holds the answers of its steps. */
 const REPORTS = {
-  main: ["outer", "shared", ...STEPS, ...TASKS],
+  main: ["outer", "shared", "tried", ...BATCH, ...STEPS, ...TASKS],
   outer: ["inner-a", "inner-b"],
   shared: RIVALS,
 };
 export const LAST_WORDS = "All is done.";
+/** The agents add to the end of the file `roll`. These lines keep that apart from the first, which the user edits. */
+const ROLLS_HEAD = "first\n1\n2\n3\n4\n";
+const CHECK = `echo begun >> "$SOAK_LOG.checks"; sleep 0.05; echo ended >> "$SOAK_LOG.checks"; ! grep '^<<<' roll && test ! -e broken`;
 
 const WORKFLOW = scriptOf(`const apart = (name: string) => step(name, { isolation: "worktree" });
 return [await parallel([() => apart("step-a"), () => apart("step-b")]), await apart("step-c")];`);
@@ -27,7 +33,8 @@ const hasHeardAll = ({ heard }) => REPORTS.main.every((name) => heard.includes(a
 
 function* main(agent) {
   yield* startJob("main");
-  yield delegate(isolated("outer"), task("shared"));
+  yield delegate(...BATCH.map((name) => isolated(name)));
+  yield delegate(isolated("outer"), task("shared"), task("tried", { attempts: 2 }));
   const [start, status] = [{ action: "start", script: WORKFLOW }, { action: "status" }];
   yield* exactlyOnce(call("workflow", start), call("workflow", status), (news) => news.includes('"job": '));
   yield* untilKnown(() => CREATE);
@@ -41,7 +48,7 @@ function* main(agent) {
 
 function* outer() {
   yield* startJob("outer");
-  yield delegate(...REPORTS.outer.map((name) => isolated(name)));
+  yield delegate(isolated("inner-a", { verify: true }), isolated("inner-b"));
   yield* leaf("outer")();
 }
 
@@ -59,6 +66,21 @@ const rival = (name) =>
       yield* logged(`${name}.resolve-${round}`, "sed -i '/^[<=>]/d' roll");
   };
 
+function* faulty() {
+  yield* change("faulty");
+  yield* logged("faulty.break", "touch broken");
+  for (let round = 1; ; round++) {
+    yield say(answerOf("faulty"));
+    yield* logged(`faulty.repair-${round}`, "rm -f broken");
+  }
+}
+
+/** The attempts run the same commands, so their lines in the log name their worktrees. */
+function* tried() {
+  yield* change("tried", "tried.$PWD");
+  yield say(answerOf("tried"));
+}
+
 function* teammate(agent) {
   for (let done = 0; ; ) {
     const [, id, part] = [...agent.heard.matchAll(/Task (\d+) is yours: (\S+)/g)][done] ?? [];
@@ -72,26 +94,42 @@ function* teammate(agent) {
 }
 
 const AGENTS = {
-  ...Object.fromEntries([...REPORTS.outer, ...STEPS].map((name) => [name, leaf(name)])),
+  ...Object.fromEntries([...REPORTS.outer, ...BATCH, ...STEPS].map((name) => [name, leaf(name)])),
   ...Object.fromEntries(RIVALS.map((name) => [name, rival(name)])),
-  ...{ main, outer, shared, ann: teammate, bob: teammate },
+  ...{ main, outer, shared, faulty, tried, ann: teammate, bob: teammate },
 };
 
-/** `spoil` may replace a model's reply with a failure. */
-export async function createJob({ spoil = (reply) => reply, settings, ...options } = {}) {
-  const answering = (steps) => (request) => spoil(program(steps)(request));
+/** A judge and a verifier hear the name of the agent whose work they assess. */
+function verdictFor({ system }) {
+  if (system.includes("You are a judge")) return say("Winner: 1");
+  return system.includes("You are a verifier") ? say("ACCEPT") : null;
+}
+
+/** `spoil` may replace a model's reply with a failure. With `gathers`, the batch's answers wait for each other. */
+export async function createJob({ spoil = (reply) => reply, gathers, settings, ...options } = {}) {
+  const [answered, gate] = [new Set(), createGate()];
+  let awaited = null;
+  const answering = (steps) => async (request) => {
+    if (awaited && --awaited.requests === 0) awaited.resolve();
+    const reply = verdictFor(request) ?? program(steps)(request);
+    if (!gathers || !BATCH.includes(request.agent) || reply.calls) return spoil(reply);
+    if (answered.add(request.agent).size === BATCH.length) gate.open();
+    return gate.before(reply)();
+  };
   const site = await createSite({
     ...options,
     parts: PARTS,
-    files: { roll: "" },
+    files: { roll: ROLLS_HEAD },
     script: Object.fromEntries(Object.entries(AGENTS).map(([name, steps]) => [name, answering(steps)])),
     settings: {
       ...settings,
       subagents: { background: true },
       extensions: { workflow: { enabled: "always" } },
-      merge: { onConflict: "agent", ...settings?.merge },
+      merge: { onConflict: "agent", check: CHECK },
     },
   });
+  const checkLogFile = `${site.env.SOAK_LOG}.checks`;
+  site.write(checkLogFile, "");
 
   /** Checks that the job is complete, given the last process's exit code and output. */
   async function expectDone({ code, stdout, stderr }) {
@@ -108,10 +146,21 @@ export async function createJob({ spoil = (reply) => reply, settings, ...options
     const titles = agents.map(({ title }) => title);
     expect(titles, "Each agent was started once").toEqual([...new Set(titles)]);
     expect(agents.filter(({ state }) => state === "failed")).toEqual([]);
-    expect(site.read("roll").split("\n").sort()).toEqual(["", ...RIVALS]);
+    expect(site.read("roll").replace(ROLLS_HEAD, "").split("\n").sort()).toEqual(["", ...RIVALS]);
     await site.expectAllMerged({ roll: site.read("roll") });
   }
   /** The job cannot end before this holds. */
   const hasAllReports = () => site.model.of("main").some(hasHeardAll);
-  return { ...site, expectDone, hasAllReports };
+  return {
+    ...site,
+    rollsHead: ROLLS_HEAD,
+    checkLogFile,
+    checkLog: () => site.read(checkLogFile),
+    afterRequests(requests, resolve) {
+      awaited = { requests, resolve };
+    },
+    expectNothingUnchecked: () => expect(site.read("broken"), "Work that fails the check has landed").toBeNull(),
+    expectDone,
+    hasAllReports,
+  };
 }

@@ -10,7 +10,6 @@ import { filesOfAll, stateOf } from "./parts.js";
 
 const OWN_WORK = `echo stashed > mine; git stash -q; git branch other
 echo staged > mine; git add mine; echo unstaged >> mine; echo untracked > notes`;
-const OWN_FILES = { mine: "staged\nunstaged\n", notes: "untracked\n" };
 /** A server's watchdog gives it a second to end by itself. */
 const DYING_MS = 5000;
 
@@ -39,6 +38,18 @@ export async function createSite({ parts, files, sandboxed, ...options }) {
   const commands = () => w.read(log)?.trimEnd().split("\n") ?? [];
   const partsThatAre = (state) => parts.filter((part) => stateOf(part, w.read) === state);
 
+  const ownFiles = { mine: "staged\nunstaged\n", notes: "untracked\n" };
+  function editOwnFile() {
+    ownFiles.mine += "edited\n";
+    w.write("mine", ownFiles.mine);
+  }
+
+  /** Every part is on that side, "before" or "after", and the user's own work is as they left it. */
+  function expectFiles(side, otherFiles = {}) {
+    expect(w.files()).toEqual({ ...filesOfAll(parts, side), ...ownFiles, ...otherFiles });
+    expect(w.gitState()).toBe(gitState);
+  }
+
   function integrity() {
     const database = connect(join(w.env.COVEY_HOME ?? w.home, "covey.db"));
     try {
@@ -48,13 +59,11 @@ export async function createSite({ parts, files, sandboxed, ...options }) {
     }
   }
 
-  async function expectAllMerged(otherFiles = {}) {
+  async function expectNothingLeft() {
     const left = () => processes().map((pid) => w.sh(`ps -o args= -p ${pid} || true`));
     await expect.poll(left, { timeout: DYING_MS, message: "Processes that are left" }).toEqual([]);
     expect(commands(), "No command ran twice").toEqual([...new Set(commands())]);
     expect(await w.kept(), "Kept worktrees").toEqual([]);
-    expect(w.files()).toEqual({ ...filesOfAll(parts, "after"), ...OWN_FILES, ...otherFiles });
-    expect(w.gitState()).toBe(gitState);
     expect(w.sh("git fsck --no-dangling --no-progress 2>&1")).toBe("");
     // Only the refs of removed worktrees may remain, as those expire by themselves.
     expect(w.sh("git for-each-ref --format='%(subject)' refs/covey | sed '/^Removed by Covey: /d'")).toBe("");
@@ -63,5 +72,10 @@ export async function createSite({ parts, files, sandboxed, ...options }) {
     expect([scratches, ...readdirSync(temp)], "Temporary files that are left").toEqual([""]);
     expect(w.model.rejected).toEqual([]);
   }
-  return { ...w, parts, commands, partsThatAre, expectAllMerged };
+
+  async function expectAllMerged(otherFiles) {
+    await expectNothingLeft();
+    expectFiles("after", otherFiles);
+  }
+  return { ...w, parts, commands, partsThatAre, editOwnFile, expectFiles, expectNothingLeft, expectAllMerged };
 }

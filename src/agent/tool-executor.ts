@@ -3,8 +3,10 @@ import type { Clock } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { parseJson } from "../base/json.ts";
 import { describeLimit, isOver, LIMITS } from "../base/limits.ts";
+import { expandTilde, physicalPath } from "../base/paths.ts";
 import { isRefusal, refusalReason } from "../base/refusal.ts";
 import { head } from "../base/text.ts";
+import { removeDrafts } from "../base/whole-files.ts";
 import type { AgentEvent } from "../contract/events.ts";
 import { type AssistantMessage, callsOf, type ToolCall } from "../model/messages.ts";
 import type { Call, Decision } from "../policy/policy.ts";
@@ -85,9 +87,18 @@ export class ToolExecutor {
   /** Stores an error result for each of the calls, which will never run. */
   abandon(calls: readonly ToolCall[]): void {
     for (const call of calls) {
-      const text = this.conversation.hasStarted(call) ? OUTCOME_UNKNOWN : NOT_RUN;
+      const hasStarted = this.conversation.hasStarted(call);
+      if (hasStarted) this.#clearUpAfter(checkCall(call, this.services.tools()));
+      const text = hasStarted ? OUTCOME_UNKNOWN : NOT_RUN;
       this.conversation.append({ role: "tool", callId: call.id, tool: call.name, text, isError: true });
     }
+  }
+
+  /** A write that a crash cut short leaves a temporary file, which would be merged with the agent's work. */
+  #clearUpAfter(checked: CheckedCall): void {
+    const access = "tool" in checked ? checked.tool.access?.(checked.input) : undefined;
+    const { cwd, userHome } = this.context;
+    if (access?.kind === "write") removeDrafts(physicalPath(cwd, expandTilde(access.path, userHome)));
   }
 
   async #runOne(checked: CheckedCall): Promise<FinishedCall | null> {
@@ -157,7 +168,10 @@ export class ToolExecutor {
     }
     const { call, tool } = checked;
     const { conversation, context } = this;
-    if (conversation.hasStarted(call) && !tool.isRepeatable) return { text: OUTCOME_UNKNOWN, isError: true };
+    if (conversation.hasStarted(call) && !tool.isRepeatable) {
+      this.#clearUpAfter(checked);
+      return { text: OUTCOME_UNKNOWN, isError: true };
+    }
     try {
       const toJudge = ({ input }: typeof checked): Call => ({
         id: call.id,

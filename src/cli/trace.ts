@@ -1,5 +1,5 @@
-import { writeFileSync } from "node:fs";
 import { resolve } from "node:path";
+import { rewriteFile } from "../base/whole-files.ts";
 import { InProcessLauncher } from "../client/in-process/in-process-launcher.ts";
 import { printLine } from "../print/output.ts";
 import { tracePage } from "../trace/page.ts";
@@ -9,6 +9,6 @@ export async function writeTrace(cwd: string, session: string | undefined, outpu
   const trace = await withRuntime((runtime) => new InProcessLauncher(runtime).readTrace(cwd, session));
   const file = resolve(output ?? `covey-trace-${trace.session}.html`);
   // Only the user may read the page, since it holds whatever the agents read.
-  writeFileSync(file, tracePage(trace), { mode: 0o600 });
+  rewriteFile(file, tracePage(trace), 0o600);
   printLine(file);
 }

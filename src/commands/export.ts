@@ -1,19 +1,19 @@
 // /export: writes the main agent's conversation to a Markdown file.
-import { randomUUID } from "node:crypto";
-import { existsSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { conversationEntries, unreadShellEntries } from "../agent/entries.ts";
+import { explainFullDisk } from "../base/disk-errors.ts";
 import { codeOf } from "../base/errors.ts";
 import { escapeControls } from "../base/escape-controls.ts";
 import { fenced } from "../base/markdown.ts";
 import { expandTilde } from "../base/paths.ts";
 import { describeShellResult } from "../base/plain-output.ts";
 import { oneLine } from "../base/text.ts";
+import { writeWhole } from "../base/whole-files.ts";
 import type { Entry } from "../contract/entries.ts";
 import type { CommandContext } from "./command.ts";
 
 const FORCE_FLAG = /^--force(\s+|$)|\s+--force$/;
-const PRIVATE_NEW_FILE = { mode: 0o600, flag: "wx" };
 
 export function exportConversation(argument: string, context: CommandContext): string {
   const { store, session, tree, secrets } = context;
@@ -22,16 +22,25 @@ export function exportConversation(argument: string, context: CommandContext): s
   const path = destinationFor(argument.replace(FORCE_FLAG, "").replace(/^(["'])(.*)\1$/, "$2"), context);
   // Secrets that were learned after a message was stored are hidden too.
   const text = escapeControls(secrets.redact(`# Covey session ${session}\n\n${toMarkdown(entries)}\n`));
+  if (!FORCE_FLAG.test(argument) && isTaken(path))
+    throw new Error(`${path} exists. Name another file, or replace it with: /export --force ${argument}`);
   try {
     mkdirSync(dirname(path), { recursive: true });
-    if (FORCE_FLAG.test(argument)) replaceFile(path, text);
-    else writeFileSync(path, text, PRIVATE_NEW_FILE);
+    writeWhole(path, text, 0o600);
   } catch (error) {
-    if (codeOf(error) === "EEXIST" && existsSync(dirname(path)) && statSync(dirname(path)).isDirectory())
-      throw new Error(`${path} exists. Name another file, or replace it with: /export --force ${argument}`);
-    throw new Error(`${path} could not be written (${codeOf(error)}). Name another file.`);
+    const advice = explainFullDisk(error, path) ?? "Name another file.";
+    throw new Error(`${path} could not be written (${codeOf(error)}). ${advice}`);
   }
   return `Wrote the conversation to ${path}`;
+}
+
+/** A link that leads nowhere counts too. */
+function isTaken(path: string): boolean {
+  try {
+    return Boolean(lstatSync(path));
+  } catch {
+    return false;
+  }
 }
 
 function destinationFor(name: string, { store, session, tree, userHome }: CommandContext): string {
@@ -43,17 +52,6 @@ function destinationFor(name: string, { store, session, tree, userHome }: Comman
   for (let number = 1; ; number++) {
     const file = join(path, `covey-${session}${number > 1 ? `-${number}` : ""}.md`);
     if (!existsSync(file)) return file;
-  }
-}
-
-/** A rename follows no link, and does not keep the old file's mode. */
-function replaceFile(path: string, text: string): void {
-  const tempFile = join(dirname(path), `.covey-${randomUUID()}`);
-  try {
-    writeFileSync(tempFile, text, PRIVATE_NEW_FILE);
-    renameSync(tempFile, path);
-  } finally {
-    rmSync(tempFile, { force: true });
   }
 }
 

@@ -1,8 +1,9 @@
 // Adds an MCP server to a settings file or to .mcp.json, or removes one. Comments and layout stay as they are.
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { applyEdits, createScanner, findNodeAtLocation, modify, parseTree } from "jsonc-parser";
 import { dig, isObject } from "../base/json.ts";
+import { rewriteFile } from "../base/whole-files.ts";
 import { parseJsonc, parseSettings, readSettingsFile } from "./parse.ts";
 
 /** The servers in the file, by name, as they are written. Throws if the file is not JSON. */
@@ -59,5 +60,5 @@ function rewrite(file: string, modeIfNew: number, change: (text: string) => stri
   const text = change(readSettingsFile(file) ?? "");
   const old = existsSync(file) ? readFileSync(file, "utf8") : "";
   const bom = old.startsWith("\uFEFF") ? "\uFEFF" : "";
-  writeFileSync(file, bom + (old.includes("\r\n") ? text.replaceAll("\n", "\r\n") : text), { mode: modeIfNew });
+  rewriteFile(file, bom + (old.includes("\r\n") ? text.replaceAll("\n", "\r\n") : text), modeIfNew);
 }

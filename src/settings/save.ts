@@ -1,6 +1,7 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { applyEdits, modify } from "jsonc-parser";
+import { rewriteFile } from "../base/whole-files.ts";
 import { readSettingsFile } from "./parse.ts";
 import type { Rule } from "./rule.ts";
 
@@ -15,5 +16,5 @@ function edit(home: string, key: (string | number)[], value: unknown, isArrayIns
   const text = readSettingsFile(file) ?? "{}\n";
   const edits = modify(text, key, value, { isArrayInsertion, formattingOptions: { insertSpaces: true, tabSize: 2 } });
   mkdirSync(home, { recursive: true, mode: 0o700 });
-  writeFileSync(file, applyEdits(text, edits));
+  rewriteFile(file, applyEdits(text, edits));
 }

@@ -1,6 +1,7 @@
 import { appendFileSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { characterBoundary, clipMiddle, head, omissionMarker } from "../base/text.ts";
+import { appendWhole } from "../base/whole-files.ts";
 
 /** The folder where a session keeps output that was too long to show. */
 export class SavedOutputs {
@@ -13,12 +14,18 @@ export class SavedOutputs {
   save(text: string): string {
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
     const path = join(this.folder, `${this.newId()}.txt`);
-    appendFileSync(path, text, { mode: 0o600 });
+    appendWhole(path, text, 0o600);
     return path;
   }
 
   clip(text: string, limit: number): string {
-    return text.length <= limit ? text : clipMiddle(text, limit, this.save(text));
+    if (text.length <= limit) return text;
+    try {
+      return clipMiddle(text, limit, this.save(text));
+    } catch {
+      // The call has had its effects, so its result must be stored even if the whole of it does not fit on the disk.
+      return clipMiddle(text, limit);
+    }
   }
 }
 

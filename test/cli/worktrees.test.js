@@ -125,6 +125,20 @@ describe("a merge that is cut short", () => {
     expect(await w.kept()).toHaveLength(1);
   });
 
+  test("by a crash is finished if the user has since edited a file that it had written", async () => {
+    const w = await cutShort("crash");
+    w.write("a", "new\nmine\n");
+    expect((await w.cli("worktrees")).stderr).toContain("Finished the merge");
+    expect(w.files()).toEqual({ ...merged, a: "new\nmine\n" });
+  });
+
+  test("by a crash names the edited file in which its change stays, if it is undone", async () => {
+    const w = await cutShort("crash");
+    w.sh("echo mine | tee -a a c");
+    expect((await w.cli("worktrees")).stderr).toMatch(/Undid the merge.*Its change stays in a,/s);
+    expect(w.files()).toEqual({ ...files, a: "new\nmine\n", c: "old\nmine\n" });
+  });
+
   test.each(["git switch -qc other", "git bisect start"])("by a crash is undone after %s", async (command) => {
     const w = await cutShort("crash");
     w.sh(command);

@@ -1,13 +1,13 @@
 // One quick case for each fault that the soak drives at length.
 import { execFileSync } from "node:child_process";
 import { chmodSync, readFileSync, truncateSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { beforeEach, describe, expect, test } from "vitest";
 import { query } from "../support/history.js";
 import { answerOf } from "../support/model-server.js";
 import { createMounts, requireMounts } from "../support/mounts.js";
-import { createRepositoryWorld } from "../support/repository.js";
-import { after, bash, delegate, GO, hang, isolated, say } from "../support/script.js";
+import { createRepositoryWorld, filesIn } from "../support/repository.js";
+import { after, bash, call, delegate, GO, hang, isolated, say } from "../support/script.js";
 import { createWorld } from "../support/world.js";
 
 const files = { a: "old\n", b: "old\n" };
@@ -99,6 +99,20 @@ describe("a damaged database", () => {
     expect(await w.cli("-p", GO)).toMatchObject({ code: 1, stderr: damaged(path) });
     expect(readFileSync(`${path}-wal`).equals(log)).toBe(true);
   });
+});
+
+test.each([
+  ["recovery", ["--recover"]],
+  ["the next prompt", ["-p", "Go on."]],
+])("%s deletes the temporary file of a write that a crash cut short", async (_, args) => {
+  const w = await createWorld({
+    env: { NODE_OPTIONS: `--require "${resolve("test/support/crash-in-write.cjs")}"` },
+    script: { main: [call("write", { path: "written", content: "new" })] },
+  });
+  await w.cli("-p", GO);
+  expect(Object.keys(filesIn(w.cwd))).toEqual([expect.stringMatching(/^\.covey-/)]);
+  await w.cli("-c", ...args);
+  expect(filesIn(w.cwd)).toEqual({});
 });
 
 describe("a disk", () => {

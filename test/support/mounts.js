@@ -30,7 +30,7 @@ export async function createMounts({ cwd }) {
     const fill = 'cat /dev/zero 2>/dev/null >> "$1/.filler" || truncate -s "-$2" "$1/.filler"';
     return {
       fill: (freeBytes = 0) => void sh(fill, folder, String(freeBytes)),
-      free: () => void sh('rm "$1/.filler"', folder),
+      free: () => void sh('rm -f "$1/.filler"', folder),
       end: () => void sh('cp -a "$1" "$1.copy"; umount "$1"; rm -rf "$1"; mv "$1.copy" "$1"', folder),
     };
   }

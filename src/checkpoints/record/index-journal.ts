@@ -1,6 +1,7 @@
-import { appendFileSync, existsSync, mkdirSync, readFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { parseJson } from "../../base/json.ts";
+import { appendWhole } from "../../base/whole-files.ts";
 import type { RawPath } from "../../workspace/git/raw-path.ts";
 import type { IndexEntry } from "./file-index.ts";
 
@@ -16,7 +17,7 @@ export class IndexJournal {
 
   append(entry: JournalEntry): void {
     mkdirSync(dirname(this.file), { recursive: true, mode: 0o700 });
-    appendFileSync(this.file, `${JSON.stringify(entry)}\n`, { mode: 0o600 });
+    appendWhole(this.file, `${JSON.stringify(entry)}\n`, 0o600);
   }
 
   /** Leaves out a line that the crash cut short. */

@@ -1,10 +1,11 @@
 // `covey ext`: installs, lists and removes extensions.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { UsageError } from "../../base/errors.ts";
 import { table } from "../../base/text.ts";
+import { writeWhole } from "../../base/whole-files.ts";
 import { extensionsIn, userExtensions } from "../../extension-host/discover.ts";
 import { BUILT_IN } from "../../extensions/built-in.ts";
 import { printLine, warn } from "../../print/output.ts";
@@ -70,7 +71,7 @@ function npmSpecOf(requested: string, cwd: string, folder: string): string {
 async function npm(folder: string, verb: string, subject: string): Promise<void> {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   if (!existsSync(join(folder, "package.json")))
-    writeFileSync(join(folder, "package.json"), '{ "private": true, "type": "module" }\n');
+    writeWhole(join(folder, "package.json"), '{ "private": true, "type": "module" }\n');
   // Peer dependencies are not installed, since an extension gets "covey/api" from the Covey that loads it.
   const flags = [
     "--prefix",

@@ -1,6 +1,7 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { basename, dirname, join, relative } from "node:path";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
 import { isInside, physicalPath } from "../../base/paths.ts";
+import { removeDrafts, writeWhole } from "../../base/whole-files.ts";
 
 const MAX_NOTE_BYTES = 1_000_000;
 
@@ -37,15 +38,12 @@ export class NoteFolder {
     return readFileSync(path);
   }
 
-  /** Writes atomically, by renaming a temporary file. */
   write(name: string, content: Buffer): void {
     const path = this.#pathOf(name);
     checkSize(path, content.length);
-    const temporary = join(dirname(path), `.${basename(path)}.draft`);
     mkdirSync(dirname(path), { recursive: true });
-    rmSync(temporary, { force: true });
-    writeFileSync(temporary, content, { flag: "wx" });
-    renameSync(temporary, path);
+    removeDrafts(path);
+    writeWhole(path, content);
   }
 
   remove(name: string): void {

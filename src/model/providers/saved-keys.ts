@@ -1,7 +1,8 @@
 // Remembers the provider that a user has chosen, and the keys that they have saved.
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { entriesOf } from "../../base/glob.ts";
+import { writeWhole } from "../../base/whole-files.ts";
 import type { Environment } from "../../process/processes.ts";
 import { saveUserSetting } from "../../settings/save.ts";
 import { KNOWN_PROVIDERS } from "./providers.ts";
@@ -39,9 +40,7 @@ const keyFile = (home: string, keyVariable: string) => join(home, "keys", keyVar
 export function saveKey(home: string, keyVariable: string, key: string): string {
   const file = keyFile(home, keyVariable);
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-  // A file that is there already would keep its permissions.
-  deleteKey(home, keyVariable);
-  writeFileSync(file, `${key}\n`, { mode: 0o600 });
+  writeWhole(file, `${key}\n`, 0o600);
   return file;
 }
 

@@ -1,10 +1,9 @@
 // Reading and replacing files, for the read, write and edit tools.
 import { isUtf8 } from "node:buffer";
-import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
-import { dirname, join } from "node:path";
-import { codeOf } from "../../base/errors.ts";
+import { dirname } from "node:path";
 import { megabytes } from "../../base/text.ts";
+import { rewriteFile } from "../../base/whole-files.ts";
 import type { ToolContext } from "../tool-context.ts";
 import { missingPathError, nearPaths } from "./near-paths.ts";
 
@@ -40,26 +39,7 @@ export function throwUnlessUtf8Text(bytes: Buffer, shown: string): void {
 
 /** Writes the file, with a checkpoint. */
 export const saveFile = (context: ToolContext, file: string, text: string): void =>
-  context.recordWrite({ file, text }, () => replaceFile(file, text));
-
-/** Replaces the file atomically where a rename can, so that a crash or a full disk never leaves partial content. */
-function replaceFile(path: string, text: string): void {
-  const before = fs.statSync(path, { throwIfNoEntry: false });
-  // A rename would bypass a file's read-only mode, break its hard links and change its owner.
-  if (before) fs.accessSync(path, fs.constants.W_OK);
-  if (before && (before.nlink > 1 || before.uid !== process.getuid?.())) fs.writeFileSync(path, text);
-  else writeAndRename(path, text, before?.mode);
-}
-
-function writeAndRename(path: string, text: string, mode: number | undefined): void {
-  fs.mkdirSync(dirname(path), { recursive: true });
-  const tempFile = join(dirname(path), `.covey-${randomUUID()}`);
-  try {
-    fs.writeFileSync(tempFile, text, { mode });
-    if (mode !== undefined) fs.chmodSync(tempFile, mode);
-    fs.renameSync(tempFile, path);
-  } catch (error) {
-    fs.rmSync(tempFile, { force: true });
-    throw new Error(`The file was left as it was: writing failed with ${codeOf(error)}.`);
-  }
-}
+  context.recordWrite({ file, text }, () => {
+    fs.mkdirSync(dirname(file), { recursive: true });
+    rewriteFile(file, text);
+  });

@@ -3,6 +3,7 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describeFullDisk, explainWriteError, freeBytesAt } from "../../base/disk-errors.ts";
+import { listOf } from "../../base/text.ts";
 import type { Checkout } from "../../store/folders.ts";
 import { isMerge, type LandedMerge, type LandingRecord } from "../../store/landings.ts";
 import {
@@ -17,14 +18,16 @@ import {
   tempPathOf,
 } from "../disk.ts";
 import { unfinishedOperationIn } from "../git/operations.ts";
-import { isAtOrBelow, onDisk, type RawPath, toRaw } from "../git/raw-path.ts";
+import { fromRaw, isAtOrBelow, onDisk, type RawPath, toRaw } from "../git/raw-path.ts";
 import { digestOf, stateFolderOf } from "../locks.ts";
 import type { WorkspaceServices } from "../services.ts";
+import { holdsChange } from "./holds-change.ts";
 
 type Side = "old" | "new";
 
 /** The disk space allowed for each file beyond its size: the rest of its last block, and a folder to hold it. */
 const OVERHEAD_BYTES = 8192;
+const MAX_NAMED = 5;
 
 /**
  * Runs `work` while no merge can write to the working tree. First recovers any landing from this user directory that a
@@ -87,8 +90,8 @@ export class Landing {
   }
 
   /**
-   * Finishes an interrupted landing. If one of its files or the branch has changed since the crash, restores the files
-   * already written instead.
+   * Finishes an interrupted landing. If the branch has changed since the crash, or a file that does not hold its change,
+   * restores the files already written instead.
    */
   recover(): void {
     const { root, paths, staging } = this.record;
@@ -104,9 +107,18 @@ export class Landing {
     const { head = this.#head } = this.record;
     const isSamePlace = head === this.#head && !unfinishedOperationIn(this.checkout.gitDir);
     if (!isSamePlace) this.#undo();
-    const done = isSamePlace && this.#finishOrUndo() ? "Finished" : "Undid";
+    const edited = paths.filter((path) => this.#wasEditedOnceWritten(path));
+    const isFinished = isSamePlace && this.#finishOrUndo(new Set(edited));
+    const done = isFinished ? "Finished" : "Undid";
     rmSync(staging, { recursive: true, force: true });
     warn(`${done} the ${this.#name} ${isMerge(this.record) ? "into" : "in"} ${root}, which a crash had interrupted.`);
+    if (!isFinished && edited.length > 0)
+      warn(`Its change stays in ${listOf(edited.map(fromRaw), MAX_NAMED)}, which you have edited since.`);
+  }
+
+  #wasEditedOnceWritten(path: RawPath): boolean {
+    if (this.#matches(path, "old") || this.#matches(path, "new")) return false;
+    return holdsChange(diskFileAt(this.record.root, path), this.#staged(path, "old"), this.#staged(path, "new"));
   }
 
   get #name(): string {
@@ -121,12 +133,13 @@ export class Landing {
     return existsSync(file) ? readFileSync(file, "utf8") : "";
   }
 
-  #finishOrUndo(): boolean {
-    const { root, paths } = this.record;
+  #finishOrUndo(alreadyWritten = new Set<RawPath>()): boolean {
+    const { root } = this.record;
+    const paths = this.record.paths.filter((path) => !alreadyWritten.has(path));
     try {
       if (existsSync(this.checkout.gitDir)) writeFileSync(markerOf(this.checkout), this.record.staging);
       const isUntouched = paths.every((path) => this.#matches(path, "old") || this.#matches(path, "new"));
-      if (!isUntouched || !this.#switchFiles("old", "new")) {
+      if (!isUntouched || !this.#switchFiles("old", "new", paths)) {
         this.#undo();
         return false;
       }
@@ -200,7 +213,7 @@ export class Landing {
   }
 
   #undo(): void {
-    this.#switchFiles("new", "old");
+    this.#switchFiles("new", "old", this.record.paths);
     rmSync(markerOf(this.checkout), { force: true });
     const { store } = this.services;
     store.durableTransaction(() => store.landings.end(this.record.root));
@@ -210,9 +223,9 @@ export class Landing {
    * Changes each file from its `from` version to its `to` version. A file that matches neither is left alone, and the
    * result is then false.
    */
-  #switchFiles(from: Side, to: Side): boolean {
+  #switchFiles(from: Side, to: Side, paths: readonly RawPath[]): boolean {
     const { record, services } = this;
-    const { root, paths, staging } = record;
+    const { root, staging } = record;
     const isWritten = (path: RawPath) => hasFileAt(join(staging, to), path);
     const workingDirectory = toRaw(
       (isMerge(record) ? services.store.worktrees.get(record.merges[0].worktree) : record).subfolder,

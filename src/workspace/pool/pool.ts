@@ -1,6 +1,7 @@
-import { existsSync, mkdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, realpathSync, rmSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { expandTilde } from "../../base/paths.ts";
+import { writeWhole } from "../../base/whole-files.ts";
 import type { Checkout, FolderRecord } from "../../store/folders.ts";
 import { isAtOrBelow, splitNul, toRaw } from "../git/raw-path.ts";
 import type { RepositoryLocation } from "../git/repository.ts";
@@ -228,6 +229,6 @@ export function worktreesFolderOf(
   const parentFolder = join(worktreesRoot, `${name}-${digestOf(repository).slice(0, 8)}`);
   mkdirSync(parentFolder, { recursive: true, mode: 0o700 });
   // The parent folder may itself be inside a repository.
-  if (!existsSync(join(parentFolder, ".gitignore"))) writeFileSync(join(parentFolder, ".gitignore"), "*\n");
+  if (!existsSync(join(parentFolder, ".gitignore"))) writeWhole(join(parentFolder, ".gitignore"), "*\n");
   return realpathSync(parentFolder);
 }

@@ -1,7 +1,8 @@
 // Keeps the snapshot of the user's uncommitted work out of a worktree's pushes. A pre-push hook could be skipped, so the
 // worktree's settings send every push through a remote helper.
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { writeWhole } from "../../base/whole-files.ts";
 import type { Environment } from "../../process/processes.ts";
 import type { Checkout } from "../../store/folders.ts";
 import type { Origin } from "../../store/worktrees.ts";
@@ -45,7 +46,7 @@ export async function guardPushes(
     snapshots: `${[...snapshots].join("\n")}\n`,
   };
   mkdirSync(join(gitDir, GUARD_FOLDER), { recursive: true });
-  for (const [name, text] of Object.entries(files)) writeFileSync(join(gitDir, GUARD_FOLDER, name), text);
+  for (const [name, text] of Object.entries(files)) writeWhole(join(gitDir, GUARD_FOLDER, name), text);
 
   const config = await readConfig(folder.git);
   const [local, perWorktree] = [settingsIn(config, "local"), settingsIn(config, "worktree")];

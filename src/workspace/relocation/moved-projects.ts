@@ -1,9 +1,10 @@
 // Updates the paths stored for a project when its folder is renamed or moved. See project-identity.ts for how a folder
 // is recognised.
 import { randomUUID } from "node:crypto";
-import { existsSync, realpathSync, writeFileSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { join, relative } from "node:path";
 import { isInside, projectRoot } from "../../base/paths.ts";
+import { writeWhole } from "../../base/whole-files.ts";
 import type { FolderRecord } from "../../store/folders.ts";
 import type { FolderIdentity, ProjectRecord } from "../../store/projects.ts";
 import type { Store } from "../../store/store.ts";
@@ -198,6 +199,6 @@ const linkOf = ({ root, gitDir }: FolderRecord) => `${root}\0${gitDir}`;
 function relink({ root, gitDir }: FolderRecord): void {
   const gitFile = join(root, ".git");
   if (!existsSync(gitFile) || !existsSync(gitDir)) return;
-  writeFileSync(gitFile, `gitdir: ${gitDir}\n`);
-  writeFileSync(join(gitDir, "gitdir"), `${gitFile}\n`);
+  writeWhole(gitFile, `gitdir: ${gitDir}\n`);
+  writeWhole(join(gitDir, "gitdir"), `${gitFile}\n`);
 }

@@ -4,6 +4,7 @@ import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { codeOf } from "../../base/errors.ts";
+import { writeWhole } from "../../base/whole-files.ts";
 import type { FolderIdentity, ProjectRecord } from "../../store/projects.ts";
 
 const OVERLAY_FILE_SYSTEM = 0x794c7630;
@@ -57,7 +58,7 @@ export function writeMarker(root: string): string | null {
   return nullOnFsError(() => {
     const marker = randomUUID();
     fs.mkdirSync(dirname(markerFile(root)), { recursive: true });
-    fs.writeFileSync(markerFile(root), `${marker}\n`);
+    writeWhole(markerFile(root), `${marker}\n`);
     return marker;
   });
 }

@@ -1,8 +1,9 @@
 // Copies the branches and tags that a task created to the user's repository, and reports the task's changes to existing
 // refs.
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { messageOf } from "../../base/errors.ts";
 import { listOf } from "../../base/text.ts";
+import { appendWhole } from "../../base/whole-files.ts";
 import { fromRaw } from "../git/raw-path.ts";
 import { replayWithoutSnapshots } from "../git/replay.ts";
 import { changedRefs, listRefs, publishedRefsFile, type RefChange, updateRefs } from "../pool/private-refs.ts";
@@ -39,7 +40,7 @@ export async function publishNewRefs(worktree: HeldWorktree): Promise<void> {
     if (before || !after || !/^refs\/(heads|tags)\//.test(name)) continue;
     const obstacle = await publish(worktree, name, after, usersRefs.get(name));
     if (obstacle) worktree.note(`Its ${describeRef(name)}, at ${after}, was not added to the repository: ${obstacle}`);
-    else writeFileSync(file, `${lineOf(change)}\n`, { encoding: "latin1", flag: "a" });
+    else appendWhole(file, Buffer.from(`${lineOf(change)}\n`, "latin1"));
   }
 }
 

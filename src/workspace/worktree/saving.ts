@@ -3,6 +3,7 @@ import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { listOf } from "../../base/text.ts";
+import { writeWhole } from "../../base/whole-files.ts";
 import type { StoredWork, WorktreeRecord } from "../../store/worktrees.ts";
 import { ALLOW_EXIT_1 } from "../git/git.ts";
 import { fromRaw, type RawPath } from "../git/raw-path.ts";
@@ -59,7 +60,8 @@ export async function saveWork({ clock }: WorkspaceServices, worktree: HeldWorkt
   }
   rememberWork(worktree, work);
   mkdirSync(dirname(patch), { recursive: true, mode: 0o700 });
-  await patchOf(objects, work, "--binary", `--output=${patch}`);
+  // With --output, git would empty the earlier patch first, and would not report a full disk.
+  writeWhole(patch, Buffer.from(await patchOf(objects, work, "--binary"), "latin1"));
 }
 
 /** Lists the commits that the worktree's ref must keep reachable, apart from those that it started from. */

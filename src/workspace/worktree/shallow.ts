@@ -1,5 +1,6 @@
-import { appendFileSync, lstatSync, readFileSync } from "node:fs";
+import { lstatSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { appendWhole } from "../../base/whole-files.ts";
 import type { HeldWorktree } from "./held-worktree.ts";
 
 /**
@@ -13,6 +14,6 @@ export async function shareShallowCommits({ folder, objects }: HeldWorktree): Pr
   if (!lstatSync(shallowFile, { throwIfNoEntry: false })?.isFile()) return;
   for (const commit of readFileSync(shallowFile, "latin1").split("\n").filter(Boolean)) {
     const { code } = await objects.exec(["rev-list", "--quiet", commit], { acceptsExitCode: () => true });
-    if (code !== 0) appendFileSync(join(repository, "shallow"), `${commit}\n`);
+    if (code !== 0) appendWhole(join(repository, "shallow"), `${commit}\n`);
   }
 }

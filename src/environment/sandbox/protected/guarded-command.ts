@@ -1,8 +1,9 @@
-import { mkdirSync, mkdtempSync, rmSync, type Stats, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, type Stats } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { messageOf } from "../../../base/errors.ts";
 import { displayPath } from "../../../base/paths.ts";
 import { listOf, oneLine } from "../../../base/text.ts";
+import { writeWhole } from "../../../base/whole-files.ts";
 import type { CommandRecord } from "../../../checkpoints/record/authorship.ts";
 import type { CommandSampler } from "../../../checkpoints/record/command-sampler.ts";
 import type { Store } from "../../../store/store.ts";
@@ -70,7 +71,7 @@ export class GuardedCommand {
   save(): void {
     try {
       mkdirSync(dirname(this.file), { recursive: true, mode: 0o700 });
-      writeFileSync(this.file, JSON.stringify(this.facts), { mode: 0o600 });
+      writeWhole(this.file, JSON.stringify(this.facts), 0o600);
     } catch {
       // On a full disk the command is still checked, unless Covey crashes too.
     }

@@ -1,10 +1,11 @@
 import { createHash } from "node:crypto";
-import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { OAuthClientInformationMixed, OAuthServerInfo, OAuthTokens } from "@modelcontextprotocol/client";
 import type { Host } from "../../../api/index.ts";
 import { codeOf } from "../../../base/errors.ts";
 import { dig, parseJson } from "../../../base/json.ts";
+import { removeDrafts, writeWhole } from "../../../base/whole-files.ts";
 import { withFileLock } from "./file-lock.ts";
 
 export interface Login {
@@ -58,9 +59,8 @@ export class LoginFile {
 
   /** Readers take no lock, so the file is replaced in one step. */
   #write(login: Login): void {
-    const draft = `${this.#path}.new`;
-    writeFileSync(draft, `${JSON.stringify(login, null, 2)}\n`, { mode: 0o600 });
-    renameSync(draft, this.#path);
+    removeDrafts(this.#path);
+    writeWhole(this.#path, `${JSON.stringify(login, null, 2)}\n`, 0o600);
   }
 
   #hideSecrets(login: Login): Login {

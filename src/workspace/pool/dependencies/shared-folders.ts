@@ -7,6 +7,7 @@ import { messageOf } from "../../../base/errors.ts";
 import { globMatcher } from "../../../base/glob.ts";
 import { physicalPath } from "../../../base/paths.ts";
 import { TICK_MS } from "../../disk.ts";
+import { writeWhole } from "../../../base/whole-files.ts";
 import { fromRaw, parentFolders, type RawPath } from "../../git/raw-path.ts";
 import { digestOf } from "../../locks.ts";
 import type { WorkspaceServices } from "../../services.ts";
@@ -76,7 +77,7 @@ export class SharedFolders {
     const shares = Object.keys(this.folder.record.shares);
     for (const share of shares) baseline[share] = await this.#packagesIn(share);
     if (shares.length === 0) return fs.rmSync(this.#baselineFile, { force: true });
-    fs.writeFileSync(this.#baselineFile, JSON.stringify(baseline));
+    writeWhole(this.#baselineFile, JSON.stringify(baseline));
     await sleep(TICK_MS);
   }
 

@@ -1,0 +1,113 @@
+// Writes that either happen in full or leave the file as it was, even on a full disk.
+import { createHash, randomBytes } from "node:crypto";
+import * as fs from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { explainFullDisk } from "./disk-errors.ts";
+import { codeOf, messageOf } from "./errors.ts";
+import { physicalPath } from "./paths.ts";
+
+type Content = string | Buffer;
+
+/** A file that is a mount point, or whose folder is read-only, can be written but not replaced. */
+const CANNOT_REPLACE = ["EACCES", "EBUSY", "EPERM", "EROFS"];
+
+/** It names the file, so that `removeDrafts` can find what a crash left. The name itself might be too long. */
+const draftPrefixOf = (path: string) =>
+  `.covey-${createHash("sha256").update(basename(path)).digest("hex").slice(0, 12)}-`;
+
+/** Puts a new file at `path` in one step. It follows no link, and does not keep an old file's mode. */
+export function writeWhole(path: string, content: Content, mode?: number): void {
+  explainingFailure(path, () => renameDraft(path, (draft) => fs.writeFileSync(draft, content, { mode, flag: "wx" })));
+}
+
+/** Creates or changes a file of the user's, which keeps its mode, its owner and its links. */
+export function rewriteFile(path: string, content: Content, modeIfNew?: number): void {
+  const before = fs.statSync(path, { throwIfNoEntry: false });
+  if (!before) writeWhole(physicalPath(process.cwd(), path), content, modeIfNew);
+  else if (!before.isFile()) fs.writeFileSync(path, content);
+  else explainingFailure(path, () => rewriteExisting(fs.realpathSync(path), content, before));
+}
+
+/** Adds to the end of a file, and takes back a part that did not fit. */
+export function appendWhole(path: string, content: Content, modeIfNew?: number): void {
+  const size = fs.statSync(path, { throwIfNoEntry: false })?.size;
+  try {
+    fs.appendFileSync(path, content, { mode: modeIfNew });
+  } catch (error) {
+    if (size === undefined) fs.rmSync(path, { force: true });
+    else fs.truncateSync(path, size);
+    throw error;
+  }
+}
+
+/** Deletes the temporary files of writes to `path` that a crash cut short. */
+export function removeDrafts(path: string): void {
+  const [folder, prefix] = [dirname(path), draftPrefixOf(path)];
+  try {
+    for (const name of fs.readdirSync(folder)) if (name.startsWith(prefix)) fs.rmSync(join(folder, name));
+  } catch {
+    // No draft was written in a folder that is missing or read-only.
+  }
+}
+
+function rewriteExisting(path: string, content: Content, { mode, nlink, uid }: fs.Stats): void {
+  // A rename would bypass a file's read-only mode, break its hard links and change its owner.
+  fs.accessSync(path, fs.constants.W_OK);
+  try {
+    if (nlink === 1 && uid === process.getuid?.()) {
+      renameDraft(path, (draft) => {
+        fs.writeFileSync(draft, content, { mode, flag: "wx" });
+        fs.chmodSync(draft, mode);
+      });
+      return;
+    }
+  } catch (error) {
+    if (!CANNOT_REPLACE.includes(codeOf(error) ?? "")) throw error;
+  }
+  overwrite(path, Buffer.from(content));
+}
+
+/** The file grows first, since only that takes room, unless the file system copies what is overwritten. */
+function overwrite(path: string, bytes: Buffer): void {
+  const old = fs.readFileSync(path);
+  const put = (content: Buffer) => {
+    fs.writeFileSync(path, content, { flag: "r+" });
+    fs.truncateSync(path, content.length);
+  };
+  appendWhole(path, bytes.subarray(old.length));
+  try {
+    put(bytes);
+  } catch (error) {
+    try {
+      put(old);
+    } catch {
+      throw new PartlyWritten(messageOf(error));
+    }
+    throw error;
+  }
+}
+
+class PartlyWritten extends Error {}
+
+function renameDraft(path: string, write: (draft: string) => void): void {
+  const draft = join(dirname(path), draftPrefixOf(path) + randomBytes(6).toString("hex"));
+  try {
+    write(draft);
+    fs.renameSync(draft, path);
+  } catch (error) {
+    if (fs.existsSync(draft)) fs.rmSync(draft);
+    throw error;
+  }
+}
+
+function explainingFailure(path: string, write: () => void): void {
+  try {
+    write();
+  } catch (error) {
+    const code = codeOf(error);
+    const state = error instanceof PartlyWritten ? "may be partly written" : "was left as it was";
+    const advice = explainFullDisk(error, path);
+    const message = `${path} ${state}: writing failed with ${code ?? messageOf(error)}.${advice ? ` ${advice}` : ""}`;
+    throw Object.assign(new Error(message, { cause: error }), { code });
+  }
+}
