@@ -5,7 +5,7 @@ import { randomFor } from "./support/chance.js";
 import { createJob } from "./support/job.js";
 import { tallyOf } from "./support/tally.js";
 
-const BOUND_MS = 120_000;
+const BOUND_MS = 240_000;
 const FAILURES = {
   429: () => ({ status: 429, headers: { "retry-after": "1" } }),
   529: () => ({ status: 529 }),

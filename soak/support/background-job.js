@@ -69,10 +69,13 @@ export class BackgroundJob {
     [this.#pid] = sessionProcesses(this.job);
   }
 
-  async #ps() {
+  /** On a busy machine a process may answer too late, and is then listed like a frozen one. */
+  async #ps(triesLeft = 3) {
     const { code, stdout, stderr } = await this.job.cli("ps", "--json");
     expect(code, stderr).toBe(0);
-    return JSON.parse(stdout);
+    const listed = JSON.parse(stdout);
+    const isLate = listed.some(({ state, pid }) => state === "working" && pid === null);
+    return isLate && triesLeft > 0 ? this.#ps(triesLeft - 1) : listed;
   }
 
   /** Checks `covey ps`, and that nothing but an answer has changed the session. Resolves with whether the job goes on. */

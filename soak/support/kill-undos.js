@@ -47,7 +47,7 @@ export async function killUndos(job, random, { onKill, maxKills }) {
     if (ended.code === 0) expect(hasTakenEffect, `${command} took effect: ${ended.stdout}`).toBe(true);
     if (hasTakenEffect) inEffect = command === "/redo" ? null : command;
     job.expectFiles(side, { roll: head + (side === "after" ? agentsLines : "") });
-    const isRewound = listed.stdout.includes("--return");
+    const isRewound = !listed.stdout.includes("/rewind 1");
     expect(isRewound, `The conversation goes with the files:\n${listed.stdout}`).toBe(inEffect === "/rewind");
   }
   await job.expectNothingLeft();

@@ -1,6 +1,6 @@
 // Defines the command line's flags, and chooses between the terminal UI, print mode and the subcommands.
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
-import { explainWriteError } from "../base/disk-errors.ts";
+import { explainFullDisk, explainWriteError } from "../base/disk-errors.ts";
 import { messageOf, UsageError } from "../base/errors.ts";
 import { escapeControls } from "../base/escape-controls.ts";
 import { VERSION } from "../base/version.ts";
@@ -35,6 +35,7 @@ Examples:
 export async function runCommand(args: string[]): Promise<number> {
   // Ignores write errors such as a closed pipe. In print mode, `StopSignalHandler` also stops the work on them.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+  process.stdout.once("error", failIfDiskIsFull);
   let code: number = EXIT_CODES.done;
   const program = defineProgram().action(async (words: string[], flags: Flags) => {
     const prompt = words.join(" ");
@@ -71,6 +72,16 @@ export async function runCommand(args: string[]): Promise<number> {
     logLine(`covey: ${isUsage ? messageOf(error) : explainWriteError(error)}`);
     return isUsage ? EXIT_CODES.usage : EXIT_CODES.failed;
   }
+}
+
+/** A script must not take a part of the output for the whole. */
+function failIfDiskIsFull(error: unknown): void {
+  const cause = explainFullDisk(error);
+  if (!cause) return;
+  logLine(`covey: The output could not be written. ${cause}`);
+  process.once("exit", () => {
+    process.exitCode = EXIT_CODES.failed;
+  });
 }
 
 async function openTerminal(prompt: string, flags: Flags): Promise<number> {

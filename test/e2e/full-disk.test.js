@@ -9,8 +9,10 @@ import { saveUserRule, saveUserSetting } from "../../src/settings/save.ts";
 import { deleteServer, saveServer } from "../../src/settings/save-server.ts";
 import { SavedOutputs } from "../../src/tools/output.ts";
 import { scratch } from "../support/folders.js";
+import { testOnLinux } from "../support/prerequisites.js";
 import { createRepositoryWorld, filesIn } from "../support/repository.js";
-import { bash, delegate, GO, isolated } from "../support/script.js";
+import { bash, call, delegate, GO, isolated } from "../support/script.js";
+import { createWorld } from "../support/world.js";
 
 const disk = vi.hoisted(() => ({ isFullAt: () => false }));
 
@@ -79,6 +81,22 @@ describe("a full disk", () => {
     const saved = new SavedOutputs(scratch().cwd, () => "id");
     fill();
     expect(saved.clip("start, middle, end", 6)).toBe("sta\n[… 12 characters left out …]\nend");
+  });
+
+  test("keeps a file tool from replacing a file of which no copy can be saved", async () => {
+    const w = await createWorld({
+      files: { a: "mine\n" },
+      script: { main: [call("read", { path: "a" }), call("write", { path: "a", content: "new\n" })] },
+    });
+    fill((path) => path.includes("/checkpoints/"));
+    await w.run(GO);
+    expect([w.read("a"), w.model.of("main").at(-1).heard]).toEqual(["mine\n", expect.stringContaining("is full")]);
+  });
+
+  testOnLinux("fails a command whose output it does not take", async () => {
+    const w = await createWorld();
+    const ended = await w.start(["worktrees", "--json"], { through: ["sh", "-c", '"$@" > /dev/full', "sh"] }).ended;
+    expect(ended).toMatchObject({ code: 1, stderr: expect.stringMatching(/output could not be written.*is full/) });
   });
 
   test("leaves no short patch of a kept worktree", async () => {

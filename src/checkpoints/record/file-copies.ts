@@ -1,4 +1,4 @@
-import { explainWriteError } from "../../base/disk-errors.ts";
+import { explainFullDisk, explainWriteError } from "../../base/disk-errors.ts";
 import type { FileVersion } from "../../store/checkpoints.ts";
 import type { DiskFile } from "../../workspace/disk.ts";
 import type { ContentStore } from "../../workspace/versions/content-store.ts";
@@ -53,6 +53,18 @@ export class FileCopies {
     this.#warningOnFailure(() => this.stores.kept.save(id, bytes));
   }
 
+  /** Keeps a file's bytes before a tool replaces them. Throws on a full disk, where they would be lost for good. */
+  keepBeforeWrite(id: string, bytes: Buffer): void {
+    const { kept } = this.stores;
+    try {
+      kept.save(id, bytes);
+    } catch (error) {
+      const cause = explainFullDisk(error, kept.folder);
+      if (cause) throw new Error(`The file was left as it was, as no copy could be saved for an undo. ${cause}`);
+      this.#warnOf(error);
+    }
+  }
+
   /** Keeps the versions that a checkpoint needs, from their temporary copies or else from git. */
   async keep(versions: readonly FileVersion[], git: ProjectGit): Promise<void> {
     const { temporary, kept } = this.stores;
@@ -75,10 +87,14 @@ export class FileCopies {
     try {
       return write();
     } catch (error) {
-      if (!this.#hasWarned)
-        this.warn(`Some changes cannot be undone, as no copy could be saved: ${explainWriteError(error)}`);
-      this.#hasWarned = true;
+      this.#warnOf(error);
       return undefined;
     }
+  }
+
+  #warnOf(error: unknown): void {
+    if (!this.#hasWarned)
+      this.warn(`Some changes cannot be undone, as no copy could be saved: ${explainWriteError(error)}`);
+    this.#hasWarned = true;
   }
 }

@@ -83,7 +83,7 @@ export class CheckpointRecorder {
     const old = existing && readVersion(existing);
     const bytes = Buffer.from(text);
     const after = versionWith({ permissions: existing?.permissions ?? 0o666 & ~process.umask(), isLink: false }, bytes);
-    if (old?.bytes) this.#copies.keepBytes(old.version.id, old.bytes);
+    if (old?.bytes) this.#copies.keepBeforeWrite(old.version.id, old.bytes);
     this.#copies.keepBytes(after.id, bytes);
     const author = { agent, prompt: promptBehind(store, agent), authorship: "known" } as const;
     const files = [{ path, before: old?.version ?? null, after }];
