@@ -8,6 +8,8 @@ export function globMatcher(glob: string, options: picomatch.PicomatchOptions = 
   return (path) => matches(path);
 }
 
+export const escapeGlob = (text: string): string => text.replace(/[\\*?[\]{}]/g, "\\$&");
+
 /** Expands the glob `word` as the shell would in the folder `from`, to at most `limit` paths. */
 export function expandGlob(from: string, word: string, limit: number): string[] {
   let paths = [isAbsolute(word) ? "/" : from];

@@ -2,6 +2,7 @@
 
 import { join, resolve } from "node:path";
 import { UsageError } from "../base/errors.ts";
+import { escapeGlob } from "../base/glob.ts";
 import { isObject } from "../base/json.ts";
 import { expandTilde, isInside } from "../base/paths.ts";
 import { matchesWildcard } from "../base/wildcard.ts";
@@ -152,8 +153,6 @@ function pathTargets(tool: string, specifier: string, decision: Rule["decision"]
   const tools = tool === "read" && decision === "deny" ? [tool, "edit"] : [tool];
   return tools.map((covered) => ({ tool: covered, path }));
 }
-
-const escapeGlob = (path: string) => path.replace(/[*?[\]{}]/g, "\\$&");
 
 function globOf(specifier: string, isAllow: boolean, { base, projectRoot }: ClaudeFile): string {
   // Braces are plain text in Claude Code, so they must not make an allow rule wider.

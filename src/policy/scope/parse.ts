@@ -1,11 +1,11 @@
 // Turns a task's `files` into a scope, whose globs are relative to the project's root.
 import { isAbsolute, posix, relative } from "node:path";
 import { UsageError } from "../../base/errors.ts";
+import { escapeGlob } from "../../base/glob.ts";
 import { checkLimit, LIMITS } from "../../base/limits.ts";
 import { isInside, physicalPath } from "../../base/paths.ts";
 import { oneLine } from "../../base/text.ts";
 import type { FileScope } from "../../store/agent-spec.ts";
-import { escapeGlob } from "./pattern.ts";
 
 interface ScopePlace {
   /** The agent's working directory, relative to the project's root. */

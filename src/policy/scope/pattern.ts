@@ -21,8 +21,6 @@ const TOKENS = /\\.|./gsu;
 const TOKENS_WITH_SETS = /\\.|\[[!^]?[^\]]+\]|./gsu;
 const UNESCAPED_WILDCARD = /(?<!\\)[*?]/;
 
-export const escapeGlob = (text: string): string => text.replace(/[\\*?[\]{}]/g, "\\$&");
-
 /** A glob whose last name has no wildcard may name a folder, and then covers all that is in it. */
 export function compilePattern(glob: string, { mayBeFolder = true } = {}): Pattern {
   const parts = glob.split("/");

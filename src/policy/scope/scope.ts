@@ -1,10 +1,11 @@
 // The files that an agent may change. It has one scope for each task that limited it, and stays inside all of them.
 import { posix, relative } from "node:path";
+import { escapeGlob } from "../../base/glob.ts";
 import { memoized } from "../../base/memo.ts";
 import { projectRoot } from "../../base/paths.ts";
 import { listOf } from "../../base/text.ts";
 import type { AgentSpec, FileScope } from "../../store/agent-spec.ts";
-import { compilePattern, coversPath, escapeGlob } from "./pattern.ts";
+import { compilePattern, coversPath } from "./pattern.ts";
 
 const MAX_NAMED = 100;
 
