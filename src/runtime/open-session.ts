@@ -53,7 +53,7 @@ async function open(services: Services & { storeWatch: FailureWatch }, options: 
   const depth = checkNesting(services.env, { isThorough: options.isForOutsideParent });
   const env = { ...services.env, [DEPTH_VARIABLE]: String(depth) };
   const record = chooseSession({ ...services, newId: () => services.hosting?.session ?? newId() }, options);
-  const secretFiles = new SecretFiles(secrets, record.cwd, services.userHome);
+  const secretFiles = new SecretFiles(secrets, record.cwd, services.userHome, services.env);
   let broadcast: (event: SessionEvent) => void = () => {};
   function emit(event: SessionEvent): void {
     const shown = secrets.redactValue(event);

@@ -15,7 +15,7 @@ export async function withChanges(services: Services, trace: ReturnType<History[
   const { session, cwd } = trace;
   guardSecrets(services, settingsOrDefaults(services, cwd), new Processes(newId(), env));
   const { ChangeReader } = await import("../checkpoints/change-reader.ts");
-  const secretFiles = new SecretFiles(secrets, cwd, userHome);
+  const secretFiles = new SecretFiles(secrets, cwd, userHome, services.env);
   // With --branch, the session's files were in the branch's folder. A place that is no path is a worktree's id.
   const checkpoints = store.checkpoints.inSession(session);
   const root = checkpoints.findLast(({ place }) => isAbsolute(place))?.place ?? projectRoot(cwd);

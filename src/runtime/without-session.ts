@@ -108,7 +108,7 @@ export async function withKeptWorktrees<T>(
   const { settings, handlers, processes, project } = await loadExtensionsAt(services, options);
   const { warn } = options;
   const mode = () => settings.permissions.mode;
-  const secretFiles = new SecretFiles(services.secrets, project.root, services.userHome);
+  const secretFiles = new SecretFiles(services.secrets, project.root, services.userHome, services.env);
   const executor = new CommandExecutor({ ...services, processes, secretFiles });
   const moments = new MomentHandlers(handlers, { executor, mode, warn });
   const trust = trustOf(services.store, project);

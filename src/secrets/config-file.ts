@@ -1,8 +1,14 @@
 // Finds the secrets in other programs' files, such as `.npmrc`, `.netrc`, a kubeconfig or an SSH key.
 import { looksRandom, type SecretValue, secretsIn } from "./variable-values.ts";
 
-/** `name = value` or `name: value`, as INI, TOML, YAML and JSON write them. */
-const SETTING = /(?<![\w-])(?<before>(?<name>[\w-]{1,64})"?(?:[ \t]*=[ \t]*|:[ \t]+|:(?="))["']?)(?<value>[^\r\n"']+)/g;
+/** `name = value` or `name: value`, as INI, TOML, YAML and JSON write them. An inline table is not one value. */
+const SETTING =
+  /(?<![\w-])(?<before>(?<name>[\w-]{1,64})"?(?:[ \t]*=[ \t]*|:[ \t]+|:(?="))["']?)(?![ \t]*\{[ \t]*[\w-]+[ \t]*=)(?<value>[^\r\n"']+)/g;
+/** `set -gx NAME value`, and a line of `fish_variables`. */
+const FISH_VARIABLE =
+  /\b(?:set|SETUVAR)(?: +-[\w-]+){0,5} +(?<before>(?<name>\w{1,64})(?::| +["']?))(?<value>[^\s"'(][^\s"';]*)/g;
+/** Gradle's `password "value"`. */
+const GROOVY_PASSWORD = /(?<before>\b(?<name>password)[ \t(]+["'])(?<value>[^\r\n"']+)/g;
 const NETRC_PASSWORD = /(?<before>\b(?<name>password)[ \t]+)(?<value>[^\s=:]\S*)/g;
 const XML_ELEMENT = /(?<before><(?<name>\w{1,64})>)(?<value>[^<\s]+)/g;
 /** A URL with a login, wherever it stands: git has them in section names, as in `[url "https://token@host/"]`. */
@@ -16,7 +22,9 @@ const BARE_LINE = /^[\w+/.~-]+=*$|^\w+:\/\/\S+$/;
 const VARIABLE_NAME = /^[A-Z][A-Z\d]*(_[A-Z\d]+)+$/;
 
 export function secretsInConfigFile(text: string): SecretValue[] {
-  const settings = [SETTING, NETRC_PASSWORD, XML_ELEMENT].flatMap((form) => [...text.matchAll(form)]);
+  const settings = [SETTING, FISH_VARIABLE, GROOVY_PASSWORD, NETRC_PASSWORD, XML_ELEMENT].flatMap((form) => [
+    ...text.matchAll(form),
+  ]);
   const named = settings
     .filter(({ groups }) => !VARIABLE_NAME.test(groups?.value ?? ""))
     .flatMap(({ groups: { name = "", value = "", before = "" } = {} }) =>

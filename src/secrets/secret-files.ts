@@ -6,6 +6,7 @@ import { wordSet } from "../base/text.ts";
 import { secretsInConfigFile } from "./config-file.ts";
 import { isEnvFile, isEnvTemplate, secretsInEnvFile } from "./env-file.ts";
 import type { Secrets } from "./secrets.ts";
+import { userConfigsOf, type Variables } from "./user-configs.ts";
 import { randomPartsIn, secretsIn } from "./variable-values.ts";
 
 const MAX_FILE_BYTES = 10_000_000;
@@ -14,11 +15,9 @@ const MAX_FOLDERS = 2000;
 const MAX_PATHS = 50;
 const MAX_CONFIG_BYTES = 100_000;
 /** Project files that agents may read freely, but that may hold the login for a registry or a git remote. */
-const PROJECT_CONFIGS = [".npmrc", ".yarnrc.yml", ".pypirc", ".netrc", ".git/config"];
-/** The same in the home folder: git's settings and the shells' start-up files. */
-const USER_CONFIGS = [
-  ...[".gitconfig", ".config/git/config", ".curlrc", ".wgetrc"],
-  ...[".profile", ".bash_profile", ".bashrc", ".zshenv", ".zprofile", ".zshrc"],
+const PROJECT_CONFIGS = [
+  ...[".npmrc", ".yarnrc.yml", ".pypirc", ".netrc", ".git/config"],
+  ...[".cargo/config.toml", "uv.toml", "bunfig.toml"],
 ];
 /**
  * Covey's database is a credential, but only SQLite may open it. Closing any descriptor of a file drops all the locks
@@ -45,6 +44,7 @@ export class SecretFiles {
   readonly #searchedFor = new Set<string>();
   readonly #root: string;
   #projectEnvFiles: string[] | undefined;
+  #userConfigs: string[] | undefined;
   #hasReadCredentials = false;
 
   /**
@@ -55,6 +55,7 @@ export class SecretFiles {
     private readonly secrets: Secrets,
     cwd: string,
     private readonly userHome: string,
+    private readonly env: Variables,
   ) {
     this.#root = projectRoot(cwd);
     this.#readEnvFiles([...new Set([this.#root, cwd])].flatMap(envFilesIn));
@@ -64,6 +65,7 @@ export class SecretFiles {
   watchPath(cwd: string, path = "."): (output: string) => void {
     const named = expandTilde(path, this.userHome);
     const files = [resolve(cwd, named), physicalPath(cwd, named)];
+    this.#readConfigs(files.filter((file) => this.#isProjectConfig(file)));
     return this.#watch(cwd, () => (files.some(isEnvFile) ? files : []));
   }
 
@@ -72,6 +74,8 @@ export class SecretFiles {
     const named = () => this.#pathsIn(command, cwd);
     const nearby = () =>
       named().flatMap((path) => (isEnvFile(path) ? path : [path, dirname(path)].flatMap(envFilesIn)));
+    if (PROJECT_CONFIGS.some((name) => command.includes(name)))
+      this.#readConfigs(named().filter((file) => this.#isProjectConfig(file)));
     const readFiles = this.#watch(cwd, () => (MENTIONS_ENV_FILE.test(command) ? nearby() : []));
     return (output) => {
       // This runs for each piece of output, so the usual case must be fast.
@@ -112,11 +116,20 @@ export class SecretFiles {
     };
     readNearby();
     this.#readConfigs(PROJECT_CONFIGS.map((name) => join(this.#root, name)));
-    this.#readConfigs(USER_CONFIGS.map((name) => join(this.userHome, name)));
+    this.#userConfigs ??= userConfigsOf(this.userHome, this.env);
+    this.#readConfigs(this.#userConfigs);
     return (output) => {
       readNearby();
-      this.#readEnvFiles([...new Set(output.match(MATCHED_FILE))].filter(isEnvFile).map((path) => resolve(cwd, path)));
+      const matched = [...new Set(output.match(MATCHED_FILE))];
+      this.#readEnvFiles(matched.filter(isEnvFile).map((path) => resolve(cwd, path)));
+      const configs = matched.filter(hasConfigName).map((path) => resolve(cwd, path));
+      this.#readConfigs(configs.filter((file) => this.#isProjectConfig(file)));
     };
+  }
+
+  /** At any depth, as in a monorepo. Those in the home folder are credentials, which a rule may let agents see. */
+  #isProjectConfig(file: string): boolean {
+    return hasConfigName(file) && dirname(file) !== this.userHome;
   }
 
   #pathsIn(command: string, cwd: string): string[] {
@@ -161,6 +174,8 @@ function versionOf(file: string, maxBytes: number): string | undefined {
     return undefined;
   }
 }
+
+const hasConfigName = (path: string) => PROJECT_CONFIGS.some((name) => path === name || path.endsWith(`/${name}`));
 
 const textOf = (file: string) => new TextDecoder().decode(readFileSync(file));
 

@@ -27,7 +27,7 @@ export async function runSetup(
   const { setup } = settings.worktree;
   if (!setup) return null;
   mkdirSync(scratch, { recursive: true });
-  const secretFiles = new SecretFiles(services.secrets, root, services.userHome);
+  const secretFiles = new SecretFiles(services.secrets, root, services.userHome, services.env);
   const { exec, sandbox } = wireCommands(services, {
     ...{ settings, processes, scratch, projectRoot: root },
     executor: new CommandExecutor({ ...services, processes, secretFiles }),

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { call } from "../support/script.js";
+import { bash, call } from "../support/script.js";
 import { createWorld } from "../support/world.js";
 
 test("the logins in git's settings and a shell's start-up file are hidden, and the rest is shown", async () => {
@@ -19,4 +19,29 @@ test("the logins in git's settings and a shell's start-up file are hidden, and t
     .join("\n");
   expect(shown).not.toContain("dummy");
   for (const line of [...ordinary, "insteadOf = https://g.test/"]) expect(shown).toContain(line);
+});
+
+test("read and grep hide the logins in the settings of package managers and fish, wherever variables put them", async () => {
+  const files = {
+    "../user/cargo-home/config.toml": '[registries.corp]\ntoken = "dummyA1111111x"\n',
+    "../user/.config/uv/uv.toml": '[[index]]\nurl = "https://me:dummyB2222222x@pypi.test/simple"\n',
+    "../user/.config/go/env": "GOPROXY=https://me:dummyC3333333x@go.test,direct\n",
+    "../user/.config/fish/config.fish": "set -gx MY_TOKEN dummyD4444444x\nset -x GH_TOKEN (gh auth token)\n",
+    "../user/.config/fish/conf.d/work.fish": "set --export --global WORK_API_KEY 'dummyE5555555x'\n",
+    "../user/.config/fish/fish_variables": "SETUVAR --export NPM_TOKEN:dummyF6666666x\n",
+    "bunfig.toml": 'registry = { token = "dummyG7777777x", url = "https://npm.test" }\n',
+    "../user/.gradle/init.d/corp.gradle": "credentials { password 'dummyH8888888x' }\n",
+    "web/.npmrc": "//npm.test/:_authToken=dummyI9999999x\n",
+  };
+  const reads = Object.keys(files).map((path) => ["read", { path }]);
+  const steps = [call("grep", { pattern: "authToken" }), call("grep", { pattern: ".", path: "~/.config" })];
+  const w = await createWorld({ script: { main: [...steps, bash("cat api/.npmrc"), { calls: reads }] } });
+  w.env.CARGO_HOME = w.path("../user/cargo-home");
+  for (const [path, text] of Object.entries(files)) w.write(path, text);
+  w.write("api/.npmrc", "//npm.test/:_authToken=dummyJ1212121x\n");
+  await w.run();
+  const { results } = w.model.of("main").at(-1);
+  expect(results.filter((text) => !text.includes("[secret:"))).toEqual([]);
+  expect(w.model.requests.flatMap((request) => request.results).join()).not.toContain("dummy");
+  expect(results.join()).toContain("GH_TOKEN (gh auth token)");
 });

@@ -30,7 +30,7 @@ export function benchIn({ cwd, userHome, home }, overrides = {}) {
     processes: new Processes(randomId(), { PATH: process.env.PATH, HOME: userHome }),
     http: new Http(),
     secrets,
-    secretFiles: new SecretFiles(secrets, cwd, userHome),
+    secretFiles: new SecretFiles(secrets, cwd, userHome, {}),
     exec: (command, { onOutput, permit }) =>
       new CommandExecutor(bench).exec(command, { ...bench, onOutput, origin: { kind: "agent", agent, permit } }),
     recordWrite: (_, write) => write(),

@@ -30,7 +30,7 @@ export async function commitOutgoing(
   const checkout = new SourceTree(services, location, null, record.session);
   // No tool may have run yet, so the project's env files may not all have been read.
   const usersRoot = services.store.branches.usersRootOf(checkout.root);
-  new SecretFiles(services.secrets, usersRoot, services.userHome).watchPath(checkout.root);
+  new SecretFiles(services.secrets, usersRoot, services.userHome, services.env).watchPath(checkout.root);
 
   const creatorOf = creatorsIn(services.store, record.session, checkout.root);
   const [changes, isPrivate] = await Promise.all([
