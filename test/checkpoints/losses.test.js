@@ -205,3 +205,18 @@ test("an isolated agent is asked only about a remote", async () => {
   const { asking } = await p.split("rm -rf data\ngit branch -D old\ngit reset HEAD~\ngit push -f", { fence });
   expect(asking).toEqual(["git push -f"]);
 });
+
+test("a push that git's settings make a forced one asks, and a push to another remote does not", async () => {
+  const p = project();
+  p.sh("git config remote.backup.mirror true; git config remote.review.push +HEAD:refs/heads/review");
+  const { free } = await p.split(`
+    git push backup
+    git push review
+    git -c remote.origin.mirror=true push
+    git send-pack --force ../other main
+    git push
+    git push origin main`);
+  expect(free).toEqual(["git push", "git push origin main"]);
+  p.sh("git config remote.pushDefault backup");
+  expect(await p.reasonFor("git push")).toContain("overwrite or delete a remote's");
+});

@@ -39,7 +39,7 @@ export async function findLosses(source: string, actor: Actor, services: LossSer
       if (programOf(command) === "git") calls.push(...(await GitCall.allOf(command, scope, env)));
   const losses: Loss[] = [];
   const add = ({ command }: GitCall, what: string | null) => what && losses.push({ command, what });
-  for (const call of calls) add(call, remoteLossOf(call));
+  for (const call of calls) add(call, await remoteLossOf(call));
   // The sandbox lets these agents write nothing, or only to a worktree and refs of their own.
   if (readOnly || mode === "plan" || (fence && !fence.isSessionBranch)) return losses;
 
