@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { DAY_MS } from "../base/clock.ts";
-import { explainWriteError } from "../base/disk-errors.ts";
+import { explainReadOnly, explainWriteError } from "../base/disk-errors.ts";
 import { listOf } from "../base/text.ts";
 import { Launcher } from "../process/launcher.ts";
 import type { Trial } from "../store/attempts.ts";
@@ -55,6 +55,12 @@ export interface OpenWorktreeOptions extends Purpose {
 const reasonForNoWorktrees = (error: unknown) =>
   error instanceof WorktreesUnavailableError ? error.message : Promise.reject(error);
 
+/** As when this Covey runs in the sandbox of another. Node's `mkdir` would only say that a folder is missing. */
+function whyReadOnly({ repository }: RepositoryLocation): string | null {
+  const problem = explainReadOnly(join(repository, "worktrees"));
+  return problem && `git cannot record a worktree, since ${problem.replace(/\.$/, "")}`;
+}
+
 /** The entry point for creating, merging and recovering worktrees. Each session or CLI command has its own. */
 export class Workspace {
   readonly #services: MergeServices;
@@ -86,7 +92,10 @@ export class Workspace {
 
   /** Returns a clause that says why no worktree can be made from `cwd`, or `null` if one can. */
   whyUnavailableIn(cwd: string): Promise<string | null> {
-    return this.#locate(cwd).then(({ checkout }) => this.#guard.whyNoSnapshot(checkout), reasonForNoWorktrees);
+    return this.#locate(cwd).then(
+      (location) => whyReadOnly(location) ?? this.#guard.whyNoSnapshot(location.checkout),
+      reasonForNoWorktrees,
+    );
   }
 
   currentWorkIn(worktree: string): Promise<CurrentWork | null> {
