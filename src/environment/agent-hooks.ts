@@ -75,6 +75,10 @@ export class AgentHooks {
     return this.services.moments.has("toolCall");
   }
 
+  get hearsResults(): boolean {
+    return this.services.moments.has("toolResult");
+  }
+
   /** The first half of `authorize`, for a call whose policy is on another machine. */
   async judgeByExtensions(
     original: Call,

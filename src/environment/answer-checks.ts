@@ -5,7 +5,7 @@ import type { Store } from "../store/store.ts";
 import type { AgentHooks } from "./agent-hooks.ts";
 import { textsOf } from "./moments.ts";
 
-const MAX_SENT_BACK = 3;
+export const MAX_SENT_BACK = 3;
 
 /**
  * Asks the extensions whether an agent's answer is acceptable. Counts their rejections across turns, until an answer is

@@ -2,6 +2,7 @@
 import type { Usage } from "../base/usage.ts";
 import type { PermissionMode } from "../contract/enums.ts";
 import type { AgentEvent } from "../contract/events.ts";
+import type { Moments } from "../contract/moments.ts";
 import type { Message } from "../model/messages.ts";
 import type { Rule } from "../settings/rule.ts";
 import type { AgentSpec } from "../store/agent-spec.ts";
@@ -37,6 +38,8 @@ export interface TurnInput {
   limits: { mode: PermissionMode; rules: Rule[]; disabledTools: string[] };
   /** Whether each tool call is first put to the session, because that has hooks or extensions that judge calls. */
   asksBeforeCalls: boolean;
+  /** Whether the session has hooks or extensions that hear of each call's result. */
+  wantsResults?: boolean;
   /** The conversation so far, if this is not the agent's first turn. */
   conversation: { prefix: unknown; messages: Message[] } | null;
   mail: SentMail[];
@@ -105,7 +108,12 @@ export type TurnResult = {
   | { failure: string; usage: Usage | null }
 );
 
+/** A tool call that ran. A `path` in its input is relative, so that it also names the file in the session's worktree. */
+export type CallResult = Omit<Moments["toolResult"]["told"], "agent">;
+
 export interface TurnOutput {
+  /** If the session `wantsResults`. */
+  results?: CallResult[];
   outcome: Outcome;
   /** It stopped because its allowance was spent, or its provider kept failing, and can be carried on. */
   isSuspended: boolean;

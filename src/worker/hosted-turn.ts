@@ -5,7 +5,7 @@ import type { SessionEvent } from "../contract/events.ts";
 import type { Driver } from "../drivers/driver.ts";
 import { type ApprovalAnswer, type ApprovalRequest, explain } from "../policy/policy.ts";
 import { scopeNotice } from "../policy/scope/scope.ts";
-import type { TurnInput, TurnOutput } from "../remote/turn.ts";
+import type { CallResult, TurnInput, TurnOutput } from "../remote/turn.ts";
 import type { HostedParts, Hosting } from "../runtime/hosting.ts";
 import { openSession } from "../runtime/open-session.ts";
 import type { Services } from "../runtime/services.ts";
@@ -14,6 +14,7 @@ import { type Settings, stricterMode } from "../settings/schema.ts";
 import { isInterrupted } from "../store/agents.ts";
 import { AllowanceBudget } from "./allowance.ts";
 import { beyondApproval, checkChild, narrowSettings, narrowSpec } from "./authority.ts";
+import { collectResults } from "./collect-results.ts";
 import { reportProgress } from "./report-progress.ts";
 import type { SessionLink } from "./session-link.ts";
 import { sessionTools } from "./session-tools.ts";
@@ -61,7 +62,9 @@ export class HostedTurn implements Hosting {
   async run(flags: Partial<SessionOptions>, signal: AbortSignal): Promise<Ending & { unmerged: UnmergedWork[] }> {
     const { id, root, input, services, link } = this.task;
     const worker = sessionTools(input, link, () => ({ tree: this.#parts.tree, mail: this.#mail }));
-    const extensions = { ...services.extensions, builtIn: { ...services.extensions.builtIn, worker } };
+    const results: CallResult[] = [];
+    const own = { worker, ...(input.wantsResults && { "worker-results": collectResults(results) }) };
+    const extensions = { ...services.extensions, builtIn: { ...services.extensions.builtIn, ...own } };
     const session = await openSession(
       { ...services, extensions, hosting: this },
       {
@@ -89,7 +92,7 @@ export class HostedTurn implements Hosting {
       await tree.untilEnded(input.agent);
       // Rejects if the tree has failed.
       await tree.untilQuiet();
-      return { ...this.#ending(), spent: budgets.allowance?.spent, unmerged: await this.#unmergedWork() };
+      return { ...this.#ending(), results, spent: budgets.allowance?.spent, unmerged: await this.#unmergedWork() };
     } finally {
       signal.removeEventListener("abort", stop);
       clearTimeout(killing);

@@ -44,6 +44,7 @@ const turnInput = z.looseObject({
   spec: spec.transform((fields) => ({ ...fields, isolation: "none" })),
   limits: z.looseObject({ mode, rules: z.array(rule), disabledTools: names }),
   asksBeforeCalls: z.boolean(),
+  wantsResults: z.boolean().optional(),
   conversation: z
     .object({
       prefix: z.looseObject({ system: z.string(), tools: z.array(z.looseObject({ name: z.string() })) }),

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { createRemoteWorld, remote } from "../support/remote-world.js";
 import { requireSandbox } from "../support/sandbox.js";
-import { bash, call, delegate, isolated } from "../support/script.js";
+import { bash, call, delegate, isolated, say } from "../support/script.js";
 import { KEY } from "../support/world.js";
 
 const sent = (request) => JSON.stringify(request.body);
@@ -74,4 +74,29 @@ test("an untracked file travels only if an agent has surely created it", async (
   await w.run();
   expect(w.files()).toMatchObject({ seen: "README.md made.txt\n", "saved.txt": "The user's.\n" });
   expect(sent(w.model.of("main").at(-1))).toContain("The worker lacks saved.txt");
+});
+
+test("the session's PostToolUse hooks run on the files that came back, and what they say sends the child back", async () => {
+  const lint = `f=$(sed -n 's/.*"file_path":"\\([^"]*\\)".*/\\1/p'); echo formatted >> "$f"; ! grep -q bad "$f" || { echo Not bad >&2; exit 2; }`;
+  const writeThere = ({ results }) => call("write", { path: `${results[0]}/a.txt`, content: "bad\n" });
+  const mend = call("edit", { path: "a.txt", old_string: "bad", new_string: "good" });
+  const w = await createRemoteWorld({
+    settings: { hooks: { PostToolUse: [{ matcher: "write|edit", hooks: [{ command: lint }] }] } },
+    script: { main: [delegate(remote("a"))], a: [bash("pwd; sh make.sh"), writeThere, say("Done."), mend] },
+    files: { "make.sh": "echo made > unnamed.txt" },
+  });
+  await w.run();
+  expect(w.model.of("a")[3].news).toContain("Not bad");
+  expect(w.files()).toMatchObject({ "a.txt": "good\nformatted\nformatted\n", "unnamed.txt": "made\n" });
+});
+
+test("a PostToolUse hook that always objects sends a remote child back three times, and its parent is told", async () => {
+  const a = Array.from({ length: 5 }, (_, at) => [bash(`touch ${at}`), say("Done.")]).flat();
+  const w = await createRemoteWorld({
+    settings: { hooks: { PostToolUse: [{ matcher: "bash", hooks: [{ command: "echo Never right >&2; exit 2" }] }] } },
+    script: { main: [delegate(remote("a"))], a },
+  });
+  await w.run();
+  expect(w.model.of("a")).toHaveLength(8);
+  expect(sent(w.model.of("main").at(-1))).toContain("Never right");
 });

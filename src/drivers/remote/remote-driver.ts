@@ -107,6 +107,7 @@ export class RemoteDriver implements Driver {
       },
       limits: { mode: mode(), rules: [...settings.permissions.rules], disabledTools: [...settings.tools.disabled] },
       asksBeforeCalls: hooks.judgesCalls,
+      wantsResults: hooks.hearsResults,
       conversation: record.conversation,
       mail: store.inbox.pending(id).map(sentMail),
       allowance,

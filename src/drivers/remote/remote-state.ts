@@ -55,6 +55,8 @@ interface Saved {
   task?: StoredTask;
   /** The outcome of its last turn, if that ended with an answer. */
   finished?: Outcome;
+  /** How many answers in a row the hooks on its results have sent back. */
+  timesSentBack?: number;
 }
 
 export class RemoteState {

@@ -1,7 +1,8 @@
 import { deferred, untilAborted } from "../../base/async.ts";
 import { messageOf, UsageError } from "../../base/errors.ts";
-import { oneLine } from "../../base/text.ts";
+import { clipMiddle, oneLine } from "../../base/text.ts";
 import { totalTokens, type Usage } from "../../base/usage.ts";
+import { MAX_SENT_BACK } from "../../environment/answer-checks.ts";
 import { ServerError } from "../../remote/server-errors.ts";
 import type { TurnTicket } from "../../remote/turn.ts";
 import type { Outcome } from "../../store/agents.ts";
@@ -10,6 +11,7 @@ import { Halt } from "../../tree/node.ts";
 import { blockedOutcome } from "../blocked.ts";
 import type { Turn } from "../driver.ts";
 import { describeLateWork, type RemoteState } from "./remote-state.ts";
+import { runResultHooks } from "./result-hooks.ts";
 import type { RemoteServices } from "./services.ts";
 import type { TaskAllowance } from "./task-allowance.ts";
 import type { TaskRecord } from "./task-record.ts";
@@ -195,7 +197,7 @@ export class TaskFollower {
       return this.#endedBy(secrets.redact(oneLine(result.failure, MAX_NOTE_LENGTH)));
     }
     const note = await this.#receive(result.parcel);
-    const { outcome: told, updates, spent, isSuspended } = checked(turnOutput, note);
+    const { outcome: told, updates, spent, isSuspended, results = [] } = checked(turnOutput, note);
     const { isBlocked, ...end } = secrets.redactValue(told);
     // `AgentRunner` decides that an answer is blocked, as for any child.
     const outcome: Outcome = isBlocked && blockedOutcome(end.answer) ? { ...end, note: null } : end;
@@ -203,7 +205,10 @@ export class TaskFollower {
     // Its mail would wake it again, for ever.
     if (outcome.state === "done" && outcome.note === null && state.task.hasMail && state.task.read.length === 0)
       Object.assign(outcome, { state: "failed", note: "Its worker answered without reading its mail." });
+    // Before the task is forgotten, so that a crash cannot skip them.
+    const remarks = await runResultHooks(hooks, results);
     store.transaction(() => {
+      this.#passOn(remarks, outcome.state === "done" && outcome.note === null && !isBlocked);
       if (spent) allowance.chargeUnreported(spent);
       allowance.refund();
       state.save({ task: undefined, finished: outcome.state === "done" ? outcome : undefined });
@@ -218,6 +223,25 @@ export class TaskFollower {
       return outcome;
     }
     return { ...outcome, state: "failed", note: `It stopped on its worker. ${outcome.note ?? ""}`.trim() };
+  }
+
+  /** An agent that has answered is sent back to act on what the hooks said. Any other reads it if it goes on. */
+  #passOn(remarks: string, hasAnswered: boolean): void {
+    const { state, agent, signal, hooks } = this.parts;
+    const { timesSentBack = 0 } = state.saved;
+    const sendsBack =
+      remarks !== "" && hasAnswered && !signal.aborted && !hooks.stopReason && timesSentBack < MAX_SENT_BACK;
+    state.save({ timesSentBack: sendsBack ? timesSentBack + 1 : undefined });
+    if (!remarks) return;
+    const text = `The user's hooks have now run on your calls.\n${remarks}`;
+    const { inbox } = this.services.store;
+    if (sendsBack)
+      inbox.post(agent.record.id, null, {
+        kind: "rework",
+        text: `${text}\nMend what needs it, then give your whole answer again.`,
+      });
+    else if (hasAnswered) this.parts.worktree.note(clipMiddle(remarks, MAX_NOTE_LENGTH));
+    else inbox.post(agent.record.id, null, { kind: "notice", text });
   }
 
   /** Puts the work into the worktree, and resolves with the parcel's note. */

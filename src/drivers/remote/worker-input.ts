@@ -130,6 +130,9 @@ export const turnOutput = z.object({
   isSuspended: z.boolean(),
   updates: z.array(update),
   spent: amount.optional(),
+  results: z
+    .array(z.object({ id: z.string(), tool: z.string(), input: z.unknown(), text: z.string(), isError: z.boolean() }))
+    .optional(),
 });
 
 export function checked<Shape>(schema: z.ZodType<Shape>, value: unknown): Shape {
