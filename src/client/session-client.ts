@@ -109,9 +109,9 @@ export interface SessionClient {
   stopAsParent(ids: string[]): Promise<void>;
   /**
    * An `agent` event, or one about a request, follows each change. `requests` leaves out the main agent's own.
-   * `settings` is the `--settings` that the session was opened with.
+   * `settings` is the `--settings` that the session was opened with, and `depth` how many others it runs within, if any.
    */
-  stateAsParent(ids: string[]): Promise<OutsideState & { requests: UserRequest[]; settings?: string }>;
+  stateAsParent(ids: string[]): Promise<OutsideState & { requests: UserRequest[]; settings?: string; depth?: number }>;
 
   /**
    * Runs a shell command that the user has typed, unasked. The main agent learns of it with its next mail. `id` marks

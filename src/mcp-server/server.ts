@@ -39,10 +39,10 @@ export class DelegationServer {
 
   constructor(
     private readonly launcher: SessionLauncher,
-    options: OpenOptions,
+    { depth = 0, ...options }: OpenOptions & { depth?: number },
     private readonly times = TIMES,
   ) {
-    this.#sessions = new Sessions(launcher, options);
+    this.#sessions = new Sessions(launcher, options, depth);
     this.#actions = new Actions(this.#sessions);
     this.#approvals = new Approvals(this.#sessions);
   }

@@ -24,6 +24,8 @@ export class Sessions {
   constructor(
     private readonly launcher: SessionLauncher,
     private readonly options: OpenOptions,
+    /** How many sessions this server runs within. */
+    private readonly depth: number,
   ) {}
 
   listAgents(): Promise<OutsideAgent[]> {
@@ -93,7 +95,10 @@ export class Sessions {
     const { settings, budget } = this.options;
     const own = await this.launcher.preview({ ...this.options, resume: false });
     if (PERMISSION_MODES.indexOf(mode) > PERMISSION_MODES.indexOf(own.mode)) return `in ${mode} mode`;
-    if ((await client.stateAsParent([])).settings !== settings) return "with other --settings";
+    const { settings: theirs, depth = 0 } = await client.stateAsParent([]);
+    if (theirs !== settings) return "with other --settings";
+    // A child that could add tasks to a session around it would start each of them at the top level again.
+    if (depth < this.depth) return "less deeply nested than this server";
     const isLarger = (kind: keyof BudgetLimits) => (limits[kind] ?? Infinity) > (budget?.[kind] ?? Infinity);
     return isLarger("costUsd") || isLarger("tokens") ? "with a larger budget or none" : undefined;
   }

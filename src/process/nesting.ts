@@ -24,12 +24,17 @@ export interface ProcessFacts {
 export const depthIn = (env: Variables): number => Math.max(0, Number.parseInt(env[DEPTH_VARIABLE] ?? "", 10) || 0);
 
 /**
- * Returns the depth of a session that opens in this process, or throws if that is too deep. Some programs pass on only
- * HOME and PATH, so the ancestors count too. Without /proc, listing them takes a program, which runs only if `isThorough`.
+ * The depth of a session that opens in this process. Some programs pass on only HOME and PATH, so the ancestors count
+ * too. Without /proc, listing them takes a program, which runs only if `isThorough`.
  */
-export function checkNesting(env: Variables, { isThorough = false } = {}): number {
+export function nestingDepth(env: Variables, { isThorough = false } = {}): number {
   const lineage = process.platform === "linux" ? lineageFromProc() : isThorough ? lineageFromPs() : [];
-  const depth = Math.max(depthIn(env), depthOf(lineage));
+  return Math.max(depthIn(env), depthOf(lineage));
+}
+
+/** Returns `nestingDepth`, or throws if that is too deep. */
+export function checkNesting(env: Variables, options: { isThorough?: boolean }): number {
+  const depth = nestingDepth(env, options);
   if (depth < MAX_LEVELS) return depth;
   throw new UsageError(
     `Covey is nested too deeply: this session would run within ${depth} others, and the limit is a depth of ${MAX_LEVELS} sessions. Do this work without starting another Covey.`,

@@ -1,10 +1,12 @@
 // Starts child processes in process groups of their own, and makes sure that they end.
 import { type ChildProcessByStdio, type StdioOptions, spawn } from "node:child_process";
+import { closeSync } from "node:fs";
 import type { Duplex, Readable, Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { waitAtMost } from "../base/async.ts";
 import { DEPTH_VARIABLE, depthIn } from "./nesting.ts";
 import { NON_INTERACTIVE } from "./non-interactive.ts";
+import { type OutputPipe, OutputPipes } from "./output-pipes.ts";
 import { hasRunningMember, processesLedBy, processesWith } from "./process-scan.ts";
 import { type VariableRules, type WithheldVariables, withheldVariables } from "./withheld-variables.ts";
 
@@ -38,7 +40,7 @@ export const NO_RC = ["--norc"];
 export const KEEP_OPEN = Symbol("keep standard input open");
 
 type Input = string | typeof KEEP_OPEN;
-type Child = ChildProcessByStdio<Writable | null, Duplex, Duplex>;
+type Child = ChildProcessByStdio<Writable | null, Duplex | null, Duplex | null>;
 
 export interface Exit {
   code: number | null;
@@ -61,20 +63,39 @@ export class ProcessGroup {
   #hadLeftovers = false;
   #mayHaveStrays = false;
 
-  constructor(program: string, args: readonly string[], options: { cwd: string; env: Environment }, input?: Input) {
-    const stdio: StdioOptions = [input === undefined ? "ignore" : "pipe", "pipe", "pipe"];
+  /** `pipes` take the place of Node's sockets for standard output and standard error. */
+  constructor(
+    program: string,
+    args: readonly string[],
+    options: { cwd: string; env: Environment },
+    input?: Input,
+    pipes: readonly OutputPipe[] = [],
+  ) {
+    const [out, errors] = pipes;
+    const stdio: StdioOptions = [
+      input === undefined ? "ignore" : "pipe",
+      out?.writer ?? "pipe",
+      errors?.writer ?? "pipe",
+    ];
     if (input === KEEP_OPEN) stdio.push("pipe");
-    this.#child = spawn(program, args, { ...options, detached: true, stdio }) as Child;
+    try {
+      this.#child = spawn(program, args, { ...options, detached: true, stdio }) as Child;
+    } catch (error) {
+      for (const { reader } of pipes) reader.destroy();
+      throw error;
+    } finally {
+      for (const { writer } of pipes) closeSync(writer);
+    }
     // Ignore write errors, because the program may exit without reading its input.
     this.stdin = this.#child.stdin?.on("error", () => {});
     if (input !== KEEP_OPEN) this.stdin?.end(input);
-    this.stdout = this.#child.stdout;
-    this.stderr = this.#child.stderr;
-    // stdout and stderr are two-way sockets, so close our writing side. When stdin has no input, Vim reads keys from
-    // them and would wait for ever.
+    this.stdout = out?.reader ?? (this.#child.stdout as Duplex);
+    this.stderr = errors?.reader ?? (this.#child.stderr as Duplex);
+    // Sockets are two-way, so close our writing side. When stdin has no input, Vim reads keys from them and would wait
+    // for ever.
     if (input !== KEEP_OPEN && this.#child.pid)
-      for (const output of [this.#child.stdout, this.#child.stderr]) output.end();
-    this.ended = this.#awaitEnd(input === KEEP_OPEN);
+      for (const output of [this.#child.stdout, this.#child.stderr]) output?.end();
+    this.ended = this.#awaitEnd(input === KEEP_OPEN, pipes);
   }
 
   /** `undefined` if the program could not start. */
@@ -104,8 +125,9 @@ export class ProcessGroup {
     this.#signal("SIGKILL");
   }
 
-  async #awaitEnd(isServer: boolean): Promise<Exit> {
-    const drained = new Promise((resolve) => this.#child.once("close", resolve));
+  async #awaitEnd(isServer: boolean, pipes: readonly OutputPipe[]): Promise<Exit> {
+    const closing = [this.#child, ...pipes.map(({ reader }) => reader)];
+    const drained = Promise.all(closing.map((one) => new Promise((resolve) => one.once("close", resolve))));
     const exit = await new Promise<Exit>((resolve, reject) => {
       this.#child.once("error", reject).once("exit", (code, signal) => resolve({ code, signal }));
     });
@@ -159,6 +181,7 @@ export class ProcessGroup {
 export class Processes {
   readonly #running = new Set<ProcessGroup>();
   readonly #keyVariables = new Set<string>();
+  readonly #pipes = new OutputPipes();
   #withheld: WithheldVariables;
   #startedAny = false;
 
@@ -167,6 +190,11 @@ export class Processes {
     private readonly env: Environment,
   ) {
     this.#withheld = withheldVariables(env, { keyVariables: [], passEnv: [] });
+  }
+
+  /** How many sessions this one runs within. */
+  get depth(): number {
+    return depthIn(this.env);
   }
 
   get withheld(): WithheldVariables {
@@ -197,9 +225,18 @@ export class Processes {
     extraEnv: Environment = {},
     input?: Input,
   ): ProcessGroup {
-    const { always, unlessApproved } = this.#withheld;
-    const env = { ...this.env, ...always, ...unlessApproved, ...NON_INTERACTIVE, ...extraEnv };
-    return this.#start(program, args, cwd, env, input);
+    return this.#start(program, args, cwd, this.#envWith(extraEnv), input);
+  }
+
+  /** Like `start`, for a shell command, which may open /dev/stdout or /dev/stderr. The caller must read both outputs. */
+  startCommand(
+    program: string,
+    args: readonly string[],
+    cwd: string,
+    extraEnv: Environment,
+    input?: string,
+  ): ProcessGroup {
+    return this.#start(program, args, cwd, this.#envWith(extraEnv), input, this.#pipes.take());
   }
 
   /** Starts a program with the whole environment, API keys included. Only for the user's own commands. */
@@ -211,14 +248,28 @@ export class Processes {
   killAll(): void {
     for (const processGroup of this.#running) processGroup.kill();
     if (this.#startedAny) killProcessesOf(this.scopeId);
+    this.#pipes.close();
   }
 
-  #start(program: string, args: readonly string[], cwd: string, env: Environment, input?: Input): ProcessGroup {
+  #envWith(extraEnv: Environment): Environment {
+    const { always, unlessApproved } = this.#withheld;
+    return { ...this.env, ...always, ...unlessApproved, ...NON_INTERACTIVE, ...extraEnv };
+  }
+
+  #start(
+    program: string,
+    args: readonly string[],
+    cwd: string,
+    env: Environment,
+    input?: Input,
+    pipes?: readonly OutputPipe[],
+  ): ProcessGroup {
     const processGroup = new ProcessGroup(
       program,
       args,
-      { cwd, env: { ...env, [SCOPE_VARIABLE]: this.scopeId, [DEPTH_VARIABLE]: String(depthIn(this.env) + 1) } },
+      { cwd, env: { ...env, [SCOPE_VARIABLE]: this.scopeId, [DEPTH_VARIABLE]: String(this.depth + 1) } },
       input,
+      pipes,
     );
     const forget = () => this.#running.delete(processGroup);
     this.#startedAny = true;

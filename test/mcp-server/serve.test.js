@@ -217,3 +217,11 @@ test("the built command carries work on after it and the session's process were 
   later.child.stdin.end();
   expect(await later.ended).toMatchObject({ code: 0, stderr: "" });
 });
+
+test("a nested server cannot add work to a session around it, which would lift the limit on depth", async () => {
+  const { mcp, another } = await served({ script: { a: [hang] } });
+  const [id] = await mcp.start(task("a"));
+  const nested = await another({ flags: { depth: 1 } });
+  await expect(nested.start(task("b", { after: [id] }))).rejects.toThrow("less deeply nested");
+  expect((await nested.tool("send", { to: id, text: "More." })).text).toContain("less deeply nested");
+});

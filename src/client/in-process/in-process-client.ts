@@ -266,6 +266,7 @@ export class InProcessClient implements SessionClient {
       return {
         ...state,
         settings: this.options.settings,
+        depth: session.scope.processes.depth || undefined,
         requests: this.requests.filter(({ params }) => !("agent" in params) || params.agent.id !== main),
       };
     });

@@ -65,7 +65,7 @@ test("every pager prints its text without waiting", async () => {
 });
 
 test("a program that reads keystrokes from its standard error, as vim does, gets none", async () => {
-  expect((await setUp().run("read key <&2 || echo no keys")).text).toBe("no keys");
+  expect((await setUp().run("vim() { read key <&2 || echo no keys; }; vim")).text).toBe("no keys");
 });
 
 test("vim exits when a command starts it by name", async (context) => {
