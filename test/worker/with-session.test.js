@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { createRemoteWorld, remote } from "../support/remote-world.js";
 import { requireSandbox } from "../support/sandbox.js";
-import { bash, call, delegate, isolated, say } from "../support/script.js";
+import { bash, call, delegate, GO, isolated, say } from "../support/script.js";
 import { KEY } from "../support/world.js";
 
 const sent = (request) => JSON.stringify(request.body);
@@ -99,4 +99,15 @@ test("a PostToolUse hook that always objects sends a remote child back three tim
   await w.run();
   expect(w.model.of("a")).toHaveLength(8);
   expect(sent(w.model.of("main").at(-1))).toContain("Never right");
+});
+
+test("the PostToolUse hooks also run, once, for the calls that a remote child made before a suspension", async () => {
+  const a = Array.from({ length: 8 }, (_, at) => ({ ...bash(`touch ${at}`), usage: { input: 9000, output: 1000 } }));
+  const w = await createRemoteWorld({
+    settings: { hooks: { PostToolUse: [{ matcher: "bash", hooks: [{ command: "printf x >> heard" }] }] } },
+    script: { main: [delegate(remote("a"))], a },
+  });
+  expect((await w.run(GO, { budget: { tokens: 60_000 } })).agents[0].state).toBe("stopped");
+  await w.recover({ budget: { tokens: 500_000 } });
+  expect(w.read("heard")).toBe("x".repeat(8));
 });

@@ -1,6 +1,6 @@
 // What is stored about a remote agent, so that a later process can join its task and takes nothing from it twice.
 import type { Tokens } from "../../base/usage.ts";
-import type { Allowance, TurnTicket } from "../../remote/turn.ts";
+import type { Allowance, CallResult, TurnTicket } from "../../remote/turn.ts";
 import type { Outcome } from "../../store/agents.ts";
 import type { Amount } from "../../store/reservations.ts";
 import type { Store } from "../../store/store.ts";
@@ -81,6 +81,15 @@ export class RemoteState {
 
   saveTask(change: Partial<StoredTask>): void {
     this.save({ task: { ...this.task, ...change } });
+  }
+
+  /** The results of a turn that was stopped or suspended, on which the hooks have yet to run. */
+  get postponedResults(): CallResult[] {
+    return this.#records.get<CallResult[]>(`${this.agent}/results`) ?? [];
+  }
+
+  postponeResults(results: readonly CallResult[]): void {
+    this.#records.set(`${this.agent}/results`, results);
   }
 
   /** The reply that was given to a call of the current attempt, which must get the same if it comes again. */

@@ -206,8 +206,10 @@ export class TaskFollower {
     if (outcome.state === "done" && outcome.note === null && state.task.hasMail && state.task.read.length === 0)
       Object.assign(outcome, { state: "failed", note: "Its worker answered without reading its mail." });
     // Before the task is forgotten, so that a crash cannot skip them.
-    const remarks = await runResultHooks(hooks, results);
+    const due = [...state.postponedResults, ...results];
+    const remarks = signal.aborted ? "" : await runResultHooks(hooks, due);
     store.transaction(() => {
+      if (due.length > 0) state.postponeResults(signal.aborted ? due : []);
       this.#passOn(remarks, outcome.state === "done" && outcome.note === null && !isBlocked);
       if (spent) allowance.chargeUnreported(spent);
       allowance.refund();
