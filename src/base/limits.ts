@@ -57,3 +57,6 @@ export function isOver({ max, unit }: Limit, given: string | number): boolean {
 export function checkLimit(limit: Limit, given: string | number): void {
   if (isOver(limit, given)) throw new UsageError(describeLimit(limit));
 }
+
+/** How often in a row hooks may send an agent back to work. */
+export const MAX_SENT_BACK = 3;

@@ -1,11 +1,10 @@
+import { MAX_SENT_BACK } from "../base/limits.ts";
 import { clipMiddle } from "../base/text.ts";
 import type { AgentEvent } from "../contract/events.ts";
 import type { Outcome } from "../store/agents.ts";
 import type { Store } from "../store/store.ts";
 import type { AgentHooks } from "./agent-hooks.ts";
 import { textsOf } from "./moments.ts";
-
-export const MAX_SENT_BACK = 3;
 
 /**
  * Asks the extensions whether an agent's answer is acceptable. Counts their rejections across turns, until an answer is

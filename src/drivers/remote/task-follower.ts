@@ -1,8 +1,8 @@
 import { deferred, untilAborted } from "../../base/async.ts";
 import { messageOf, UsageError } from "../../base/errors.ts";
+import { MAX_SENT_BACK } from "../../base/limits.ts";
 import { clipMiddle, oneLine } from "../../base/text.ts";
 import { totalTokens, type Usage } from "../../base/usage.ts";
-import { MAX_SENT_BACK } from "../../environment/answer-checks.ts";
 import { ServerError } from "../../remote/server-errors.ts";
 import type { TurnTicket } from "../../remote/turn.ts";
 import type { Outcome } from "../../store/agents.ts";
