@@ -2,6 +2,7 @@
 import { listOf } from "../../base/text.ts";
 import type { StoredProof } from "../../store/proof.ts";
 import type { CheckJob, CheckRuns } from "./check-runs.ts";
+import { countOf, linesBeyond } from "./failure-lines.ts";
 import type { CheckRun, FailedRun } from "./run-step.ts";
 import type { SkippedRun } from "./skipped-checks.ts";
 import { isTestName } from "./test-output.ts";
@@ -36,11 +37,15 @@ export async function assess(runs: CheckRuns, job: CheckJob): Promise<Assessment
   }
   if (!run.hasResult || job.check.isNew) return failed();
 
-  const base = await runs.resultOnBase(job);
-  if (base.kind !== "failed" || !base.hasResult) return failed();
-  if (skipsMoreThan(run, base)) return failed(RUNS_WITHOUT_WORK);
-  const news = describeNewFailure(run, base);
-  if (news) return failed(news);
+  // One failure without the work may be a flake, so it excuses the work only if it happens again.
+  for (const runOnBase of [() => runs.resultOnBase(job), () => runs.confirmedResultOnBase(job)]) {
+    const base = await runOnBase();
+    if (base.kind !== "failed" || !base.hasResult) return failed();
+    if (skipsMoreThan(run, base)) return failed(RUNS_WITHOUT_WORK);
+    const news = describeNewFailure(run, base);
+    if (news) return failed(news);
+  }
+  runs.confirm(job, run);
   return {
     evidence: { ...facts, check: "already failing", stillFailing: run.failingTests.slice(0, MAX_STORED_NAMES) },
   };
@@ -72,14 +77,18 @@ const skipsMoreThan = ({ skippedSteps = [] }: CheckRun, base: CheckRun): boolean
   skippedSteps.some((step) => !base.skippedSteps?.includes(step));
 
 /** Returns how a failure differs from that of the same check without the work, or `null` if nothing new fails. */
-function describeNewFailure({ failingTests }: FailedRun, base: FailedRun): string | null {
+function describeNewFailure(run: FailedRun, base: FailedRun): string | null {
+  const { failingTests, failureLines } = run;
   const before = new Set(base.failingTests);
   const added = failingTests.filter((name) => !before.has(name));
   if (added.length > 0)
     return `It also fails without this work, but these failures are new: ${listOf(added, MAX_NAMED)}.`;
   // Work that breaks the build keeps the tests from running at all.
   const hasLostResults = !failingTests.some(isTestName) && base.failingTests.some(isTestName);
-  return hasLostResults
-    ? "It also fails without this work, but in another way: it then names the tests that fail."
+  if (hasLostResults) return "It also fails without this work, but in another way: it then names the tests that fail.";
+  if (run.hasVaryingLines && countOf(failureLines) <= countOf(base.failureLines)) return null;
+  const lines = linesBeyond(failureLines, base.failureLines).map((line) => JSON.stringify(line));
+  return lines.length > 0
+    ? `It also fails without this work, but these lines of its output are new: ${listOf(lines, MAX_NAMED)}.`
     : null;
 }

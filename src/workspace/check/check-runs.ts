@@ -3,6 +3,7 @@ import { untilAborted } from "../../base/async.ts";
 import { Slots } from "../../base/slots.ts";
 import type { PooledServices } from "../pool/pool.ts";
 import { fingerprintIncludedFiles } from "../worktree/provision.ts";
+import { countOf, linesBeyond } from "./failure-lines.ts";
 import { type Check, findCheck } from "./find-check.ts";
 import { type Candidate, runCheck } from "./run-check.ts";
 import type { CheckRun, FailedRun } from "./run-step.ts";
@@ -33,10 +34,18 @@ export type CheckResult = CheckRun & {
   isFlaky?: true;
   /** A found check took at most half of its time. */
   wasQuick?: boolean;
+  /** Its failures have been seen in another run too, so they are no accident. */
+  isConfirmed?: true;
 };
 
 const keyOf = ({ check, candidate, includedFiles }: CheckJob): string =>
   [check.command, candidate.source.key, candidate.tree, includedFiles].join("\0");
+
+const withoutWork = (job: CheckJob): CheckJob => ({
+  ...job,
+  candidate: { ...job.candidate, tree: job.baseTree, worktrees: [] },
+  onRun: undefined,
+});
 
 /** Runs checks, a few at a time, and remembers their results, so that the same files are checked once. */
 export class CheckRuns {
@@ -60,11 +69,29 @@ export class CheckRuns {
   }
 
   async resultOnBase(job: CheckJob): Promise<CheckResult> {
-    const onBase = { ...job, candidate: { ...job.candidate, tree: job.baseTree, worktrees: [] }, onRun: undefined };
+    const onBase = withoutWork(job);
     const result = await this.resultOf(onBase);
     // What kept it from running may have been installed by the next merge.
     if (result.kind === "skipped") this.forget(onBase);
     return result;
+  }
+
+  /** As `resultOnBase`, but a failure is run again, and keeps only the tests that fail both times. */
+  async confirmedResultOnBase(job: CheckJob): Promise<CheckResult> {
+    const onBase = withoutWork(job);
+    const first = await this.resultOnBase(job);
+    if (first.kind !== "failed" || first.isConfirmed) return first;
+    this.forget(onBase);
+    const second = await this.resultOnBase(job);
+    if (second.kind === "skipped" || (second.kind === "failed" && !second.hasResult)) return second;
+    const result = second.kind === "passed" ? second : commonFailure(first, second);
+    this.#remember(keyOf(onBase), result);
+    return result;
+  }
+
+  /** Notes that all of a run's failures are confirmed ones of its base, so that it can be the next base as it is. */
+  confirm(job: CheckJob, run: CheckResult): void {
+    this.#remember(keyOf(job), { ...run, isConfirmed: true });
   }
 
   async resultOf(job: CheckJob): Promise<CheckResult> {
@@ -82,10 +109,9 @@ export class CheckRuns {
   async repeat(job: CheckJob, first: FailedRun): Promise<void> {
     this.forget(job);
     const second = await this.resultOf({ ...job, onRun: undefined });
-    const failingIn = (run: FailedRun) => new Set(run.failingTests);
-    const differs =
-      second.kind === "failed" ? !isDeepStrictEqual(failingIn(first), failingIn(second)) : second.kind === "passed";
-    this.#remember(keyOf(job), differs ? { ...second, isFlaky: true } : first);
+    const differs = second.kind === "failed" ? !haveSameTests(first, second) : second.kind === "passed";
+    const hasVaryingLines = second.kind === "failed" && !haveSameLines(first, second);
+    this.#remember(keyOf(job), differs ? { ...second, isFlaky: true } : { ...first, hasVaryingLines });
   }
 
   forget(job: CheckJob): void {
@@ -120,4 +146,20 @@ export class CheckRuns {
     const [oldest = key] = this.#results.keys();
     if (this.#results.size > MAX_REMEMBERED) this.#results.delete(oldest);
   }
+}
+
+const haveSameTests = (a: FailedRun, b: FailedRun) =>
+  isDeepStrictEqual(new Set(a.failingTests), new Set(b.failingTests));
+
+const haveSameLines = ({ failureLines: a }: FailedRun, { failureLines: b }: FailedRun) =>
+  linesBeyond(a, b).length + linesBeyond(b, a).length === 0;
+
+function commonFailure(first: FailedRun, second: FailedRun): CheckResult {
+  const again = new Set(second.failingTests);
+  return {
+    ...first,
+    failingTests: first.failingTests.filter((name) => again.has(name)),
+    failureLines: countOf(second.failureLines) < countOf(first.failureLines) ? second.failureLines : first.failureLines,
+    isConfirmed: true,
+  };
 }

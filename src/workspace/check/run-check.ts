@@ -72,6 +72,11 @@ function combine(runs: readonly CheckRun[]): CheckRun {
     kind: "failed",
     description: runs.flatMap((run) => (run.kind === "passed" ? [] : (run.description ?? []))).join("\n"),
     failingTests: failed.flatMap((run) => run.failingTests),
+    failureLines: new Map(
+      runs.flatMap((run, step) =>
+        run.kind === "failed" ? [...run.failureLines].map(([key, line]) => [`${step} ${key}`, line] as const) : [],
+      ),
+    ),
     hasResult: failed.every((run) => run.hasResult),
     hasObstacle: failed.some((run) => run.hasObstacle),
   };

@@ -8,6 +8,7 @@ import {
   runUserCommand,
   type WorktreeCommandOptions,
 } from "../user-command.ts";
+import type { FailureLines } from "./failure-lines.ts";
 import type { SkippedRun } from "./skipped-checks.ts";
 import { isTestName, TestOutput } from "./test-output.ts";
 
@@ -17,6 +18,10 @@ export interface FailedRun {
   description: string;
   /** The tests that the output names as failing. A name is the same in every worktree. */
   failingTests: string[];
+  /** What the output says instead, if it names no test. */
+  failureLines: FailureLines;
+  /** Set if two runs on the same files printed other `failureLines`, so that only their number means something. */
+  hasVaryingLines?: boolean;
   /** False if the command did not get as far as a result: it was refused, not found, killed or out of time. */
   hasResult: boolean;
   /** The output shows that a program or a package was missing. */
@@ -85,5 +90,6 @@ export async function runStep(
   }
   const hasResult = wasStarted && !KILLED.includes(ending);
   const description = describeFailure(command, failure);
-  return { kind: "failed", description, failingTests, hasResult, hasObstacle: obstacle !== undefined };
+  const failureLines = failingTests.some(isTestName) ? new Map() : output.failureLines();
+  return { kind: "failed", description, failingTests, failureLines, hasResult, hasObstacle: obstacle !== undefined };
 }

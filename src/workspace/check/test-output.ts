@@ -1,5 +1,6 @@
-// Reads a check's output as it streams, and keeps only the names of failing tests and signs that it could not run.
+// Reads a check's output as it streams, and keeps only what fails and the signs that it could not run.
 import { stripVTControlCharacters } from "node:util";
+import { FailureLineReader, type FailureLines } from "./failure-lines.ts";
 import { type LineReader, runnerReaders } from "./runner-formats.ts";
 
 const MAX_LINE_LENGTH = 1000;
@@ -49,6 +50,7 @@ export class TestOutput {
   readonly #unfinishedLines = new Map<string, string>();
   /** By package, since the lines of packages that are tested at the same time are interleaved. */
   readonly #readers = new Map<string, LineReader[]>();
+  readonly #failureLines = new FailureLineReader();
   #namesLeftOut = 0;
   #obstacle: string | undefined;
   #haveTestsRun = false;
@@ -70,6 +72,11 @@ export class TestOutput {
     return { failingTests: [...this.#names, ...more], obstacle: this.#haveTestsRun ? undefined : this.#obstacle };
   }
 
+  /** Call this after `end`. */
+  failureLines(): FailureLines {
+    return this.#failureLines.end();
+  }
+
   #read(raw: string): void {
     const whole = stripVTControlCharacters(raw.slice(0, MAX_LINE_LENGTH))
       .trimEnd()
@@ -81,6 +88,7 @@ export class TestOutput {
     const line = whole.slice(prefix.length);
     if (!line) return;
     for (const read of this.#readersOf(packageName)) read(line);
+    this.#failureLines.read(line);
     this.#haveTestsRun ||= TESTS_RAN.test(line);
     if (!this.#haveTestsRun) this.#obstacle ??= OBSTACLES.find(([sign]) => sign.test(line))?.[1];
   }

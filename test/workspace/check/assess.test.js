@@ -25,11 +25,11 @@ test("a check that passes is not run without the work", async () => {
 });
 
 describe("a check that was failing already", () => {
-  test("holds no work back, and is run once on each base", async () => {
+  test("holds no work back, and is run twice on the first base only", async () => {
     const w = await createCheckedWorkspace("false");
     for (const name of ["a", "b"])
       expect(await w.tryChange(`touch ${name}`)).toMatchObject({ kind: "done", proof: { check: "already failing" } });
-    expect(w.runs()).toEqual(["a base", "base", "a b base"]);
+    expect(w.runs()).toEqual(["a base", "base", "base", "a b base"]);
   });
 
   test("lets work land that mends only some of the failures, and names the rest", async () => {
@@ -59,6 +59,18 @@ describe("a check that was failing already", () => {
       expect(await w.tryChange(change)).toMatchObject({ kind: "keep" });
   });
 
+  test("and names no tests still blocks a new line of failure, but not an old one that has moved", async () => {
+    const w = await createCheckedWorkspace("cat out; false", { out: "a.ts(1,2): error TS1: old\n" });
+    const reason = expect.stringContaining('are new: "b.ts(1,2): error TS1: new"');
+    expect(await w.tryChange("echo 'b.ts(1,2): error TS1: new' >> out")).toMatchObject({ kind: "keep", reason });
+    expect(await w.tryChange("sed -i s/1,2/7,2/ out")).toMatchObject({ proof: { check: "already failing" } });
+  });
+
+  test("and prints other words each time holds no work back", async () => {
+    const w = await createCheckedWorkspace("echo failed in Run$run; false");
+    expect(await w.tryChange("touch a")).toMatchObject({ kind: "done", proof: { check: "already failing" } });
+  });
+
   test("is not one that the work itself has added", async () => {
     const w = await createCheckedWorkspace("./check.sh");
     expect(await w.tryChange("echo 'exit 1' > check.sh; chmod +x check.sh")).toMatchObject({ kind: "keep" });
@@ -72,6 +84,14 @@ describe("a check that was failing already", () => {
 });
 
 describe("a flaky check", () => {
+  test.each([
+    ["as a whole", "test ! -e a && test $run != 1"],
+    ["in one test", `echo TestA > failing; if test -e a || test $run = 1; then echo TestB >> failing; fi; ${NAMING}`],
+  ])("that fails once without the work, %s, does not excuse broken work", async (_, check) => {
+    const w = await createCheckedWorkspace(check);
+    expect(await w.tryChange("touch a")).toMatchObject({ kind: "keep", proof: { check: "failed" } });
+  });
+
   test("that passes at the second run lets the work land, and is reported", async () => {
     const w = await createCheckedWorkspace("test $run != 0");
     expect(await w.tryChange("touch a")).toMatchObject({ kind: "done", proof: { check: "passed", flaky: true } });
