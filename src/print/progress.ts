@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { describeRunChanges } from "../base/file-stats.ts";
 import { sourceLinesIn } from "../base/search-sources.ts";
 import { count, duration, listOf, oneLine } from "../base/text.ts";
@@ -100,9 +101,10 @@ function describeDoubtfulMerges(agents: RunResult["agents"]): string[] {
   const isGivenUp = (agent?: RunResult["agents"][number]): boolean =>
     !!agent && (agent.worktree?.outcome === "discarded" || isGivenUp(byId.get(agent.parent ?? "")));
   for (const agent of agents) {
-    const { title, proof, parent, worktree } = agent;
-    // A task with attempts has the worktree and the proof of its chosen attempt.
-    const isChosenAttempt = worktree && worktree.id === byId.get(parent ?? "")?.worktree?.id;
+    const { title, proof } = agent;
+    // Only a task with attempts has a proof without a worktree. It is that of its chosen attempt.
+    const parent = byId.get(agent.parent ?? "");
+    const isChosenAttempt = parent?.worktree === null && isDeepStrictEqual(parent.proof, proof);
     if (!proof || !hasWarning(proof) || isChosenAttempt || isGivenUp(agent)) continue;
     const words = describeProofBriefly(proof);
     const alike = titles.get(words) ?? [];

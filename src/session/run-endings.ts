@@ -5,7 +5,7 @@ import { MAX_NOTIFICATION_LENGTH } from "../contract/notifications.ts";
 import type { RunResult } from "../contract/sessions.ts";
 import type { RunEnding } from "../store/sessions.ts";
 import type { Store } from "../store/store.ts";
-import { infoOf } from "../tree/agent-info.ts";
+import { listedInfoOf } from "../tree/agent-info.ts";
 
 const NOTHING_DONE: RunEnding = {
   status: "done",
@@ -26,7 +26,7 @@ export const failedBy = (error: unknown): RunEnding => ({ ...CRASHED, status: "f
 
 /** Adds the session's usage and agents, as they are now. */
 export function resultOf(store: Store, session: string, ending = NOTHING_DONE): RunResult {
-  const agents = store.agents.inSession(session).map((agent) => infoOf(store, agent));
+  const agents = store.agents.inSession(session).map((agent) => listedInfoOf(store, agent));
   const { status, text, error, recoverable, ...rest } = ending;
   return { status, text, error, recoverable, session, usage: store.ledger.usageOfSession(session), ...rest, agents };
 }

@@ -11,7 +11,7 @@ import { isGroup } from "../store/agent-spec.ts";
 import { type AgentRecord, isInterrupted } from "../store/agents.ts";
 import { ownWorktreeOf } from "../store/attempts.ts";
 import type { Store } from "../store/store.ts";
-import { infoOf, statusOf } from "../tree/agent-info.ts";
+import { listedInfoOf, statusOf } from "../tree/agent-info.ts";
 import { proofOf } from "../tree/proofs.ts";
 import type { KeptWorktrees } from "../workspace/kept-worktrees.ts";
 
@@ -50,7 +50,7 @@ export class SessionReader {
 
   infos(): AgentInfo[] {
     const { store, session } = this.context;
-    return store.agents.inSession(session).map((agent) => infoOf(store, agent));
+    return store.agents.inSession(session).map((agent) => listedInfoOf(store, agent));
   }
 
   /** The id of the agent that the user's reference names, which may be the main agent. */

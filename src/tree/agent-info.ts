@@ -1,5 +1,6 @@
 // Converts stored agents into the public types that extensions and fronts see.
 
+import { NO_TOKENS, type Usage } from "../base/usage.ts";
 import type { AgentInfo, Ending } from "../contract/agents.ts";
 import type { Subject } from "../contract/moments.ts";
 import { type AgentStatus, agentStatusState } from "../contract/states.ts";
@@ -18,11 +19,15 @@ export function statusOf({ id, parent, spec, state, outcome, isPaused }: AgentRe
   return { id, parent, name, title, role, state: agentStatusState({ state, note, isPaused }), note, ...blocked };
 }
 
+/** A group calls no model, so its own cost is known to be nothing. */
+export const ownUsageOf = ({ ledger }: Store, { id, spec }: AgentRecord): Usage =>
+  isGroup(spec) ? { ...NO_TOKENS, costUsd: 0 } : ledger.usageOfAgent(id);
+
 export function infoOf(store: Store, agent: AgentRecord): AgentInfo {
   const { ledger, inbox } = store;
   const { toolCalls, filesChanged } = activityOf(store, workerOf(store, agent));
   const { model } = agent.spec.driver;
-  const [usage, delayedMessages] = [ledger.usageOfAgent(agent.id), inbox.delayedMessages(agent.id)];
+  const [usage, delayedMessages] = [ownUsageOf(store, agent), inbox.delayedMessages(agent.id)];
   const latestWorktree = ownWorktreeOf(store, agent);
   const worktree = latestWorktree
     ? { id: latestWorktree.id, path: latestWorktree.path, outcome: latestWorktree.outcome }
@@ -30,6 +35,12 @@ export function infoOf(store: Store, agent: AgentRecord): AgentInfo {
   const storedProof = latestWorktree && proofOf(latestWorktree);
   const proof = storedProof ? publicProofOf(storedProof) : null;
   return { ...statusOf(agent), model, usage, toolCalls, filesChanged, delayedMessages, worktree, proof };
+}
+
+/** For a list of all agents, in which a task with attempts must not repeat what its chosen attempt has. */
+export function listedInfoOf(store: Store, agent: AgentRecord): AgentInfo {
+  const info = infoOf(store, agent);
+  return agent.spec.driver.kind === "attempts" ? { ...info, toolCalls: 0, worktree: null } : info;
 }
 
 export function endingOf(store: Store, id: string): Ending {

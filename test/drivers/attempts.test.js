@@ -65,8 +65,9 @@ test("the check filters, the judge picks, one lands, the rest stay in refs, and 
   const session = await w.open();
   const result = await session.run(GO);
   expect(w.files()).toEqual({ "answer.txt": "three" });
-  expect(w.outcomes(result)).toEqual(["merged", "discarded", "discarded", "merged", "unchanged", null]);
+  expect(w.outcomes(result)).toEqual([null, "discarded", "discarded", "merged", "unchanged", null]);
   expect(result.agents[0]).toMatchObject({ name: "fix", state: "done", proof: { check: "passed" } });
+  expect(result.agents[0]).toMatchObject({ toolCalls: 0, usage: { input: 0, costUsd: 0 } });
 
   const [{ heard, body, tools }, ...more] = w.judged();
   expect([body.model, more, heard.match(/<attempt number="\d">/g).length]).toEqual(["wise", [], 2]);
@@ -109,7 +110,7 @@ test("if none passes the task fails, and resuming it goes on with the best attem
   });
   const result = await w.run();
   expect(w.model.of("main")[1].news).toMatch(/Outcome: failed\. None of its 3 attempts passed.*Worktree: NOT merged/s);
-  expect([w.read("answer.txt"), w.outcomes(result)]).toEqual(["right", ["merged", "discarded", "merged", "unchanged"]]);
+  expect([w.read("answer.txt"), w.outcomes(result)]).toEqual(["right", [null, "discarded", "merged", "unchanged"]]);
   expect(result.agents[0].state).toBe("done");
 });
 
@@ -128,7 +129,7 @@ test("if the judge's pick does not get merged, the next best does", async () => 
   });
   const result = await w.run();
   expect(w.files()).toEqual({ "clash.txt": "", "two.txt": "two" });
-  expect(w.outcomes(result)).toEqual(["merged", "discarded", "merged", null]);
+  expect(w.outcomes(result)).toEqual([null, "discarded", "merged", null]);
   expect(w.report()).toMatch(/attempt 2, the next best.*Attempt 1 came first, but was not merged/s);
 });
 
@@ -136,7 +137,7 @@ test("a pick that waits for a review is kept, and no other lands in its place", 
   const w = await createAttemptsWorld([write("1\n2\n3\n"), write("1\n")], {
     settings: { merge: { check: null, reviewThreshold: { lines: 2 } } },
   });
-  expect([w.outcomes(await w.run()), w.files()]).toEqual([["kept", "kept", "discarded", null], {}]);
+  expect([w.outcomes(await w.run()), w.files()]).toEqual([[null, "kept", "discarded", null], {}]);
 });
 
 test("each attempt of a fork has the parent's conversation and the task's mode", async () => {
@@ -187,10 +188,7 @@ test("after a crash during the judging, no attempt works again and one lands", a
   await covey.crash();
   const result = await w.recover();
   expect([w.files(), w.model.of("a").length]).toEqual([{ "two.txt": "two" }, 6]);
-  expect([w.outcomes(result), occurrences(w.report(), "<report")]).toEqual([
-    ["merged", "discarded", "merged", null],
-    1,
-  ]);
+  expect([w.outcomes(result), occurrences(w.report(), "<report")]).toEqual([[null, "discarded", "merged", null], 1]);
 });
 
 test("the budget covers all attempts, and the work goes on once it is raised", async () => {
@@ -252,7 +250,7 @@ test("if all attempts are blocked so is the task, whose follower does not start"
     script: { main: [delegate(task("a", { attempts: 2, name: "a" }), task("b", { after: ["a"] }))] },
   });
   const { agents } = await w.run();
-  expect([w.files(), w.model.of("b"), agents[0].worktree.outcome]).toEqual([{}, [], "kept"]);
+  expect([w.files(), w.model.of("b"), w.outcomes({ agents }).includes("kept")]).toEqual([{}, [], true]);
   expect(w.report()).toMatch(/Blocked: no key.*which is blocked/s);
 });
 
