@@ -10,10 +10,9 @@ import { mergeTrees } from "../git/three-way.ts";
 import { changesBetween, editTree, isFile, readBlob, SUBMODULE, type TreeChange } from "../git/trees.ts";
 import { shareFinder } from "../pool/dependencies/shared-folders.ts";
 import type { WorkspaceServices } from "../services.ts";
+import { MAX_VERSION_BYTES } from "../versions/file-version.ts";
 import { isDisposable, mayHoldSources } from "../worktree/build-output.ts";
 import { isLog } from "../worktree/log-files.ts";
-
-const MAX_SEARCHED_BYTES = 1_000_000;
 
 export class CommitFilter {
   /** The files that were left out because they hold secrets. */
@@ -90,7 +89,7 @@ export class CommitFilter {
     const holdsSecret = (text: string) => PRIVATE_KEY.test(text) || this.services.secrets.redact(text) !== text;
     // The disk is searched first, which saves a git process for each file.
     const stats = statsAt(this.branch.root, path);
-    if (!stats?.isFile() || stats.size > MAX_SEARCHED_BYTES) return false;
+    if (!stats?.isFile() || stats.size > MAX_VERSION_BYTES) return false;
     if (!holdsSecret(readFileSync(onDisk(this.branch.root, path), "utf8"))) return false;
     return !isFile(before) || !holdsSecret(String(await readBlob(this.git, before.oid)));
   }

@@ -167,6 +167,13 @@ describe("commits", () => {
     expect([world.subjects(), world.warnings()]).toEqual([[], expect.stringContaining("It was deleted")]);
   });
 
+  test("a secret stays out even in a large file", async () => {
+    const main = [bash(`seq 200000 > dump.txt; echo ${KEY} >> dump.txt; touch small.txt`)];
+    const world = await createBranchWorld({ files: LIST, script: { main } });
+    await world.run(`${GO} With ${KEY}`, ON_BRANCH);
+    expect(world.changedFiles()).toEqual(["small.txt"]);
+  });
+
   test("secrets and build output stay out, and sources with the same names go in", async () => {
     const junk = "mkdir -p dist node_modules/p; echo x | tee dist/a.js node_modules/p/i.js run.log .env build/new.sh";
     const world = await createBranchWorld({
