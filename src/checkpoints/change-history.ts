@@ -5,8 +5,9 @@ import { ContentStore } from "../workspace/versions/content-store.ts";
 import type { StoredSession } from "./change-reader.ts";
 import { statsOf } from "./line-counts.ts";
 import type { Overwrites } from "./overwritten-text.ts";
-import { CheckpointSelector } from "./selection.ts";
-import { takeBack, type UndoServices } from "./undo/undo.ts";
+import { CheckpointSelector, type Selection } from "./selection.ts";
+import { describeCollision } from "./undo/messages.ts";
+import { collisionsOf, takeBack, type UndoServices } from "./undo/undo.ts";
 
 const MAX_QUOTED_PROMPT = 60;
 
@@ -77,6 +78,20 @@ export class ChangeHistory {
     const { store, session, root, flush } = this.services;
     await flush();
     return new CheckpointSelector(store, session, root);
+  }
+
+  /** Throws if taking the selection back would collide, as far as that can be told while agents work. */
+  async refuseCollisions(label: string, choose: (selector: CheckpointSelector) => Selection): Promise<void> {
+    const { store, session, root, flush } = this.services;
+    await flush();
+    const [newest, selector] = [store.checkpoints.newestNumber(), new CheckpointSelector(store, session, root)];
+    const { certain, uncertain } = choose(selector);
+    const paths = await collisionsOf(this.services, selector.withPartialUndos(certain));
+    if (paths.length === 0) return;
+    await flush();
+    // What looks like a later edit may be an agent's change of this very moment.
+    if (store.checkpoints.newestNumber() === newest)
+      throw new Error(describeCollision({ kind: "undo", label, leftAlone: uncertain }, paths));
   }
 
   async takeBack(choose: Parameters<typeof takeBack>[1]): Promise<UndoResult> {

@@ -174,7 +174,9 @@ export class AgentEnvironment implements CommandAuthority {
     const { signal, permit, onOutput } = options;
     this.mergeNotices.noteCommand(command);
     const place = { cwd: this.cwd, env: this.place?.folder.env, signal, watchChanges: this.watchCommand.bind(this) };
-    return this.services.executor.exec(command, { ...place, onOutput, origin: { kind: "agent", agent: this, permit } });
+    return this.services.checkpoints.inTurn(this.#author, command, signal, () =>
+      this.services.executor.exec(command, { ...place, onOutput, origin: { kind: "agent", agent: this, permit } }),
+    );
   }
 
   /** Starts a command that the user has typed, in the agent's directory. Its changes are the user's, so no undo takes them. */

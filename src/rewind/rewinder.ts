@@ -1,7 +1,7 @@
 import { messageOf } from "../base/errors.ts";
 import { count, oneLine } from "../base/text.ts";
 import type { ChangeHistory } from "../checkpoints/change-history.ts";
-import type { Selection } from "../checkpoints/selection.ts";
+import type { CheckpointSelector, Selection } from "../checkpoints/selection.ts";
 import type { UndoResult } from "../contract/changes.ts";
 import type { RewindChoices } from "../contract/front.ts";
 import { callsOf, type Message } from "../model/messages.ts";
@@ -55,15 +55,20 @@ export class Rewinder {
       if (prompts.length === 0) throw new Error("There is nothing to rewind: the conversation has no prompt.");
       if (!prompt) throw new Error(`The conversation has only ${count(prompts.length, "prompt")} to rewind.`);
       const quoted = describePrompt(prompt.text);
+      const label = n === 1 ? quoted : `the last ${n} prompts`;
+      const choose = (selector: CheckpointSelector) =>
+        selector.where((checkpoint) => (checkpoint.prompt ?? 0) >= prompt.id);
+      // Stopped work does not start again, so it is not stopped for a rewind that cannot happen.
+      if (this.#isAnythingRunning) await history.refuseCollisions(label, choose);
 
       const result = await this.#withAgentsStopped(async (timeline) => {
         await this.#stopJobsStartedIn(timeline.splitAt(prompt.id)[1]);
         return history.takeBack((selector) => {
           const checkpoints = this.#checkpoints();
           return {
-            ...selector.where((checkpoint) => (checkpoint.prompt ?? 0) >= prompt.id),
+            ...choose(selector),
             kind: "undo",
-            label: n === 1 ? quoted : `the last ${n} prompts`,
+            label,
             headline: `Rewound to before ${quoted}`,
             kept: stateToKeep(store, timeline, checkpoints),
             conversationSwitch: switchToBefore(store, timeline, prompt.id, checkpoints),
@@ -94,9 +99,14 @@ export class Rewinder {
     });
   }
 
-  #return(part: KeptPart): Promise<UndoResult> {
+  async #return(part: KeptPart): Promise<UndoResult> {
     const { store, history } = this.services;
     const { number, kept } = part;
+    const newWorkIn = (selector: CheckpointSelector) => selector.where((checkpoint) => checkpoint.number > number);
+    if (this.#isAnythingRunning)
+      await history.refuseCollisions("the work since the rewind", (selector) =>
+        changesSince(part, this.#checkpoints(), newWorkIn(selector)),
+      );
     return this.#withAgentsStopped(async (timeline) => {
       const target = Timeline.kept(store, timeline.agent, kept);
       const shared = new Set(target.messages.map(({ id }) => id));
@@ -107,7 +117,7 @@ export class Rewinder {
 
       const result = await history.takeBack((selector) => {
         const checkpoints = this.#checkpoints();
-        const newWork = selector.where((checkpoint) => checkpoint.number > number);
+        const newWork = newWorkIn(selector);
         leavesWork = !target.includes(timeline.end) || newWork.certain.length > 0;
         return {
           ...changesSince(part, checkpoints, newWork),
@@ -121,6 +131,11 @@ export class Rewinder {
       });
       return leavesWork ? { ...result, text: `${result.text}\n/redo returns to the part that you have left.` } : result;
     });
+  }
+
+  get #isAnythingRunning(): boolean {
+    const { tree, jobs } = this.services;
+    return !tree.isQuiet || jobs().some(([, own]) => own.some(({ ending }) => ending === null));
   }
 
   async #withAgentsStopped<T>(work: (timeline: Timeline) => Promise<T>): Promise<T> {

@@ -23,8 +23,16 @@ export interface FileChange {
  */
 export type Authorship = "known" | "by timing" | "unknown";
 
+export interface FolderChanges {
+  /** The permissions of the folders that the change removed. */
+  removedFolders?: Record<string, number>;
+  addedFolders?: string[];
+  /** The permissions of the folders that were empty until the change put a file in them. */
+  filledFolders?: Record<string, number>;
+}
+
 /** One change to the files of one place, with its author. */
-export interface NewCheckpoint {
+export interface NewCheckpoint extends FolderChanges {
   session: string;
   /** The project's root, or the id of a worktree. */
   place: string;
@@ -37,8 +45,6 @@ export interface NewCheckpoint {
   label: string;
   authorship: Authorship;
   files: FileChange[];
-  /** The permissions of the folders that the change removed. */
-  removedFolders?: Record<string, number>;
   /** What the agent did that cannot be taken back, each as a phrase such as "the commit 1a2b3c4". */
   irreversible?: string[];
   /** For a merge, the worktree that the work came from. */

@@ -42,6 +42,8 @@ export interface UndoLanding extends StagedFiles {
   gitDir: string;
   /** The session's working directory, relative to `root`. It stays even if it becomes empty. */
   subfolder: string;
+  /** The folders that must exist afterwards, with their permissions, and those that go if they are then empty. */
+  folders?: { wanted: Record<string, number>; unwanted: string[] };
   /** Mailed in the transaction that ends the landing. */
   notice?: { agent: string; text: string };
   /** Set for a rewind or a return. Made in the transaction that ends the landing. */

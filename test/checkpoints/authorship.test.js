@@ -47,6 +47,15 @@ describe("while a command runs", () => {
     expect(w.files()).toEqual(files);
   });
 
+  test("timing is no evidence for a file that the user has saved during this prompt", async () => {
+    const w = await createCheckpointWorld({ files });
+    w.write("../script.sh", "echo more >> a; echo more >> b");
+    const saveAndRun = () => w.write("b", "mine\n") ?? bash("sh ../script.sh");
+    await w.prompt(bash("touch c"), edit("a", "a", "agent"), saveAndRun);
+    expect(await w.command("/undo")).toContain("the author cannot be known: b changed");
+    expect(w.files()).toEqual({ a: "a\n", b: "mine\nmore\n" });
+  });
+
   test("a file that it has made, and that the user then edits, is left alone", async () => {
     const w = await createCheckpointWorld({ files });
     const pause = createPause(w);
@@ -194,7 +203,11 @@ describe("on Linux", () => {
     group.stderr.resume();
     return group;
   }
-  const untilAsleep = (pid) => vi.waitUntil(() => readWriteActivity(pid), { timeout: 60_000 });
+  const untilAsleep = (pid) =>
+    vi.waitUntil(() => {
+      const activity = readWriteActivity([pid]);
+      return activity?.isRunning === false && String(activity.writes);
+    }, 60_000);
 
   testOnLinux("a command's activity changes when a descendant writes, and not while it sleeps", async () => {
     const place = scratch();
@@ -206,6 +219,22 @@ describe("on Linux", () => {
     await second.during(read);
     await group.ended;
     expect([readings[0] === readings[1], readings[1] === readings[2]]).toEqual([true, false]);
+  });
+
+  testOnLinux("a save while a short script computes, and writes nothing, is not the agent's", async () => {
+    const place = scratch(files);
+    const targets = { written: [], removed: [], isComplete: false };
+    const record = { targets, startedAt: Date.now(), seenAt: Date.now(), writing: [], disputed: [] };
+    const sampler = new CommandSampler(record, place.cwd, () => {});
+    const group = startScript(place, "until test -e stop; do :; done");
+    sampler.follow(group.pid);
+    const [from] = await vi.waitUntil(() => record.computing?.find(([from, to]) => to - from > 150), 60_000);
+    place.write("stop", "");
+    await group.ended;
+    sampler.stop();
+    const judge = authorshipBy({ ...record, hasFinished: true, writing: [[from, from + 200]] });
+    const version = (id) => ({ id, size: 1 });
+    expect(judge({ path: "a", before: version("old"), after: version("new"), modifiedAt: from + 10 })).toBe("unknown");
   });
 
   testOnLinux("a named file that the user saves while the command sleeps is disputed", async () => {

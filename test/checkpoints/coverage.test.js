@@ -75,6 +75,42 @@ test("ignored files that a command removes without naming them are named by the 
   expect(w.read("src/b.txt")).toBe("b\n");
 });
 
+test.each([
+  ["removes them", [bash("rm -r empty")], []],
+  ["removes one with rmdir", [bash("rmdir empty/inner")], ["empty"]],
+  ["makes more", [bash("mkdir -p made/deep")], ["empty", "empty/inner", "made", "made/deep"]],
+  ["fills one by a command", [bash("echo x > empty/inner/f")], ["empty", "empty/inner"]],
+  ["fills one by a tool", [write("empty/inner/f", "x")], ["empty", "empty/inner"]],
+  ["fills one by a merge", [delegate(task("child", { isolation: "worktree" }))], ["empty", "empty/inner"]],
+])("empty folders are as before when the agent %s, and a redo follows", async (_, replies, after) => {
+  const w = await createCheckpointWorld({ files, script: { child: [write("empty/inner/f", "x")] } });
+  mkdirSync(w.path("empty/inner"), { recursive: true, mode: 0o700 });
+  const folders = () => ["empty", "empty/inner", "made", "made/deep"].filter((path) => existsSync(w.path(path)));
+  await w.prompt(...replies);
+  await w.command("/undo");
+  expect([folders(), readdirSync(w.path("empty/inner"))]).toEqual([["empty", "empty/inner"], []]);
+  expect(statSync(w.path("empty/inner")).mode & 0o777).toBe(0o700);
+  await w.command("/redo");
+  expect(folders()).toEqual(after);
+});
+
+test("an ignored env file that a script overwrites is taken back, and its secrets are not shown", async () => {
+  const w = await createCheckpointWorld({ files: { ".gitignore": ".env\n" } });
+  w.write(".env", "API_SECRET=s3cr3t-9f27c41be0d85a63\n");
+  w.write("../script.sh", "echo API_SECRET=0th3r-77aa41be0d85a63f > .env");
+  await w.prompt(bash("sh ../script.sh"));
+  expect(await w.command("/diff")).not.toMatch(/s3cr3t|0th3r/);
+  await w.command("/undo --uncertain");
+  expect(w.read(".env")).toContain("s3cr3t");
+});
+
+test("an undo names the build output that was removed", async () => {
+  const w = await createCheckpointWorld({ files: { ...files, ".gitignore": "dist\n" } });
+  w.write("dist/a.js", "built");
+  await w.prompt(bash("rm -r dist a.txt"));
+  expect(await w.command("/undo")).toContain("the removal of dist, which a build");
+});
+
 test("a private file and its private folder come back private", async () => {
   const w = await createCheckpointWorld({ files });
   w.sh("chmod 600 src/b.txt; chmod 700 src; git status");

@@ -262,6 +262,17 @@ describe("the files", () => {
     ]);
   });
 
+  test("that collide are found before any work is stopped", async () => {
+    const script = { main: [write("a"), inBackground(task("slow"))], slow: [hang] };
+    const { w, session } = await start({ script });
+    void session.run(GO).catch(() => {});
+    await w.model.asked("slow");
+    w.write("a", "mine\n");
+    await expect(session.command("/rewind")).rejects.toThrow(/Nothing was changed.* to a\./);
+    expect(await session.command("/agents")).toMatch(/slow.*working/);
+    await session.close();
+  });
+
   test("of unknown authorship are left alone and named, as is what cannot be taken back", async () => {
     const { w, session, existing } = await start({ prompts: ["make a", "make b", "make c"] });
     const { checkpoints } = session.parts.store;

@@ -15,11 +15,15 @@ export interface Attribution {
   disputes?: Checkpoint;
 }
 
-/** `others` are the checkpoints, of any session, that were made since the last scan, oldest first. */
+/**
+ * `others` are the checkpoints, of any session, that were made since the last scan, oldest first. `beingEdited` are the
+ * files that the user is working on, for which timing is no evidence.
+ */
 export function attribute(
   changes: readonly ObservedChange[],
   commands: readonly CommandRecord[],
   others: readonly (Checkpoint | NewCheckpoint)[],
+  beingEdited: ReadonlySet<RawPath> = new Set(),
 ): Attribution[] {
   const judges = commands.map((command) => ({ command, judge: authorshipBy(command) })).reverse();
   const claims = new Map<RawPath, FileChange & { checkpoint: Checkpoint | NewCheckpoint }>();
@@ -32,7 +36,8 @@ export function attribute(
       const [first, ...rivals] = verdicts.filter((verdict) => verdict.authorship === authorship);
       if (!first) continue;
       const isContested = rivals.some(({ command }) => command.agent !== first.command.agent);
-      return { command: first.command, authorship: isContested ? "unknown" : authorship };
+      const mayBeSave = authorship === "by timing" && beingEdited.has(observed.path);
+      return { command: first.command, authorship: isContested || mayBeSave ? "unknown" : authorship };
     }
     return null;
   }

@@ -15,6 +15,9 @@ const MAX_STARTUP_MS = 2000;
 /** A file's times come from a coarser clock than Covey's, and may be this far behind. */
 const FILE_CLOCK_LAG_MS = 10;
 
+/** A write is counted when it ends, which on a busy machine may be this long after the file got its time. */
+export const WRITE_CALL_MS = 100;
+
 /** A command whose changes are being watched. It is plain data, so that it can be stored. */
 export interface CommandRecord {
   id: string;
@@ -28,6 +31,8 @@ export interface CommandRecord {
   hasFinished?: boolean;
   /** The periods in which it may have written. In the rest of its time it provably wrote nothing. */
   writing: [from: number, to: number][];
+  /** The periods in which it finished no write, though it may have been running. */
+  computing?: [from: number, to: number][];
   /** The files that it names and that changed while it was not writing, or at separate times. */
   disputed: RawPath[];
   /** The targets that the index does not cover, such as ignored files, and the versions of the files in them. */
@@ -40,7 +45,7 @@ export const wasWritingAt = ({ writing }: CommandRecord, time: number): boolean 
 
 /** Returns a function that judges a change. It returns `null` for one that the command cannot have made. */
 export function authorshipBy(command: CommandRecord): (change: ObservedChange) => Authorship | null {
-  const { targets, startedAt, seenAt, writing, hasFinished } = command;
+  const { targets, startedAt, seenAt, writing, computing = [], hasFinished } = command;
   const [written, removed] = [new Set(targets.written), new Set(targets.removed)];
   const start = startedAt - FILE_CLOCK_LAG_MS;
   const wasWritingBriefly = writing.reduce((sum, [from, to]) => sum + to - from, 0) <= MAX_WRITING_MS;
@@ -61,6 +66,8 @@ export function authorshipBy(command: CommandRecord): (change: ObservedChange) =
       return "unknown";
     if (!hasFinished && !targets.isComplete && modifiedAt > startedAt + MAX_STARTUP_MS) return "unknown";
     if (isNamed) return "known";
+    if (wasWritten && computing.some(([from, to]) => modifiedAt > from && modifiedAt < to - WRITE_CALL_MS))
+      return "unknown";
     return (fitsWriting && wasWritingBriefly) || (!wasWritten && seenAt - startedAt <= MAX_BRIEF_MS)
       ? "by timing"
       : "unknown";

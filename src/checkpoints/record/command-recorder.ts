@@ -1,21 +1,24 @@
 import { listOf } from "../../base/text.ts";
-import type { NewCheckpoint } from "../../store/checkpoints.ts";
+import type { FileChange, NewCheckpoint } from "../../store/checkpoints.ts";
 import { checkpointsOf } from "../../store/landings.ts";
 import { promptBehind } from "../../store/prompt-origin.ts";
 import type { Store } from "../../store/store.ts";
 import { fromRaw, type RawPath } from "../../workspace/git/raw-path.ts";
-import { liesInBuildOutput } from "../../workspace/worktree/build-output.ts";
+import { hasSameContent } from "../../workspace/versions/file-version.ts";
+import { liesInBuildOutput, mayHoldSources } from "../../workspace/worktree/build-output.ts";
 import type { ProjectGit } from "../project-git.ts";
 import { type Attribution, attribute } from "./attribution.ts";
 import { authorshipBy, type CommandRecord } from "./authorship.ts";
 import { CommandSampler } from "./command-sampler.ts";
 import { type FileCopies, MAX_SCANNED_BYTES } from "./file-copies.ts";
 import { FileIndex, type ScanResult } from "./file-index.ts";
+import { folderChangesOf } from "./folder-changes.ts";
 import type { IndexJournal } from "./index-journal.ts";
 import type { StampReader } from "./stamp-reader.ts";
 import { UncoveredFiles } from "./uncovered-files.ts";
 
 const MAX_NAMED = 10;
+const PACKAGES = /(^|\/)(node_modules|\.?venv)$/;
 /** A command may have written for this long between its last stored sample and a crash. */
 const UNSAMPLED_MS = 30;
 
@@ -44,6 +47,10 @@ export class CommandRecorder {
   readonly #ended: CommandRecord[] = [];
   /** The files that the commands which wait for the next scan will change. */
   #named = new Set<RawPath>();
+  /** The files that changed during this prompt with no agent behind it. The user is probably editing them. */
+  readonly #savedByUser = new Set<RawPath>();
+  /** Whether the next scan is the first of a prompt, and so finds what the user did before it. */
+  #isPromptNew = false;
   #lastScan: Promise<unknown> = Promise.resolve();
   #nextScan: Promise<void> | undefined;
   #lastCheckpoint = 0;
@@ -64,6 +71,7 @@ export class CommandRecorder {
     const isNewPrompt = prompt !== this.#lastPrompt;
     this.#lastPrompt = prompt;
     if (isNewPrompt) copies.beginPrompt();
+    this.#isPromptNew ||= isNewPrompt;
     for (const path of [...targets.written, ...targets.removed]) this.#named.add(path);
     this.#index.retryCopies((path, size) => this.#named.has(path) || (isNewPrompt && size <= MAX_SCANNED_BYTES));
     return this.#scan();
@@ -129,13 +137,24 @@ export class CommandRecorder {
   async #scanNow(): Promise<void> {
     const { store } = this.services;
     const [ended, named, lastCheckpoint] = [this.#ended.splice(0), this.#named, store.checkpoints.newestNumber()];
-    this.#named = new Set();
+    const isPromptNew = this.#isPromptNew;
+    [this.#named, this.#isPromptNew] = [new Set(), false];
     const result = this.place.isScanned ? await this.#index.scan((path) => named.has(path)) : undefined;
     for (const sampler of this.#running) sampler.sample();
     const commands = [...[...this.#running].map(({ record }) => record), ...this.#ended, ...ended];
     if (commands.length > 0) await this.#record(commands, ended, result);
+    else if (result) this.#noteSaves(result.changes);
+    if (isPromptNew) this.#savedByUser.clear();
     this.#lastCheckpoint = lastCheckpoint;
     this.place.journal?.append({ lastCheckpoint, updates: [...(result?.updates ?? [])] });
+  }
+
+  #noteSaves(changes: readonly FileChange[]): void {
+    if (changes.length === 0) return;
+    const checkpoints = this.services.store.checkpoints.newerIn(this.place.key, this.#lastCheckpoint);
+    const recorded = new Map(checkpoints.flatMap(({ files }) => files.map(({ path, after }) => [path, after])));
+    for (const { path, after } of changes)
+      if (after && !hasSameContent(recorded.get(path) ?? null, after)) this.#savedByUser.add(path);
   }
 
   async #record(commands: CommandRecord[], ended: CommandRecord[], result: ScanResult | undefined): Promise<void> {
@@ -150,7 +169,7 @@ export class CommandRecorder {
       .flatMap(checkpointsOf)
       .filter(({ place }) => place === key);
     const others = changes.length > 0 ? [...store.checkpoints.newerIn(key, this.#lastCheckpoint), ...landing] : [];
-    const attributions = attribute(changes, commands, others);
+    const attributions = attribute(changes, commands, others, this.#savedByUser);
     await copies.keep(
       attributions.flatMap(({ change }) => [change.before ?? [], change.after ?? []].flat()),
       git,
@@ -174,10 +193,11 @@ export class CommandRecorder {
     return (["known", "by timing", "unknown"] as const).flatMap((authorship) => {
       const files = own.flatMap((attribution) => (attribution.authorship === authorship ? attribution.change : []));
       const irreversible = authorship === "known" ? this.#unrecorded(command, result) : [];
-      if (files.length === 0 && irreversible.length === 0) return [];
+      const folders = result && folderChangesOf(command, { authorship, files }, result);
+      const hasFolders = authorship !== "unknown" && (folders?.removedFolders || folders?.addedFolders);
+      if (files.length === 0 && irreversible.length === 0 && !hasFolders) return [];
       const author = { agent, prompt: promptBehind(store, agent), authorship };
-      const { removedFolders } = result ?? {};
-      return { ...author, session, place: this.place.key, kind: "command", label, files, removedFolders, irreversible };
+      return { ...author, session, place: this.place.key, kind: "command", label, files, ...folders, irreversible };
     });
   }
 
@@ -191,12 +211,18 @@ export class CommandRecorder {
     const judge = authorshipBy(command);
     const isRemovedByIt = (path: RawPath) =>
       (judge({ path, before: null, after: null, modifiedAt: 0 }) ?? "unknown") !== "unknown";
-    const removed = result.removedSkipped.filter(
-      (path) => !command.uncovered.targets.includes(path) && !liesInBuildOutput(root, path) && isRemovedByIt(path),
+    const gone = result.removedSkipped.filter(
+      (path) => !command.uncovered.targets.includes(path) && isRemovedByIt(path),
+    );
+    const removed = gone.filter((path) => !liesInBuildOutput(root, path));
+    // Caches come back by themselves. These need a build or an install.
+    const output = gone.filter(
+      (path) => liesInBuildOutput(root, path) && (mayHoldSources(path) || PACKAGES.test(path)),
     );
     const namesOf = (paths: RawPath[]) => listOf(paths.map(fromRaw), MAX_NAMED);
     return [
       removed.length > 0 ? `the removal of the ignored ${namesOf(removed)}` : [],
+      output.length > 0 ? `the removal of ${namesOf(output)}, which a build or an install makes again` : [],
       result.overLimit.length > 0 ? `the new ${namesOf(result.overLimit)}, with too many files to record` : [],
     ].flat();
   }

@@ -1,6 +1,6 @@
-import { readWriteActivity } from "../../process/write-activity.ts";
+import { readWriteActivity, type WriteActivity } from "../../process/write-activity.ts";
 import { type RawPath, toRaw } from "../../workspace/git/raw-path.ts";
-import { type CommandRecord, wasWritingAt } from "./authorship.ts";
+import { type CommandRecord, WRITE_CALL_MS, wasWritingAt } from "./authorship.ts";
 import { statsOf, toDiskPath } from "./stamps.ts";
 
 const MIN_INTERVAL_MS = 10;
@@ -15,7 +15,9 @@ export class CommandSampler {
   /** The files that the command names. */
   readonly #files = new Map<RawPath, { modifiedAt: number; hasChanged: boolean }>();
   #pids: readonly number[] = [];
-  #activity: string | null = "0";
+  #activity: WriteActivity | null = { writes: 0, isRunning: false };
+  /** The period since the command last finished a write. */
+  #computing: [from: number, to: number] | undefined;
   #timer: NodeJS.Timeout | undefined;
   #isStopped = false;
 
@@ -46,10 +48,11 @@ export class CommandSampler {
     const [from, sampledAt] = [record.seenAt, Date.now()];
     // The files are read first, so that the activity includes every write that they show.
     const modifiedAts = this.#modifiedAts(this.#files.keys());
-    const readings = this.#pids.map(readWriteActivity);
-    const activity = readings.length === 0 || readings.includes(null) ? null : readings.join();
-    const mayHaveWritten = activity === null || activity !== this.#activity;
+    const [earlier, activity] = [this.#activity, readWriteActivity(this.#pids)];
+    const hasSameCount = activity !== null && activity.writes === earlier?.writes;
+    const mayHaveWritten = !hasSameCount || activity.isRunning || earlier.isRunning;
     this.#activity = activity;
+    this.#noteComputing(hasSameCount, sampledAt);
     record.seenAt = sampledAt;
     const last = record.writing.at(-1);
     if (mayHaveWritten && last && last[1] >= from) last[1] = Date.now();
@@ -64,6 +67,18 @@ export class CommandSampler {
     this.#pids = [];
     this.sample();
     this.#isStopped = true;
+  }
+
+  #noteComputing(hasSameCount: boolean, sampledAt: number): void {
+    const { record } = this;
+    const period = this.#computing;
+    if (!hasSameCount || !period) {
+      this.#computing = [Date.now(), Date.now()];
+      return;
+    }
+    period[1] = sampledAt;
+    record.computing ??= [];
+    if (sampledAt - period[0] > WRITE_CALL_MS && record.computing.at(-1) !== period) record.computing.push(period);
   }
 
   #noteEdits(modifiedAts: ReadonlyMap<RawPath, number>, lastSampleAt: number): void {

@@ -4,7 +4,7 @@ import { wordSet } from "../../base/text.ts";
 import { CommandFiles, type NamedPath } from "../../policy/files/command-files.ts";
 import type { UserFolders } from "../../policy/files/credentials.ts";
 import { isKnown } from "../../policy/shell/expansion.ts";
-import { type Invocation, programOf, type ShellWord } from "../../policy/shell/invocation.ts";
+import { type Invocation, isOption, programOf, type ShellWord } from "../../policy/shell/invocation.ts";
 import { parseScript } from "../../policy/shell/parse.ts";
 import { hasHiddenEffects, isReadOnly } from "../../policy/shell/read-only.ts";
 import { WorkingDirectories } from "../../policy/shell/working-directories.ts";
@@ -14,6 +14,8 @@ import { type RawPath, toRaw } from "../../workspace/git/raw-path.ts";
 export interface CommandTargets {
   written: RawPath[];
   removed: RawPath[];
+  /** The folders that `mkdir` and `rmdir` name. They change no file. */
+  folders?: RawPath[];
   /** Whether it provably changes no other file. */
   isComplete: boolean;
 }
@@ -52,12 +54,18 @@ export function targetsOf(command: string, place: { root: string; cwd: string },
       [place.root, ...directories.of(invocation[0])].flatMap((from) => (from ? { from, path } : [])),
     ),
   );
+  const namedFolders = commands
+    .filter((invocation) => /^(mk|rm)dir$/.test(programOf(invocation)))
+    .flatMap(([name, ...args]) =>
+      args.flatMap((word) => (isOption(word) ? [] : files.scopes[0]?.pathsOf(word, name)) ?? []),
+    );
   const isPlain = (invocation: Invocation) => isReadOnly(invocation, true) || writesOnlyWhatItNames(invocation);
   const arePathsKnown = [...files.writes, ...files.removals].every(({ from, path }) => isKnown(resolve(from, path)));
   const areAllPlain = commands.every(isPlain) && script.writes.every(isSpelledOut);
   return {
     written: pathsInside(place.root, [...files.writes, ...packageFiles]),
     removed: pathsInside(place.root, files.removals),
+    folders: pathsInside(place.root, namedFolders),
     isComplete: !hasHiddenEffects(script) && directories.isComplete && arePathsKnown && areAllPlain,
   };
 }

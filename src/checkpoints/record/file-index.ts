@@ -1,6 +1,7 @@
 // Finds what changed in a folder since the last scan, by comparing each file's ctime and inode with those in memory.
 import type { Stats } from "node:fs";
 import { setImmediate as yieldToEvents } from "node:timers/promises";
+import { isEnvFile } from "../../secrets/env-file.ts";
 import type { FileChange, FileVersion } from "../../store/checkpoints.ts";
 import { type DiskFile, diskFileFrom, namesIn } from "../../workspace/disk.ts";
 import { parentFolders, type RawPath, toRaw } from "../../workspace/git/raw-path.ts";
@@ -22,7 +23,7 @@ const ROOT = "";
 /** `changedAt` is the ctime, or 0 if the entry must be read again at the next scan. */
 export type IndexEntry =
   | { kind: "file"; changedAt: number; inode: number; version: FileVersion; isHeld: boolean }
-  | { kind: "folder"; changedAt: number; inode: number; permissions: number }
+  | { kind: "folder"; changedAt: number; inode: number; permissions: number; isEmpty?: boolean }
   /** Ignored, generated or beyond the limit. It is remembered so that it never seems newly created. */
   | { kind: "skipped" };
 
@@ -39,7 +40,10 @@ export interface ObservedChange extends FileChange {
 
 export interface ScanResult {
   changes: ObservedChange[];
+  /** As in a checkpoint. */
   removedFolders: Record<RawPath, number>;
+  addedFolders: RawPath[];
+  filledFolders: Record<RawPath, number>;
   /** Skipped files and folders that have gone, and new folders that were too large to enter. */
   removedSkipped: RawPath[];
   overLimit: RawPath[];
@@ -105,6 +109,8 @@ export class FileIndex {
     const result: ScanResult = {
       changes: [],
       removedFolders: {},
+      addedFolders: [],
+      filledFolders: {},
       removedSkipped: [],
       overLimit: [],
       updates: new Map(),
@@ -171,7 +177,8 @@ export class FileIndex {
     for (let folders = changedFolders; folders.size > 0; ) {
       const fresh: RawPath[] = [];
       for (const [folder, stats] of folders) {
-        const paths = this.#pathsIn(folder).filter((path) => !isKnown(path));
+        const listed = this.#pathsIn(folder);
+        const paths = listed.filter((path) => !isKnown(path));
         const untracked = paths.filter((path) => !this.#isTracked(path)).length;
         if (untracked > untrackedLeft && !this.#isTracked(folder) && !isKnown(folder)) {
           updates.set(folder, { kind: "skipped" });
@@ -179,11 +186,15 @@ export class FileIndex {
           continue;
         }
         untrackedLeft -= untracked;
+        const old = this.#entries.get(folder);
+        if (old?.kind !== "folder" && this.#entries.size > 0) result.addedFolders.push(folder);
+        if (old?.kind === "folder" && old.isEmpty && folder !== ROOT) result.filledFolders[folder] = old.permissions;
         updates.set(folder, {
           kind: "folder",
           changedAt: settledTime(stats),
           inode: stats.ino,
           permissions: stats.mode & 0o7777,
+          isEmpty: listed.length === 0 || undefined,
         });
         for (const path of paths) fresh.push(path);
         await this.#shareTime();
@@ -202,7 +213,9 @@ export class FileIndex {
     const folders = new Map<RawPath, Stats>();
     for (const [at, path] of paths.entries()) {
       if (at % 500 === 0) await this.#shareTime();
-      const isSkipped = untracked.has(path) && (ignored.has(path) || isExcluded(path));
+      // An env file is ignored because it is private, and is often the only copy of what it holds.
+      const isIgnored = ignored.has(path) && !(isEnvFile(path) && this.#statsOf(path)?.isFile());
+      const isSkipped = untracked.has(path) && (isIgnored || isExcluded(path));
       const stats = isSkipped ? undefined : this.#statsOf(path);
       // Cargo and other tools put this file in their output, whose name alone may be a source folder's.
       const isCache = stats?.isDirectory() && untracked.has(path) && this.#statsOf(`${path}/CACHEDIR.TAG`);

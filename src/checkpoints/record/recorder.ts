@@ -4,11 +4,13 @@ import { explainWriteError } from "../../base/disk-errors.ts";
 import { isInside, physicalPath } from "../../base/paths.ts";
 import { oneLine } from "../../base/text.ts";
 import { onlyReads } from "../../policy/shell/only-reads.ts";
+import type { RunningCommand } from "../../process/command.ts";
 import type { Environment, Exit } from "../../process/processes.ts";
 import { promptBehind } from "../../store/prompt-origin.ts";
 import { sessionFolder } from "../../store/session-folder.ts";
 import type { Store } from "../../store/store.ts";
 import { diskFileAt } from "../../workspace/disk.ts";
+import { emptyFoldersAbove } from "../../workspace/empty-folders.ts";
 import { type RawPath, toRaw } from "../../workspace/git/raw-path.ts";
 import { ContentStore } from "../../workspace/versions/content-store.ts";
 import { readVersion, versionWith } from "../../workspace/versions/file-version.ts";
@@ -16,6 +18,7 @@ import { ProjectGit } from "../project-git.ts";
 import type { CommandRecord } from "./authorship.ts";
 import { CommandRecorder, type NewCommand } from "./command-recorder.ts";
 import { ANY_FILE, targetsOf } from "./command-targets.ts";
+import { CommandTurns } from "./command-turns.ts";
 import { FileCopies } from "./file-copies.ts";
 import { IndexJournal } from "./index-journal.ts";
 import { StampReader } from "./stamp-reader.ts";
@@ -60,6 +63,7 @@ export interface RecorderServices {
 export class CheckpointRecorder {
   readonly #places = new Map<string, CommandRecorder>();
   readonly #copies: FileCopies;
+  readonly #turns: CommandTurns;
   readonly #stamps = new StampReader();
   /** Holds what the session needs only while it is open, or after a crash. */
   readonly #temporary: string;
@@ -69,6 +73,7 @@ export class CheckpointRecorder {
     const { home, session, warn } = services;
     this.#temporary = join(sessionFolder(home, session), "watched");
     const stores = { temporary: new ContentStore(home, this.#temporary), kept: ContentStore.ofSession(home, session) };
+    this.#turns = new CommandTurns(services);
     this.#copies = new FileCopies(stores, warn);
   }
 
@@ -94,6 +99,7 @@ export class CheckpointRecorder {
       kind: "tool",
       label: "a file tool",
       files,
+      filledFolders: emptyFoldersAbove(root, files),
     });
     try {
       write();
@@ -101,6 +107,12 @@ export class CheckpointRecorder {
       store.checkpoints.remove(number);
       throw error;
     }
+  }
+
+  /** Starts an agent's command once no other agent's is rewriting a file that it names. */
+  inTurn({ agent, cwd, worktree }: Author, command: string, signal: AbortSignal, start: () => Promise<RunningCommand>) {
+    if (onlyReads(command)) return start();
+    return this.#turns.run(command, { agent, cwd, signal, root: worktree?.root ?? this.services.root }, start);
   }
 
   /** Resolves with `null` if the command needs no watching. `alsoWrites` lists files that it is expected to change. */

@@ -12,6 +12,8 @@ export interface UndoAccount {
   /** What was taken back, such as `the prompt "Fix the build"`. */
   label: string;
   files: RawPath[];
+  /** The folders without files that were made or removed again. */
+  folders?: RawPath[];
   /** The checkpoints that were taken back although only their timing showed them to be an agent's. */
   byTiming: Checkpoint[];
   leftAlone: Checkpoint[];
@@ -31,7 +33,7 @@ function changedWhile(checkpoints: readonly Checkpoint[]): string {
 
 /** A `headline` says what was done, if that was more than an undo or a redo. */
 export function describeForUser(account: UndoAccount, headline?: string): string {
-  const { kind, label, files, byTiming, leftAlone, irreversible } = account;
+  const { kind, label, files, folders = [], byTiming, leftAlone, irreversible } = account;
   const done = `${kind === "undo" ? "Undid" : "Redid"} the changes of ${label}`;
   return [
     files.length > 0
@@ -39,6 +41,7 @@ export function describeForUser(account: UndoAccount, headline?: string): string
       : headline
         ? `${headline}. No file was changed.`
         : `No file was changed back for ${label}.`,
+    folders.length > 0 && `Empty folders that were put back or removed: ${namesOf(folders)}.`,
     leftAlone.length > 0 &&
       `Left alone, as the author cannot be known: ${changedWhile(leftAlone)}. If that was the agent's work, add --uncertain to /undo.`,
     byTiming.length > 0 && `Taken as the agent's from the timing alone: ${changedWhile(byTiming)}.`,

@@ -11,6 +11,7 @@ import type { Workspace } from "../../workspace/workspace.ts";
 import { fileHistories } from "../file-histories.ts";
 import { ProjectGit } from "../project-git.ts";
 import { CheckpointSelector, type Selection } from "../selection.ts";
+import { foldersChangedAlone, planFolders } from "./folders.ts";
 import {
   describeCollision,
   describeForAgent,
@@ -73,11 +74,12 @@ export async function takeBack(
       const account = accountOf(request, chosen, plan);
       if (plan.collisions.length > 0) throw new Error(describeCollision(account, plan.collisions));
 
-      const folders = new Map(chosen.flatMap(({ removedFolders = {} }) => Object.entries(removedFolders)));
-      stageChanges(staging, plan.changes, { contents, folders });
+      const { changes: folderChanges, ...folders } = planFolders(root, chosen, plan.changes);
+      stageChanges(staging, plan.changes, { contents, folders: new Map(Object.entries(folders.wanted)) });
       const checkpoint: NewCheckpoint = {
         ...{ session, place: root, kind, label, agent: null, prompt: null, authorship: "known" },
         files: plan.changes,
+        ...folderChanges,
         kept: request.kept,
         reverts: chosen.map(({ number }) => number),
         leftAlone: account.leftAlone.map(({ number }) => number),
@@ -89,15 +91,26 @@ export async function takeBack(
         subfolder: relative(root, cwd),
         staging,
         paths: account.files,
+        folders,
         checkpoint,
         notice,
         conversationSwitch: request.conversationSwitch,
       });
-      return hasLanded ? resultOf(account, request.headline) : null;
+      if (!hasLanded) return null;
+      return resultOf(
+        { ...account, folders: foldersChangedAlone(root, folderChanges, account.files) },
+        request.headline,
+      );
     });
     if (result) return result;
   }
   throw new Error(`Nothing was changed: files were saved again during each of ${MAX_TRIES} attempts.`);
+}
+
+/** The files for which `takeBack` would refuse these checkpoints now. It changes nothing. */
+export async function collisionsOf({ session, root, home, env }: UndoServices, chosen: readonly Checkpoint[]) {
+  const contents = ContentStore.ofSession(home, session);
+  return (await planUndo(fileHistories(chosen), Git.discoverFrom(root, env), contents)).collisions;
 }
 
 function accountOf(request: UndoRequest, chosen: readonly Checkpoint[], { changes, tooLarge }: UndoPlan): UndoAccount {

@@ -75,7 +75,7 @@ async function stageAndApply(
     const { worktree, work } = request;
     try {
       const files = await staged.add(worktree, transition);
-      const checkpoint = checkpointOfMerge(services, worktree.record, { target, ...files });
+      const checkpoint = checkpointOfMerge(services, worktree.record, { target, root, ...files });
       merges.push({ worktree: worktree.id, base, unseen: work.unseen, checkpoint });
     } catch (error) {
       // A file that was saved meanwhile may have caused the failure.

@@ -17,6 +17,7 @@ import {
   statsAt,
   tempPathOf,
 } from "../disk.ts";
+import { settleFolders } from "../empty-folders.ts";
 import { unfinishedOperationIn } from "../git/operations.ts";
 import { fromRaw, isAtOrBelow, onDisk, type RawPath, toRaw } from "../git/raw-path.ts";
 import { digestOf, stateFolderOf } from "../locks.ts";
@@ -143,6 +144,7 @@ export class Landing {
         this.#undo();
         return false;
       }
+      this.#settleFolders();
     } catch (error) {
       const cause = explainWriteError(error, root);
       throw new Error(`Writing to ${root} failed, and ${this.#undoAfterFailure()}: ${cause}`);
@@ -151,6 +153,13 @@ export class Landing {
     // The commit must be durable, because the worktree may be reset as soon as this returns.
     this.services.store.durableTransaction(() => this.#storeResult());
     return true;
+  }
+
+  #settleFolders(): void {
+    const { record } = this;
+    if (isMerge(record) || !record.folders) return;
+    const unwanted = record.folders.unwanted.filter((folder) => !isAtOrBelow(folder, toRaw(record.subfolder)));
+    settleFolders(record.root, record.folders.wanted, unwanted);
   }
 
   #storeResult(): void {

@@ -3,6 +3,7 @@ import type { NewCheckpoint } from "../../store/checkpoints.ts";
 import { promptBehind } from "../../store/prompt-origin.ts";
 import type { WorktreeRecord } from "../../store/worktrees.ts";
 import { diskFileAt } from "../disk.ts";
+import { emptyFoldersAbove } from "../empty-folders.ts";
 import type { RawPath } from "../git/raw-path.ts";
 import type { WorkspaceServices } from "../services.ts";
 import { ContentStore } from "../versions/content-store.ts";
@@ -12,7 +13,7 @@ import { isSameVersion } from "../versions/file-version.ts";
 export function checkpointOfMerge(
   { store, home }: WorkspaceServices,
   { id, agent, session, title }: WorktreeRecord,
-  { target, staging, paths }: { target: string; staging: string; paths: readonly RawPath[] },
+  { target, root, staging, paths }: { target: string; root: string; staging: string; paths: readonly RawPath[] },
 ): NewCheckpoint | undefined {
   if (!agent || !store.sessions.get(session) || !store.agents.has(agent)) return undefined;
   const contents = ContentStore.ofSession(home, session);
@@ -24,5 +25,6 @@ export function checkpointOfMerge(
     .map((path) => ({ path, before: save("old", path), after: save("new", path) }))
     .filter(({ before, after }) => !isSameVersion(before, after));
   const author = { agent, prompt: promptBehind(store, agent), authorship: "known" } as const;
-  return { ...author, session, place: target, kind: "merge", label: title, source: id, files };
+  const filledFolders = emptyFoldersAbove(root, files);
+  return { ...author, session, place: target, kind: "merge", label: title, source: id, files, filledFolders };
 }
