@@ -24,7 +24,7 @@ export const ownUsageOf = ({ ledger }: Store, { id, spec }: AgentRecord): Usage 
   isGroup(spec) ? { ...NO_TOKENS, costUsd: 0 } : ledger.usageOfAgent(id);
 
 export function infoOf(store: Store, agent: AgentRecord): AgentInfo {
-  const { ledger, inbox } = store;
+  const { inbox } = store;
   const { toolCalls, filesChanged } = activityOf(store, workerOf(store, agent));
   const { model } = agent.spec.driver;
   const [usage, delayedMessages] = [ownUsageOf(store, agent), inbox.delayedMessages(agent.id)];
