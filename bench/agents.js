@@ -32,7 +32,7 @@ const coveyOn = (api, envFor) => ({
   }),
 });
 
-export const coveyOverResponses = coveyOn("Responses", (url) => ({
+const coveyOverResponses = coveyOn("Responses", (url) => ({
   OPENAI_BASE_URL: `${url}/v1`,
   OPENAI_API_KEY: KEY,
 }));

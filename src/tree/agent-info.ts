@@ -24,10 +24,10 @@ export const ownUsageOf = ({ ledger }: Store, { id, spec }: AgentRecord): Usage 
   isGroup(spec) ? { ...NO_TOKENS, costUsd: 0 } : ledger.usageOfAgent(id);
 
 export function infoOf(store: Store, agent: AgentRecord): AgentInfo {
-  const { inbox } = store;
+  const { ledger, inbox } = store;
   const { toolCalls, filesChanged } = activityOf(store, workerOf(store, agent));
   const { model } = agent.spec.driver;
-  const [usage, delayedMessages] = [ownUsageOf(store, agent), inbox.delayedMessages(agent.id)];
+  const [usage, delayedMessages] = [ledger.usageOfAgent(agent.id), inbox.delayedMessages(agent.id)];
   const latestWorktree = ownWorktreeOf(store, agent);
   const worktree = latestWorktree
     ? { id: latestWorktree.id, path: latestWorktree.path, outcome: latestWorktree.outcome }
@@ -40,7 +40,8 @@ export function infoOf(store: Store, agent: AgentRecord): AgentInfo {
 /** For a list of all agents, in which a task with attempts must not repeat what its chosen attempt has. */
 export function listedInfoOf(store: Store, agent: AgentRecord): AgentInfo {
   const info = infoOf(store, agent);
-  return agent.spec.driver.kind === "attempts" ? { ...info, toolCalls: 0, worktree: null } : info;
+  if (agent.spec.driver.kind !== "attempts") return info;
+  return { ...info, usage: ownUsageOf(store, agent), toolCalls: 0, worktree: null };
 }
 
 export function endingOf(store: Store, id: string): Ending {
