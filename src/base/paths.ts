@@ -1,7 +1,12 @@
 import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
 import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 
+/** An absolute path with no ".", ".." or needless slash. */
+const NORMAL_PATH = /^(?:\/(?!\.\.?(?:\/|$))[^/]+)+$/;
+
 export function isInside(folder: string, path: string): boolean {
+  // Each tool call asks this many times, and `relative` is slow.
+  if (NORMAL_PATH.test(folder) && NORMAL_PATH.test(path)) return path === folder || path.startsWith(`${folder}/`);
   const relativePath = relative(folder, path);
   return relativePath !== ".." && !relativePath.startsWith(`..${sep}`) && !isAbsolute(relativePath);
 }

@@ -186,7 +186,8 @@ export class Inbox {
 
   /** Whether mail of `kind` is pending. Without `kind`, whether any mail that wakes an agent is pending. */
   hasPending(recipient: string, kind?: Letter["kind"]): boolean {
-    const sql = `SELECT 1 FROM mail WHERE ${UNDELIVERED} AND held = 0 AND kind ${kind ? "=" : "!="} ?`;
+    // The plus keeps SQLite from planning the query again for each kind, to see whether a partial index fits.
+    const sql = `SELECT 1 FROM mail WHERE ${UNDELIVERED} AND held = 0 AND kind ${kind ? "=" : "!="} +?`;
     return this.db.get(sql, recipient, kind ?? "notice") !== undefined;
   }
 
@@ -217,7 +218,7 @@ export class Inbox {
 
   /** Deletes the sender's unread letters of `kind`. Use it when they are out of date. */
   withdraw(recipient: string, sender: string, kind: Letter["kind"]): void {
-    this.db.run(`DELETE FROM mail WHERE ${UNDELIVERED} AND sender = ? AND kind = ?`, recipient, sender, kind);
+    this.db.run(`DELETE FROM mail WHERE ${UNDELIVERED} AND sender = ? AND kind = +?`, recipient, sender, kind);
   }
 
   releaseAll(recipient: string): void {
