@@ -116,11 +116,11 @@ test("a team limits its mail and its tasks, and the user's mail may be as long a
 });
 
 test("a team's task list accepts tasks up to its limit, and no more", () => {
-  const tasks = many(999, () => ({}));
-  const records = { list: () => tasks };
+  const index = { length: 999, ready: [], held: [] };
+  const records = { get: () => index };
   const draft = () => new TaskList(records, "team").draft({ subject: "Fix", description: "", blockedBy: [] });
   expect(draft().id).toBe("1000");
-  tasks.push({});
+  index.length++;
   expect(draft).toThrow("The team would have over 1,000 tasks");
 });
 
