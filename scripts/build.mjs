@@ -1,4 +1,4 @@
-// Bundles src/ into dist/. Each dynamic import becomes a chunk, so Covey loads only the provider that it uses.
+// Bundles src/ into dist/. Each dynamic import becomes a chunk, so Covey loads only what it uses.
 import { createHash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
@@ -94,8 +94,11 @@ const { metafile: temporal } = await build({
   ...options,
   entryPoints: { [TEMPORAL_CLIENT]: "src/remote/temporal-client.ts" },
   mainFields: ["main"],
-  // gRPC computes a path from `__dirname` when it loads, for a service that Covey never starts.
-  define: { __dirname: '"."' },
+  // The command's chunks load it with `require`, which cannot load an ES module on Node 22 before 22.12.
+  format: "cjs",
+  outExtension: { ".js": ".cjs" },
+  splitting: false,
+  banner: {},
 });
 
 await precompile();

@@ -1,7 +1,7 @@
 // Runs the built command once, and ships the code that V8 compiled for that, so that even a first start is quick.
 import { execFile } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
@@ -10,7 +10,7 @@ import { promisify } from "node:util";
 
 const PROMPT = "Delegate.";
 const DELEGATION = { name: "agent", input: { tasks: [{ title: "Read", prompt: "Read a file." }] } };
-const READING = { name: "read", input: { path: "settings.json" } };
+const READING = { name: "read", input: { path: "notes.txt" } };
 
 /** The main agent starts a child, which reads a file. Each then answers. */
 function replyTo({ messages }) {
@@ -44,6 +44,7 @@ export async function precompile() {
     await once(server.listen(0, "127.0.0.1"), "listening");
     const [home, cwd] = [join(root, ".covey"), join(root, "project")];
     for (const folder of [home, cwd]) mkdirSync(folder);
+    writeFileSync(join(cwd, READING.input.path), "A note.\n");
     const env = {
       PATH: process.env.PATH,
       HOME: root,

@@ -5,6 +5,7 @@ import { Readable } from "node:stream";
 import { getProxyForUrl } from "proxy-from-env";
 import { deferred } from "./async.ts";
 import { FairQueue } from "./fair-queue.ts";
+import { requireFromNode } from "./require-from-node.ts";
 import { VERSION } from "./version.ts";
 
 export interface HttpRequest {
@@ -147,7 +148,7 @@ function ignoreErrors(socket: Socket): void {
 
 /** Loads TLS only if it is needed. An `import` would also run the module's lazy getters, which load undici. */
 const clientFor = (url: URL): Pick<typeof NodeHttp, "request" | "Agent"> =>
-  url.protocol === "https:" ? process.getBuiltinModule("node:https") : process.getBuiltinModule("node:http");
+  requireFromNode(url.protocol === "https:" ? "node:https" : "node:http");
 
 async function createAgent(url: URL, proxy: string): Promise<Agent> {
   const options = { keepAlive: true };

@@ -1,8 +1,9 @@
-import { createRequire, register } from "node:module";
+import { register } from "node:module";
 import { basename, dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { messageOf } from "../base/errors.ts";
 import { physicalPath } from "../base/paths.ts";
+import { requireFromNode } from "../base/require-from-node.ts";
 import type { Extension } from "../contract/host.ts";
 import type { FoundExtension } from "./discover.ts";
 
@@ -21,8 +22,7 @@ export class ExtensionImporter {
     const { name, folder, file } = found;
     if (file && /ts$/i.test(file)) throw new Error("It is TypeScript. Compile it to JavaScript.");
     // A module hook starts a thread, so it is registered only when the first extension is imported.
-    if (this.#imported.size === 0)
-      register("./resolver.js", pathToFileURL(createRequire(import.meta.url).resolve("covey/api")));
+    if (this.#imported.size === 0) register("./resolver.js", pathToFileURL(requireFromNode.resolve("covey/api")));
     this.#imported.set(name, { name, warn, url: urlOf(found) });
     const from = pathToFileURL(join(folder, "package.json")).href;
     const specifier = file ? pathToFileURL(file).href : `covey-package:${new URLSearchParams({ name, from })}`;

@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { runInThisContext } from "node:vm";
@@ -52,6 +53,29 @@ test("a cut file is replaced, and the code of other builds is removed", async ()
   truncateSync(file, 100_000);
   expect(await w.cli("-p", GO)).toMatchObject(ANSWERED);
   expect(statSync(file).size).toBeGreaterThan(100_000);
+});
+
+test("shipped code that V8 rejects is cached in the user directory instead", async () => {
+  const w = await createWorld();
+  const damage = join(w.root, "damage.cjs");
+  writeFileSync(
+    damage,
+    `const fs = require("node:fs"), { readFileSync } = fs;
+    fs.readFileSync = (path, ...more) => (/dist.compile-cache/.test(path) ? Buffer.alloc(64) : readFileSync(path, ...more));`,
+  );
+  w.env.NODE_OPTIONS = `--require ${damage}`;
+  expect((await w.cli("--version")).code).toBe(0);
+  expect(statSync(largestIn(join(w.home, "compile-cache"))).size).toBeGreaterThan(100_000);
+});
+
+test("the command needs neither getBuiltinModule nor require of an ES module, which an early Node 22 lacks", async () => {
+  const w = await createWorld();
+  const older = join(w.root, "older.cjs");
+  writeFileSync(older, "delete process.getBuiltinModule;");
+  w.env.NODE_OPTIONS = `--require ${older}`;
+  expect(await w.cli("-p", GO)).toMatchObject(ANSWERED);
+  const probe = 'require("#temporal-client").Connection.name';
+  expect(spawnSync(process.execPath, ["--no-experimental-require-module", "-e", probe]).status).toBe(0);
 });
 
 test("a cache that cannot be written is no error, and does not create the user directory", async () => {

@@ -1,11 +1,11 @@
 // Keeps V8's compiled form of the command's chunks, since compiling them is most of a start.
 import type { Script } from "node:vm";
+import { requireFromNode } from "../../base/require-from-node.ts";
 
-// Importing one of Node's modules would also load every part of it that Node otherwise loads on demand.
-const fs = process.getBuiltinModule("node:fs");
-const { join } = process.getBuiltinModule("node:path");
-const v8 = process.getBuiltinModule("node:v8");
-const vm = process.getBuiltinModule("node:vm");
+const fs: typeof import("node:fs") = requireFromNode("node:fs");
+const { join }: typeof import("node:path") = requireFromNode("node:path");
+const v8: typeof import("node:v8") = requireFromNode("node:v8");
+const vm: typeof import("node:vm") = requireFromNode("node:vm");
 
 /** A shorter chunk compiles about as fast as its cache is read. */
 const MIN_CACHED_LENGTH = 20_000;
@@ -34,11 +34,12 @@ export class CompileCache {
 
   compile(name: string, source: string, filename: string): Script {
     if (source.length < MIN_CACHED_LENGTH) return new vm.Script(source, { filename });
-    const shipped = read(join(this.#shipped, name));
-    const cachedData = shipped ?? read(join(this.#own, name));
+    const own = read(join(this.#own, name));
+    const cachedData = own ?? read(join(this.#shipped, name));
     const script = new vm.Script(source, { filename, cachedData });
     const savedBytes = script.cachedDataRejected ? 0 : (cachedData?.length ?? 0);
-    if (!shipped) this.#unshipped.set(name, { script, savedBytes });
+    // V8 may also reject the shipped code, as in another build of the same Node.
+    if (own || savedBytes === 0) this.#unshipped.set(name, { script, savedBytes });
     return script;
   }
 

@@ -1,4 +1,5 @@
 // Loads the command's chunks in Node's place, because Node 20 cannot cache the compiled code of a module.
+import { requireFromNode } from "../../base/require-from-node.ts";
 import { userDirectoryOf } from "../../base/user-directory.ts";
 import type * as Entries from "../entries.ts";
 import { CompileCache } from "./compile-cache.ts";
@@ -6,9 +7,9 @@ import { CompileCache } from "./compile-cache.ts";
 /** A hash of all chunks, which the build fills in. */
 declare const BUILD_ID: string;
 
-const { readFileSync } = process.getBuiltinModule("node:fs");
-const { createRequire, isBuiltin } = process.getBuiltinModule("node:module");
-const { basename, join } = process.getBuiltinModule("node:path");
+const { readFileSync }: typeof import("node:fs") = requireFromNode("node:fs");
+const { isBuiltin }: typeof import("node:module") = requireFromNode("node:module");
+const { basename, join }: typeof import("node:path") = requireFromNode("node:path");
 
 const isChunk = (specifier: string) => specifier.startsWith("./");
 
@@ -17,7 +18,6 @@ export function loadCommand(): typeof Entries {
   const { dirname, url } = import.meta;
   const cache = new CompileCache(dirname, userDirectoryOf(process.env), BUILD_ID);
   process.once("exit", () => cache.save());
-  const requireFromNode = createRequire(url);
   const chunks = new Map<string, { exports: unknown }>();
 
   function loadChunk(name: string): unknown {
