@@ -33,9 +33,8 @@ export class Sandbox {
   constructor(
     readonly mode: SandboxMode,
     private readonly services: SandboxServices,
-    platform = process.platform,
   ) {
-    this.program = platform === "darwin" ? "sandbox-exec" : "bwrap";
+    this.program = process.platform === "darwin" ? "sandbox-exec" : "bwrap";
   }
 
   /** Why no enclosure can be made here, or `null`. The answer never changes, so that a verdict can rely on it. */

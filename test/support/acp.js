@@ -1,6 +1,4 @@
-import { EventEmitter, once } from "node:events";
 import { readFileSync } from "node:fs";
-import { createInterface } from "node:readline";
 import { PassThrough } from "node:stream";
 import { Validator } from "@cfworker/json-schema";
 import { expect, onTestFinished } from "vitest";
@@ -8,6 +6,7 @@ import { AcpServer } from "../../src/acp/server.ts";
 import { InProcessLauncher } from "../../src/client/in-process/in-process-launcher.ts";
 import { BUILT_IN } from "../../src/extensions/built-in.ts";
 import { Runtime } from "../../src/runtime/runtime.ts";
+import { speakJsonRpc } from "./json-rpc.js";
 
 const { $defs } = JSON.parse(readFileSync("node_modules/@agentclientprotocol/sdk/schema/v1/schema.json", "utf8"));
 const SHAPES = ["SessionNotification", "RequestPermissionRequest", "CreateElicitationRequest"];
@@ -33,33 +32,14 @@ export async function startEditor(world, { flags = [], ...options } = {}) {
 
 /** `pick` gives the id of the option that answers a permission request, or nothing to leave it open. */
 async function connect(world, input, output, { capabilities = {}, pick = ({ options }) => options[0].optionId }) {
-  const [heard, bell] = [[], new EventEmitter().setMaxListeners(0)];
-  const write = (line) => input.write(`${line}\n`);
-  const send = (message) => write(JSON.stringify({ jsonrpc: "2.0", ...message }));
-  createInterface({ input: output }).on("line", (line) => {
-    const message = JSON.parse(line);
+  const { heard, write, send, next, call } = speakJsonRpc(input, output, (message) => {
     const optionId = message.method === "session/request_permission" && pick(message.params);
     if (optionId) send({ id: message.id, result: { outcome: { outcome: "selected", optionId } } });
-    bell.emit("line", heard.push(message));
   });
   onTestFinished(() => {
     const sent = heard.filter(({ method }) => method && method !== "$/cancel_request");
     expect(sent.filter(({ params }) => !validator.validate(params).valid)).toEqual([]);
   });
-
-  async function next(fits) {
-    while (!heard.some(fits)) await once(bell, "line");
-    return heard.find(fits);
-  }
-
-  let calls = 0;
-  async function call(method, params) {
-    const id = ++calls;
-    send({ id, method, params });
-    const { result, error } = await next((message) => message.id === id);
-    if (error) throw Object.assign(new Error(error.message), error);
-    return result;
-  }
 
   const paramsOf = (method) => heard.filter((message) => message.method === method).map(({ params }) => params);
   const updates = (kind, sessionId) =>

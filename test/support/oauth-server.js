@@ -10,7 +10,7 @@ import { serve } from "./http.js";
  * An MCP server behind OAuth, whose refresh tokens work once. It passes requests on to `upstream`, or has one tool,
  * `whoami`, which answers with the token that it was sent. A test may change the members of what this returns.
  */
-export async function serveWithOAuth({ upstream, metadata, expiresIn = 3600 } = {}) {
+export async function serveWithOAuth({ upstream, metadata } = {}) {
   const state = {
     accessTokens: new Set(),
     refreshTokens: new Set(),
@@ -29,7 +29,7 @@ export async function serveWithOAuth({ upstream, metadata, expiresIn = 3600 } = 
     const [access_token, refresh_token] = [randomUUID(), randomUUID()];
     state.accessTokens.add(access_token);
     state.refreshTokens.add(refresh_token);
-    return [200, { access_token, refresh_token, token_type: "Bearer", expires_in: expiresIn, scope: "read" }];
+    return [200, { access_token, refresh_token, token_type: "Bearer", expires_in: 3600, scope: "read" }];
   }
 
   async function token(form) {

@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { UsageError } from "../../base/errors.ts";
 import { oneLine } from "../../base/text.ts";
 import type { UndoOptions } from "../../contract/changes.ts";
@@ -6,14 +5,14 @@ import type { PermissionMode } from "../../contract/enums.ts";
 import type { SessionEvent } from "../../contract/events.ts";
 import { MAX_NOTIFICATION_LENGTH } from "../../contract/notifications.ts";
 import type { OutsideTask } from "../../contract/outside-parent.ts";
-import type { AgentStatus } from "../../contract/states.ts";
 import type { Session } from "../../session/session.ts";
 import type { SessionOptions } from "../../session/session-options.ts";
-import { type Activity, noActivity, updateActivity } from "../activity.ts";
 import { type RequestAnswer, summarizeRequest, type UserRequest } from "../requests.ts";
-import type { RunOptions, SessionClient, SessionSummary, Snapshot } from "../session-client.ts";
+import type { RunOptions, SessionClient, Snapshot } from "../session-client.ts";
 import type { FrontKind, OpenOptions } from "../session-launcher.ts";
+import { AgentActivities } from "./agent-activities.ts";
 import { withClientErrors } from "./client-errors.ts";
+import { commandsOf, moreCommandsOf, summaryOf } from "./describe-session.ts";
 import { EventLog } from "./event-log.ts";
 import { OpenRequests } from "./open-requests.ts";
 import { OpenViews } from "./open-views.ts";
@@ -24,7 +23,7 @@ export class InProcessClient implements SessionClient {
   readonly #log = new EventLog();
   readonly #requests = new OpenRequests(this.#log, (request) => this.#notifyOf(request));
   readonly #views = new OpenViews(this.#log);
-  readonly #activities = new Map<string, Activity>();
+  readonly #activities = new AgentActivities((id) => this.#session?.reader.agent(id).isLive ?? false);
   readonly #opening: Promise<Session>;
   readonly #stopOpening = new AbortController();
   #session: Session | undefined;
@@ -123,24 +122,15 @@ export class InProcessClient implements SessionClient {
         ...this.#publisher.read([summary.main, ...agents].map(({ id }) => id)),
         eventNumber: this.#log.latest,
         agents,
-        activities: structuredClone(Object.fromEntries(this.#activities)),
+        activities: this.#activities.copy(),
         requests: this.#requests.list(),
-        commands: session.commands.map(({ name, does, verbs = [], more }) => ({
-          name,
-          description: does,
-          verbs: [...verbs],
-          ...(more && { hasMore: true as const }),
-        })),
+        commands: commandsOf(session),
       };
     });
   }
 
   moreCommands() {
-    return this.#withSession(({ commands }) =>
-      commands
-        .flatMap(({ more }) => more?.list() ?? [])
-        .map(({ name, does }) => ({ name, description: does, verbs: [] })),
-    );
+    return this.#withSession(moreCommandsOf);
   }
 
   events(after: number) {
@@ -351,25 +341,15 @@ export class InProcessClient implements SessionClient {
 
   #onEvent(event: SessionEvent): void {
     if (event.type === "warning") this.#session?.absence.noteWarning(event.text);
+    this.#activities.onEvent(event);
     if (event.type === "agent") {
-      if (!this.#isInTurn(event)) this.#activities.delete(event.id);
       // The event comes in the middle of a change to the tree.
       Promise.resolve()
         .then(() => this.#session?.followWork())
         .catch(() => {});
-    } else if (event.type !== "session" && "agent" in event) {
-      const activity = this.#activities.get(event.agent) ?? noActivity();
-      this.#activities.set(event.agent, activity);
-      updateActivity(activity, event);
     }
     this.#log.append({ type: "session", event });
     this.#publisher?.onEvent(event);
-  }
-
-  #isInTurn({ id, state }: AgentStatus): boolean {
-    // "paused" is shown both for a live agent that the user holds and for one that a provider's outage has suspended.
-    if (state === "paused") return this.#session?.reader.agent(id).isLive ?? false;
-    return state === "working" || state === "queued";
   }
 
   #end(): void {
@@ -377,20 +357,6 @@ export class InProcessClient implements SessionClient {
     this.#publisher?.stop();
     this.#log.end();
   }
-}
-
-function summaryOf({ id, reader, unfinished, branch }: Session): SessionSummary {
-  const record = branch?.record;
-  const place = record && { branch: { name: record.name, startedIn: join(record.checkout.root, record.subfolder) } };
-  return {
-    id,
-    cwd: reader.cwd,
-    ...place,
-    main: reader.main,
-    totals: reader.totals(),
-    isQuiet: reader.isQuiet,
-    unfinished,
-  };
 }
 
 async function keptWorktreesOf({ reader }: Session) {

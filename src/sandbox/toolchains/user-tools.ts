@@ -30,7 +30,7 @@ export function toolsNamedIn(command: string): Tool[] {
 
 /** Where the user's package managers are, and the folders in which they look for their files. */
 export class UserTools {
-  readonly isMac: boolean;
+  readonly isMac = process.platform === "darwin";
   /** The user's variables, without those that lead into the project. */
   readonly env: Environment;
   readonly #project: string | undefined;
@@ -40,9 +40,7 @@ export class UserTools {
     readonly home: string,
     env: Environment,
     projectRoot: string,
-    platform = process.platform,
   ) {
-    this.isMac = platform === "darwin";
     const project = physicalPath("/", projectRoot);
     // A repository of dotfiles makes the whole home folder a project, but the tools in it are still the user's.
     this.#project = isInside(project, physicalPath("/", home)) ? undefined : project;

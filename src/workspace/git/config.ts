@@ -1,6 +1,6 @@
 // Reads git's settings as a list, and writes such a list to a config file. All text is raw: one character for each
 // byte.
-import { renameSync, writeFileSync } from "node:fs";
+import { writeWhole } from "../../base/whole-files.ts";
 import type { Git } from "./git.ts";
 
 /**
@@ -39,6 +39,5 @@ export function writeConfig(file: string, settings: readonly GitSetting[]): void
     const section = key.slice(0, first) + (first < last ? ` ${quote(key.slice(first + 1, last))}` : "");
     return `[${section}]\n\t${key.slice(last + 1)}${value === undefined ? "" : ` = ${quote(value)}`}\n`;
   });
-  writeFileSync(`${file}.new`, lines.join(""), { encoding: "latin1", mode: 0o600 });
-  renameSync(`${file}.new`, file);
+  writeWhole(file, Buffer.from(lines.join(""), "latin1"), 0o600);
 }

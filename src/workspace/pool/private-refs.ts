@@ -1,7 +1,8 @@
 // Manages a worktree's private copy of the user's refs, and finds what its task changed in it. Ref names are raw: one
 // character for each byte.
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { writeWhole } from "../../base/whole-files.ts";
 import type { Checkout } from "../../store/folders.ts";
 import { ALLOW_EXIT_1, type Git } from "../git/git.ts";
 import { fromRaw, onDisk } from "../git/raw-path.ts";
@@ -56,8 +57,7 @@ export const hasCopiedRefs = (gitDir: string): boolean => existsSync(copiedRefsF
 const asLines = (refs: Refs) => [...refs].map(([name, oid]) => `${oid} ${name}\n`).join("");
 
 function recordCopy(gitDir: string, refs: Refs): void {
-  writeFileSync(`${copiedRefsFile(gitDir)}.new`, asLines(refs), "latin1");
-  renameSync(`${copiedRefsFile(gitDir)}.new`, copiedRefsFile(gitDir));
+  writeWhole(copiedRefsFile(gitDir), Buffer.from(asLines(refs), "latin1"));
 }
 
 function recordedCopy(gitDir: string): Refs {

@@ -2,6 +2,7 @@
 // and checks get them from here.
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
+import { writeWhole } from "../../../base/whole-files.ts";
 import { digestOf } from "../../locks.ts";
 import type { WorkspaceServices } from "../../services.ts";
 import { copyFolder, remove } from "./copying.ts";
@@ -51,8 +52,7 @@ export class PendingInstalls {
       usersPackages: fingerprintsFor(usersFingerprints, install),
     };
     // Write the record last and atomically, because other Covey processes may be reading.
-    fs.writeFileSync(`${files}.draft`, JSON.stringify(pending));
-    fs.renameSync(`${files}.draft`, `${files}.json`);
+    writeWhole(`${files}.json`, JSON.stringify(pending));
   }
 
   /**
