@@ -11,13 +11,11 @@ import {
   type Processes,
   type ProcessGroup,
 } from "../process/processes.ts";
+import { namesVim } from "../process/waiting-vim.ts";
 import { WithheldNotes } from "../process/withheld-note.ts";
 import type { PreparedNetwork } from "../sandbox/network/agent-network.ts";
 import type { SecretFiles } from "../secrets/secret-files.ts";
 import { PLACEHOLDER, type Secrets } from "../secrets/secrets.ts";
-
-/** With no input, Vim waits for keys on its standard error. A socket can tell it that none will come, and a pipe cannot. */
-const NAMES_VIM = /(?<![\w.-])(vi|n?vim|vimdiff)(?![\w./-])|(^|[;&|(\n])[ \t]*(ex|view)\s/;
 
 /** Whose command it is, which decides how far it is trusted. */
 type CommandOrigin =
@@ -94,7 +92,7 @@ export class CommandExecutor {
     const env = { ...(getsSecrets && processes.secretVariables), ...request.env, ...confined.env };
     const input = origin.kind === "hook" ? origin.input : undefined;
     const startedAt = Date.now();
-    const start = NAMES_VIM.test(command) ? "start" : "startCommand";
+    const start = namesVim(command) ? "start" : "startCommand";
     const group = startWatched(watch, () => processes[start](program, args, cwd, env, input));
     confined.network?.follow(group.ended);
     confined.follow?.(group.pid, startedAt);

@@ -61,11 +61,14 @@ export function descendantsOf(ancestor: number): number[] {
   return [...found].slice(1);
 }
 
-/** Whether a process with one thread has children. Always false except on Linux. */
-export function hasChildren(pid: number): boolean {
+/** Needs no scan of all processes. Always empty except on Linux. */
+export function childrenOf(pid: number): number[] {
   try {
-    return readFileSync(`/proc/${pid}/task/${pid}/children`, "latin1") !== "";
+    const lists = readdirSync(`/proc/${pid}/task`).map((id) => readFileSync(`/proc/${pid}/task/${id}/children`, "latin1"));
+    return lists.flatMap((list) => list.split(" ").filter(Boolean).map(Number));
   } catch {
-    return false;
+    return [];
   }
 }
+
+export const hasChildren = (pid: number): boolean => childrenOf(pid).length > 0;

@@ -8,6 +8,7 @@ import { DEPTH_VARIABLE, depthIn } from "./nesting.ts";
 import { NON_INTERACTIVE } from "./non-interactive.ts";
 import { type OutputPipe, OutputPipes } from "./output-pipes.ts";
 import { hasRunningMember, processesLedBy, processesWith } from "./process-scan.ts";
+import { watchForWaitingVim } from "./waiting-vim.ts";
 import { type VariableRules, type WithheldVariables, withheldVariables } from "./withheld-variables.ts";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -96,6 +97,7 @@ export class ProcessGroup {
     if (input !== KEEP_OPEN && this.#child.pid)
       for (const output of [this.#child.stdout, this.#child.stderr]) output?.end();
     this.ended = this.#awaitEnd(input === KEEP_OPEN, pipes);
+    if (errors && this.pid) watchForWaitingVim(this.pid, this.ended, (vim) => sendSignal(vim, "SIGHUP"));
   }
 
   /** `undefined` if the program could not start. */

@@ -73,6 +73,13 @@ test("vim exits when a command starts it by name", async (context) => {
   expect((await setUp().run("vim -u NONE --not-a-term f")).text).toContain("Error reading input");
 });
 
+test("vim is ended when a script starts it and it waits for keys", async (context) => {
+  requireVim(context);
+  const { run, sh } = setUp();
+  sh(`echo 'vim -u NONE --not-a-term f >/dev/null || echo gave up > /dev/stderr' > edit.sh`);
+  expect((await run("sh edit.sh")).text).toContain("gave up");
+});
+
 test("editors and pagers never block a read-only child, or a worktree's commands, set-up and merge check", async () => {
   const edit = (name) => `sh -c "$GIT_EDITOR ${name}" | tee -a "$HOME/editors"`;
   const w = await createRepositoryWorld({
