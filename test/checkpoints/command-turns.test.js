@@ -1,5 +1,7 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { setImmediate as nextTurnOfEvents } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { deferred } from "../../src/base/async.ts";
 import { CommandTurns } from "../../src/checkpoints/record/command-turns.ts";
 import { createCheckpointWorld } from "../support/checkpoints.js";
@@ -21,7 +23,7 @@ function setUp() {
   const [started, first] = [[], deferred()];
   const run = (agent, command, signal = new AbortController().signal) =>
     turns.run(command, { agent, root: cwd, cwd, signal }, async () => started.push(agent) && { ended: first.promise });
-  return { run, started, endAll: first.resolve };
+  return { cwd, run, started, endAll: first.resolve };
 }
 
 test.each([
@@ -30,6 +32,9 @@ test.each([
   ["sed -i s/x/y/ a", "bob", "sed -i s/x/y/ b", 2],
   ["sed -i s/x/y/ a", "ann", "sed -i s/x/y/ a", 2],
   ["echo x >> a; npm test", "bob", "echo y >> a", 2],
+  ["until grep -q go a; do sleep 1; done; echo done > a", "bob", "echo go > a", 2],
+  ["for i in 1 2 3; do [ -s a ] && break; sleep 1; done; rm a", "bob", "echo go > a", 2],
+  ["for i in 1 2 3; do sed -i s/x/y/ a; sleep 1; done", "bob", "echo go > a", 1],
 ])("while ann runs %j and %s starts %j, %i run", async (first, agent, second, atOnce) => {
   const { run, started, endAll } = setUp();
   const both = Promise.all([run("ann", first), run(agent, second)]);
@@ -37,6 +42,21 @@ test.each([
   expect(started).toHaveLength(atOnce);
   endAll();
   await both;
+});
+
+test("a command that has made its edit holds up no other while it runs the tests", async () => {
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+  onTestFinished(() => vi.useRealTimers());
+  const { cwd, run, started, endAll } = setUp();
+  await run("ann", "sed -i s/x/y/ a && npm test");
+  const second = run("bob", "sed -i s/y/z/ a");
+  await vi.advanceTimersByTimeAsync(5000);
+  expect(started).toEqual(["ann"]);
+  writeFileSync(join(cwd, "a"), "y");
+  await vi.advanceTimersByTimeAsync(2000);
+  expect(started).toEqual(["ann", "bob"]);
+  endAll();
+  await second;
 });
 
 test("a command that is stopped while it waits holds up no other", async () => {

@@ -11,6 +11,11 @@ import { targetsOf } from "./command-targets.ts";
 const MAX_TURN_MS = 30_000;
 /** Appending loses nothing, and neither does changing a file's time. */
 const HARMLESS_WRITES = />>\s*[^\s;&|<>()]+|\b(?:touch|tee -a) [^;&|<>()\n]*/g;
+/** Such a command may be waiting for the very command that would wait for it. */
+const WAITS_FOR_OTHERS =
+  /\b(?:while|until)\b.*\bsleep\b.*\bdone\b|\bfor\b(?=.*\bbreak\b).*\bsleep\b.*\bdone\b|\binotifywait\b|\btail -[fF]\b/s;
+/** Files that have changed, and are then left alone for this long, have had their edit. */
+const SETTLED_MS = 1000;
 
 interface Turn {
   agent: string;
@@ -37,8 +42,11 @@ export class CommandTurns {
     const earlier = files.flatMap((file) => this.#join(file, { agent, isRewrite: rewritten.has(file), over }));
     try {
       if (earlier.length > 0) await untilAborted(Promise.all(earlier), signal);
+      const before = files.map(versionOf);
       const running = await start();
-      waitAtMost(MAX_TURN_MS, running.ended).then(end, () => end());
+      if (WAITS_FOR_OTHERS.test(command)) end();
+      else endOnceEdited(files, before, { over, end });
+      waitAtMost(MAX_TURN_MS, Promise.race([running.ended, over])).then(end, () => end());
       return running;
     } catch (error) {
       end();
@@ -58,14 +66,33 @@ export class CommandTurns {
   /** Only a file that exists has content to lose. */
   #filesChangedBy(command: string, place: { root: string; cwd: string }): string[] {
     const { written, removed } = targetsOf(command, place, this.folders);
-    return [...new Set([...written, ...removed])].map((path) => join(place.root, fromRaw(path))).filter(isFile);
+    return [...new Set([...written, ...removed])].map((path) => join(place.root, fromRaw(path))).filter(versionOf);
   }
 }
 
-function isFile(path: string): boolean {
+/** Otherwise an edit that is followed by a test run would hold up the others for that whole run. */
+function endOnceEdited(files: string[], before: Version[], turn: { over: Promise<void>; end(): void }): void {
+  let last = before;
+  const timer = setInterval(() => {
+    const now = files.map(versionOf);
+    if (now.every((version, at) => version !== before[at] && version === last[at] && version !== EMPTY)) turn.end();
+    last = now;
+  }, SETTLED_MS).unref();
+  void turn.over.then(() => clearInterval(timer));
+}
+
+/** `null` if the path is not a file. */
+type Version = string | null;
+
+/** A redirection empties its file long before the program may fill it. */
+const EMPTY = "empty";
+
+function versionOf(path: string): Version {
   try {
-    return statSync(path).isFile();
+    const stats = statSync(path);
+    if (!stats.isFile()) return null;
+    return stats.size === 0 ? EMPTY : `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
   } catch {
-    return false;
+    return null;
   }
 }
