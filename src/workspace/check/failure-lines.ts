@@ -10,10 +10,15 @@ const BY_PRODUCT = /^(npm (error|ERR!)|g?make(\[\d+\])?: |ELIFECYCLE|error Comma
 const PROGRESS =
   /^\W*(ok|pass(ed)?|skip(ped)?|(check|compil|build|runn|test|lint|link)ing)\b|\b(ok|passed)\W*$|^[✓✔√]|^([>$+]|g?cc|[cg]\+\+|clang\S*|\[ ?\d+%\]) /i;
 const WARNING = /\bwarning\b/i;
-const FAILURE_COUNT = /\b(\d+) (?:\w+ )?(?:fail|error|problem)|\b(?:fail|error|problem)\w*[:=] ?(\d+)\b/gi;
-/** What differs between two runs with the same failure: temporary paths, ids, times and positions. */
+/** Not a time, a duration, a position or an id that happens to stand before such a word. */
+const FAILURE_COUNT =
+  /(?<!\d[:.,/-]|#|\b(?:line|pid|port|code|status) )\b(\d+) (?!(?:[mnu]?s|sec\w*) )(?:\w+ )?(?:fail|error|problem)|\b(?:fail(?:ed|ures?|ing)?|errors|problems)[:=] ?(\d+)\b(?![:.]\d)/gi;
+const DATE =
+  /\b\d{4}-\d\d-\d\dT\d\d|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? (?:\d+ )?[A-Z][a-z]{2}\b|(?<=\d )[AP]M\b/g;
+const DURATION = /\b(?:\d+(?:h|m|min) ?)*\d+(?:\.\d+)? ?(?:[mnuµ]?s|sec(?:ond)?s?)\b/g;
+/** What differs between two runs with the same failure: temporary paths, ids and numbers. */
 const VARYING =
-  /\S*\/(?:tmp|T)\/\S+|\b(?=[a-f]*\d)[\da-f]{7,}\b|\b0x[\da-f]+|(?<![a-z_\d])\d+(?:[.,]\d+)*(?: ?m?s\b)?/gi;
+  /\S*\/(?:tmp|T)\/\S+|\b(?=[a-f]*\d)[\da-f]{7,}\b|\b0x[\da-f]+|(?<![a-z_\d])\d+(?:[.,]\d+)*/gi;
 
 /** By each line's text without what varies: one such line, and how many failures those lines stand for. */
 export type FailureLines = Map<string, { example: string; count: number }>;
@@ -31,7 +36,7 @@ export class FailureLineReader {
     this.#hasPositions ||= isMarked && POSITION.test(line);
     const lines = isMarked ? this.#marked : this.#others;
     const counts = [...line.matchAll(FAILURE_COUNT)].map(([, before, after]) => Number(before ?? after));
-    const key = line.replace(VARYING, "#").replace(/s\b/g, "");
+    const key = line.replace(DATE, "#").replace(DURATION, "#").replace(VARYING, "#").replace(/s\b/g, "");
     const entry = lines.get(key) ?? { example: line, count: 0 };
     entry.count += counts.length > 0 ? counts.reduce((sum, count) => sum + count) : 1;
     if (lines.size < MAX_LINES) lines.set(key, entry);
