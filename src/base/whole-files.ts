@@ -8,8 +8,8 @@ import { physicalPath } from "./paths.ts";
 
 type Content = string | Buffer;
 
-/** A file that is a mount point, or whose folder is read-only, can be written but not replaced. */
-const CANNOT_REPLACE = ["EACCES", "EBUSY", "EPERM", "EROFS"];
+/** A file can be written but not replaced if it is a mount point, is in a read-only folder or has a foreign group. */
+const CANNOT_REPLACE = ["EACCES", "EBUSY", "EINVAL", "EPERM", "EROFS"];
 
 /** It names the file, so that `removeDrafts` can find what a crash left. The name itself might be too long. */
 const draftPrefixOf = (path: string) =>
@@ -20,7 +20,7 @@ export function writeWhole(path: string, content: Content, mode?: number): void 
   explainingFailure(path, () => renameDraft(path, (draft) => fs.writeFileSync(draft, content, { mode, flag: "wx" })));
 }
 
-/** Creates or changes a file of the user's, which keeps its mode, its owner and its links. */
+/** Creates or changes a file of the user's, which keeps its mode, its owner, its group and its links. */
 export function rewriteFile(path: string, content: Content, modeIfNew?: number): void {
   const before = fs.statSync(path, { throwIfNoEntry: false });
   if (!before) writeWhole(physicalPath(process.cwd(), path), content, modeIfNew);
@@ -50,13 +50,14 @@ export function removeDrafts(path: string): void {
   }
 }
 
-function rewriteExisting(path: string, content: Content, { mode, nlink, uid }: fs.Stats): void {
+function rewriteExisting(path: string, content: Content, { mode, nlink, uid, gid }: fs.Stats): void {
   // A rename would bypass a file's read-only mode, break its hard links and change its owner.
   fs.accessSync(path, fs.constants.W_OK);
   try {
     if (nlink === 1 && uid === process.getuid?.()) {
       renameDraft(path, (draft) => {
         fs.writeFileSync(draft, content, { mode, flag: "wx" });
+        if (fs.statSync(draft).gid !== gid) fs.chownSync(draft, uid, gid);
         fs.chmodSync(draft, mode);
       });
       return;

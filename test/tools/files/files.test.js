@@ -1,4 +1,4 @@
-import { chmodSync, linkSync, lstatSync, readdirSync, statSync, symlinkSync } from "node:fs";
+import { chmodSync, chownSync, linkSync, lstatSync, readdirSync, statSync, symlinkSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { benchIn } from "../../support/bench.js";
 import { PNG, scratch } from "../../support/folders.js";
@@ -101,6 +101,15 @@ describe("edit", () => {
     expect(statSync(place.path("real")).mode & 0o777).toBe(0o775);
     expect(lstatSync(place.path("f")).isSymbolicLink()).toBe(true);
     expect(readdirSync(place.cwd).sort()).toEqual([".git", "f", "other", "real", "twin"]);
+  });
+
+  test("keeps the file's group", async ({ skip }) => {
+    const group = process.getuid() === 0 ? 1 : process.getgroups().find((id) => id !== process.getgid());
+    skip(group === undefined, "this user has only one group");
+    const { place, use } = setUp({ f: "a" });
+    chownSync(place.path("f"), process.getuid(), group);
+    await use("edit", change("a", "b"));
+    expect([place.read("f"), statSync(place.path("f")).gid]).toEqual(["b", group]);
   });
 
   test.each([
