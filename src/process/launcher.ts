@@ -38,9 +38,14 @@ export class Launcher {
   tryRun(launch: Launch): Promise<Exit> | null {
     const texts = [...launch.words, launch.cwd, ...Object.values(launch.env)];
     const fits = launch.input.length <= MAX_INPUT_BYTES && !texts.some((text) => text?.includes("\0"));
-    if (process.platform !== "linux" || !fits) return null;
+    if (!fits) return null;
     const shell = [...this.#shells].find(({ isIdle }) => isIdle) ?? this.#addShell(launch.env);
     return shell?.run(launch) ?? null;
+  }
+
+  /** Starts shells ahead of their use, until there are `count`. */
+  prepare(count: number, env: Environment): void {
+    for (let missing = count - this.#shells.size; missing > 0; missing--) this.#addShell(env);
   }
 
   /** Ends the shells that are idle. The others end with this process. */
@@ -49,7 +54,7 @@ export class Launcher {
   }
 
   #addShell(env: Environment): Shell | null {
-    if (this.#shells.size >= MAX_SHELLS) return null;
+    if (process.platform !== "linux" || this.#shells.size >= MAX_SHELLS) return null;
     const shell = new Shell(env);
     this.#shells.add(shell);
     void shell.ended.then(() => this.#shells.delete(shell));
@@ -84,6 +89,7 @@ class Shell {
         this.isIdle = false;
       });
     this.#child.stdin.on("error", () => {});
+    this.#setIdle(true);
   }
 
   async run(launch: Launch): Promise<Exit> {

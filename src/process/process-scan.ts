@@ -64,7 +64,9 @@ export function descendantsOf(ancestor: number): number[] {
 /** Needs no scan of all processes. Always empty except on Linux. */
 export function childrenOf(pid: number): number[] {
   try {
-    const lists = readdirSync(`/proc/${pid}/task`).map((id) => readFileSync(`/proc/${pid}/task/${id}/children`, "latin1"));
+    const lists = readdirSync(`/proc/${pid}/task`).map((id) =>
+      readFileSync(`/proc/${pid}/task/${id}/children`, "latin1"),
+    );
     return lists.flatMap((list) => list.split(" ").filter(Boolean).map(Number));
   } catch {
     return [];

@@ -52,6 +52,11 @@ export interface OpenWorktreeOptions extends Purpose {
   signal: AbortSignal;
 }
 
+/** By then the session waits for its user or its model. */
+const PREPARE_AFTER_MS = 200;
+/** About as many git commands as a warm start runs at once. */
+const PREPARED_SHELLS = 5;
+
 const reasonForNoWorktrees = (error: unknown) =>
   error instanceof WorktreesUnavailableError ? error.message : Promise.reject(error);
 
@@ -73,6 +78,7 @@ export class Workspace {
   /** The clean-ups of expired refs that have been started, by day and repository. */
   readonly #expiries = new Map<string, Promise<void>>();
   readonly #backgroundWork = new Set<Promise<unknown>>();
+  #prepareTimer: NodeJS.Timeout | undefined;
 
   constructor(options: WorkspaceOptions) {
     const locks = new Locks(join(options.home, "locks"));
@@ -96,6 +102,18 @@ export class Workspace {
       (location) => whyReadOnly(location) ?? this.#guard.whyNoSnapshot(location.checkout),
       reasonForNoWorktrees,
     );
+  }
+
+  /** Where earlier sessions have isolated children, does the slow first steps of the next start ahead of it. */
+  prepareSoon(cwd: string): void {
+    const prepare = async () => {
+      if (!this.#services.pool.hasLargeSpareFor(cwd)) return;
+      await this.whyUnavailableIn(cwd);
+      this.#launcher.prepare(PREPARED_SHELLS, this.#services.env);
+    };
+    // The start itself meets any failure again, and reports it.
+    const start = () => this.#inBackground("prepare for worktrees", () => prepare().catch(() => {}));
+    this.#prepareTimer = setTimeout(start, PREPARE_AFTER_MS).unref();
   }
 
   currentWorkIn(worktree: string): Promise<CurrentWork | null> {
@@ -264,6 +282,7 @@ export class Workspace {
 
   /** Waits for the background work to finish. */
   async close(): Promise<void> {
+    clearTimeout(this.#prepareTimer);
     while (this.#backgroundWork.size > 0) await Promise.all(this.#backgroundWork);
     await this.#launcher.close();
   }

@@ -13,12 +13,10 @@ const WARNING = /\bwarning\b/i;
 /** Not a time, a duration, a position or an id that happens to stand before such a word. */
 const FAILURE_COUNT =
   /(?<!\d[:.,/-]|#|\b(?:line|pid|port|code|status) )\b(\d+) (?!(?:[mnu]?s|sec\w*) )(?:\w+ )?(?:fail|error|problem)|\b(?:fail(?:ed|ures?|ing)?|errors|problems)[:=] ?(\d+)\b(?![:.]\d)/gi;
-const DATE =
-  /\b\d{4}-\d\d-\d\dT\d\d|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? (?:\d+ )?[A-Z][a-z]{2}\b|(?<=\d )[AP]M\b/g;
+const DATE = /\b\d{4}-\d\d-\d\dT\d\d|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? (?:\d+ )?[A-Z][a-z]{2}\b|(?<=\d )[AP]M\b/g;
 const DURATION = /\b(?:\d+(?:h|m|min) ?)*\d+(?:\.\d+)? ?(?:[mnuµ]?s|sec(?:ond)?s?)\b/g;
 /** What differs between two runs with the same failure: temporary paths, ids and numbers. */
-const VARYING =
-  /\S*\/(?:tmp|T)\/\S+|\b(?=[a-f]*\d)[\da-f]{7,}\b|\b0x[\da-f]+|(?<![a-z_\d])\d+(?:[.,]\d+)*/gi;
+const VARYING = /\S*\/(?:tmp|T)\/\S+|\b(?=[a-f]*\d)[\da-f]{7,}\b|\b0x[\da-f]+|(?<![a-z_\d])\d+(?:[.,]\d+)*/gi;
 
 /** By each line's text without what varies: one such line, and how many failures those lines stand for. */
 export type FailureLines = Map<string, { example: string; count: number }>;

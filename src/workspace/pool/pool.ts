@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, realpathSync, rmSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { expandTilde } from "../../base/paths.ts";
+import { expandTilde, isInside } from "../../base/paths.ts";
 import { writeWhole } from "../../base/whole-files.ts";
 import type { Checkout, FolderRecord } from "../../store/folders.ts";
 import { isAtOrBelow, splitNul, toRaw } from "../git/raw-path.ts";
@@ -13,7 +13,7 @@ import { moveSpare, type Spare } from "./move-spare.ts";
 import { dropRefFiles, hasRefFiles, publishedRefsFile } from "./private-refs.ts";
 import { makePrivate, privateEntries, readTemplate, usersGit } from "./private-repository.ts";
 import { dropPushGuard } from "./push-guard.ts";
-import { isAsSealed, seal } from "./seal.ts";
+import { hasSeal, isAsSealed, seal } from "./seal.ts";
 import { dropUnseen } from "./unseen.ts";
 
 const MAX_SPARES = 4;
@@ -105,6 +105,13 @@ export class WorktreePool {
       const isSpare = await returning.finally(() => this.#returning.delete(returning));
       if (!isSpare) await folder.destroy();
     });
+  }
+
+  /** Whether a large repository above `cwd` has a spare. It runs no git, so it misses a git folder that lies elsewhere. */
+  hasLargeSpareFor(cwd: string): boolean {
+    return this.services.store.folders
+      .all()
+      .some((folder) => folder.spareAt && isInside(dirname(folder.repository), cwd) && hasSeal(folder));
   }
 
   async #makeSpare(folder: WorktreeFolder, start: string): Promise<boolean> {

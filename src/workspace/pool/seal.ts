@@ -22,6 +22,8 @@ interface Seal {
 
 const sealFileOf = ({ gitDir }: Checkout) => join(stateFolderOf(gitDir), "seal");
 
+export const hasSeal = (folder: Checkout): boolean => existsSync(sealFileOf(folder));
+
 /** Seals a folder that holds about `fileCount` files. The seal counts only if the folder is proved clean afterwards. */
 export async function seal({ record }: WorktreeFolder, fileCount: number): Promise<void> {
   rmSync(sealFileOf(record), { force: true });
@@ -39,8 +41,7 @@ export async function seal({ record }: WorktreeFolder, fileCount: number): Promi
 
 /** If this is false, the spare may still be clean: `git status` in it is enough to rewrite its index. */
 export async function isAsSealed({ record, git }: WorktreeFolder): Promise<boolean> {
-  const file = sealFileOf(record);
-  const sealed = existsSync(file) && (parseJson(readFileSync(file, "utf8")) as Seal | undefined);
+  const sealed = hasSeal(record) && (parseJson(readFileSync(sealFileOf(record), "utf8")) as Seal | undefined);
   if (!sealed || sealed.digest !== digestIn(record, sealed.folders)) return false;
   return (await git.exec(["diff-files", "--quiet", "--ignore-submodules"], ALLOW_EXIT_1)).code === 0;
 }

@@ -1,6 +1,6 @@
 import { statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { filesIn } from "../../support/repository.js";
 import { createWorkspace } from "../../support/workspace.js";
 
@@ -87,4 +87,21 @@ test("a start waits for the folder that is returning to the pool, and a second o
   await first.discard();
   const next = await Promise.all([w.open(), w.open()]);
   expect(next.filter(({ cwd }) => cwd === first.cwd)).toHaveLength(1);
+});
+
+test("a session finds the repository ahead of its first child only where a large spare waits", async () => {
+  for (const [w, isPrepared] of [
+    [await createLargeWorkspace(), true],
+    [await createWorkspace({ files: { a: "" } }), false],
+  ]) {
+    await w.merge(await w.open());
+    w.env.GIT_TRACE2_EVENT = join(w.root, "trace");
+    writeFileSync(w.env.GIT_TRACE2_EVENT, "");
+    vi.useFakeTimers({ toFake: ["setTimeout"] });
+    w.sh("mkdir sub");
+    w.workspace.prepareSoon(join(w.cwd, "sub"));
+    vi.runOnlyPendingTimers().useRealTimers();
+    await w.workspace.close();
+    expect(w.read("../trace").includes("--show-toplevel")).toBe(isPrepared);
+  }
 });
