@@ -22,7 +22,7 @@ export class OutputPipes {
   /** The reading ends of FIFOs whose names are deleted. */
   readonly #unused: number[] = [];
 
-  /** For standard output and standard error. Empty where sockets do as well, or no pipe can be made, as on a full disk. */
+  /** For standard output and standard error. Empty where sockets do as well, or no pipe can be made. */
   take(): OutputPipe[] {
     if (process.platform !== "linux") return [];
     const writers: number[] = [];
@@ -44,9 +44,18 @@ export class OutputPipes {
   }
 
   #makeMore(): void {
+    try {
+      this.#makeIn(tmpdir());
+    } catch {
+      // The temporary folder may be missing or full.
+      this.#makeIn("/dev/shm");
+    }
+  }
+
+  #makeIn(parent: string): void {
     const mkfifo = MKFIFO.find(existsSync);
     if (!mkfifo) throw new Error("mkfifo is not installed.");
-    const folder = mkdtempSync(join(tmpdir(), "covey-pipes-"));
+    const folder = mkdtempSync(join(parent, "covey-pipes-"));
     try {
       const paths = Array.from({ length: BATCH }, (_, at) => join(folder, String(at)));
       execFileSync(mkfifo, paths, { env: {}, stdio: "ignore" });

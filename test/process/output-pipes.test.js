@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { benchIn } from "../support/bench.js";
 import { scratch } from "../support/folders.js";
 import { requireSandbox } from "../support/sandbox.js";
@@ -22,4 +22,11 @@ test("so can a command in the sandbox, unasked, and a hook", async (context) => 
   });
   await w.run();
   expect(w.model.requests[1].results[0]).toMatch(/^a\nb\nc\nd\nd\n.*Mind the gap/s);
+});
+
+test("so can a command when the temporary folder is missing", async () => {
+  const { text } = benchIn(scratch());
+  vi.stubEnv("TMPDIR", "/nonexistent/covey");
+  onTestFinished(() => vi.unstubAllEnvs());
+  expect(await text("bash", { command: BY_NAME })).toBe("a\nb\nc\nd\nd");
 });
