@@ -98,6 +98,23 @@ describe("Responses", () => {
     expect(parts.map((part) => part.text)).toEqual(["One.", "Two."]);
   });
 
+  test("takes a call's arguments from their own events if the finished item lacks them", () => {
+    const piece = (step, fields) => ({ type: `response.function_call_arguments.${step}`, output_index: 0, ...fields });
+    const inputAfter = (...events) => replyOf(...events, called("read")).parts[0].input;
+    expect(inputAfter(piece("delta", { delta: '{"n"' }), piece("delta", { delta: ":1}" }))).toBe('{"n":1}');
+    expect(inputAfter(piece("delta", { delta: '{"n"' }), piece("done", { arguments: '{"n":2}' }))).toBe('{"n":2}');
+  });
+
+  test("takes from the last event what was not streamed, and nothing twice", () => {
+    const message = { type: "message", id: "m", content: [{ type: "output_text", text: "One." }] };
+    const done = [item("done", message), { ...called("read", {}), output_index: 1 }];
+    const last = { type: "response.completed", response: { output: done.map((event) => event.item) } };
+    for (const streamed of [0, 1, 2]) {
+      const { parts } = read(ResponsesReader, [...done.slice(0, streamed), last]);
+      expect(parts).toMatchObject([{ text: "One." }, { id: "c", input: "{}" }]);
+    }
+  });
+
   test("flags a refusal", () => {
     const { parts, stop } = replyOf({ type: "response.refusal.delta", item_id: "a", delta: "No." });
     expect([parts[0].text, stop.kind]).toEqual(["No.", "refused"]);

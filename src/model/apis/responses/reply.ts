@@ -16,6 +16,8 @@ interface OpenItem {
 /** Reads one reply of the Responses API. */
 export class ResponsesReader implements ReplyReader {
   readonly #items: OpenItem[] = [];
+  /** Each call's streamed arguments, by its index or else its id. Some servers leave them out of the finished item. */
+  readonly #arguments = new Map<unknown, string>();
   #hasCalls = false;
   #hasRefused = false;
 
@@ -37,6 +39,13 @@ export class ResponsesReader implements ReplyReader {
       case "response.reasoning_summary_text.delta":
         this.#writeSummary(event);
         break;
+      case "response.function_call_arguments.delta":
+      case "response.function_call_arguments.done": {
+        const key = event.output_index ?? event.item_id;
+        const streamed = (this.#arguments.get(key) ?? "") + argumentsText(event.delta);
+        this.#arguments.set(key, argumentsText(event.arguments) || streamed);
+        break;
+      }
       case "response.output_item.added":
       case "response.output_item.done":
         this.#readItem(objectOr(event.item), event.output_index, event.type === "response.output_item.done");
@@ -74,7 +83,7 @@ export class ResponsesReader implements ReplyReader {
 
   #readItem(item: JsonObject, index: unknown, isDone: boolean): void {
     this.reply.meter.hasBegun = true;
-    if (item.type === "function_call" && isDone) this.#addCalls(item);
+    if (item.type === "function_call" && isDone) this.#addCalls(item, index);
     if (item.type !== "message" && item.type !== "reasoning") return;
     const { blocks, meta } = this.#itemFor(item.type === "message" ? "text" : "reasoning", item.id, index, !isDone);
     meta.itemId = item.id;
@@ -85,10 +94,11 @@ export class ResponsesReader implements ReplyReader {
       for (const { text, refusal } of objectsIn(item.content)) this.reply.write(blocks[0], textField(text ?? refusal));
   }
 
-  #addCalls({ id, call_id, name, arguments: given, namespace, async }: JsonObject): void {
+  #addCalls({ id, call_id, name, arguments: given, namespace, async }: JsonObject, index: unknown): void {
     this.#hasCalls = true;
     const meta = { openai: { itemId: id, namespace: namespace ?? undefined, async: async ?? undefined } };
-    const call = { id: textField(call_id), name: textField(name), input: argumentsText(given), meta };
+    const input = argumentsText(given) || (this.#arguments.get(index ?? id) ?? "");
+    const call = { id: textField(call_id), name: textField(name), input, meta };
     const wrapped = call.name === "parallel" ? this.#callsWrappedIn(call.input) : [];
     for (const [at, inner] of wrapped.entries()) this.reply.addCall({ id: `${call.id}_${at}`, ...inner, meta });
     if (wrapped.length === 0) this.reply.addCall(call);
@@ -105,7 +115,16 @@ export class ResponsesReader implements ReplyReader {
     return calls.length === uses.length && !isTool("parallel") ? calls : [];
   }
 
-  #finish({ usage, incomplete_details: details }: JsonObject, isComplete: boolean): void {
+  /** Some servers give their calls, or their whole reply, only in the last event. */
+  #readUnstreamed(output: JsonObject[]): void {
+    if (this.#hasCalls) return;
+    const hasStreamed = this.#items.length > 0;
+    for (const [index, item] of output.entries())
+      if (!hasStreamed || item.type === "function_call") this.#readItem(item, index, true);
+  }
+
+  #finish({ output, usage, incomplete_details: details }: JsonObject, isComplete: boolean): void {
+    this.#readUnstreamed(objectsIn(output));
     this.reply.meter.tokens = responsesTokens(usage);
     const usual = this.#hasRefused && !this.#hasCalls ? "refusal" : "stop";
     this.reply.finishReason = textField(dig(details, "reason")) || (isComplete ? usual : "length");
