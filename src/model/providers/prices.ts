@@ -11,8 +11,8 @@ export interface ModelListing {
 }
 
 /**
- * Models that are newer than the price package, and OpenRouter's default, so that a start need not load the package.
- * docs/providers.md says which of these figures are assumed.
+ * Models that are newer than the price package, and those of OpenRouter and DeepSeek that most users start with, so that
+ * a start need not load the package. docs/providers.md says which of these figures are assumed.
  */
 const RECENT_MODELS: Record<
   string,
@@ -27,7 +27,10 @@ const RECENT_MODELS: Record<
   "google/gemini-4-neon": [1_048_576, 3, 15, 0.15],
   "google/gemini-4-hydrogen": [1_048_576, 1.5, 7.5, 0.075],
   "openrouter/anthropic/claude-sonnet-5.5": [1_000_000, 2, 10, 0.1, 2.5],
+  "deepseek/deepseek-v4-pro": [1_000_000, 0.66, 1.98, 0.022],
+  "deepseek/deepseek-flash": [1_000_000, 0.15, 0.6, 0.003],
 };
+const DEEPSEEK_PEAK = { utcHours: [1, 2, 3, 6, 7, 8, 9], factor: 2 };
 const GPT_LONG_CONTEXT = { above: 272_000, inputFactor: 2, outputFactor: 1.5 };
 
 /** Whose prices apply to a gateway, by its API. Many vendors serve the Chat API, so that API implies no prices. */
@@ -62,6 +65,8 @@ function recentListing(vendor: string, id: string): ModelListing | null {
   return {
     contextWindow,
     costOf(tokens) {
+      if (vendor === "deepseek" && DEEPSEEK_PEAK.utcHours.includes(new Date().getUTCHours()))
+        return costAt(price, tokens) * DEEPSEEK_PEAK.factor;
       const { above, inputFactor, outputFactor } = GPT_LONG_CONTEXT;
       if (vendor !== "openai" || inputOf(tokens) <= above) return costAt(price, tokens);
       return costAt(price, { ...tokens, output: 0 }) * inputFactor + (tokens.output * output * outputFactor) / 1e6;

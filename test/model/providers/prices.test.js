@@ -2,6 +2,7 @@ import { calcPrice, findProvider } from "@pydantic/genai-prices";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { describeUsage } from "../../../src/base/usage.ts";
 import { lookUpListing } from "../../../src/model/providers/prices.ts";
+import { KNOWN_PROVIDERS, Providers, splitRef } from "../../../src/model/providers/providers.ts";
 import { chatChunk } from "../../support/dialects/chat.js";
 import { data } from "../../support/dialects/shared.js";
 import { delegate, GO, task } from "../../support/script.js";
@@ -68,7 +69,7 @@ test.each(["anthropic", "openai", "google", "deepseek", "openrouter"])(
 );
 
 test("a price that changes with the hour or with the prompt's size is followed", async () => {
-  const { costOf } = await listingFor("deepseek", "deepseek-v4-pro");
+  const { costOf } = await listingFor("deepseek", "deepseek-v4-pro-0813");
   onTestFinished(() => vi.useRealTimers());
   const costs = ["00:59:59", "01:00:00"].map((time) => {
     vi.setSystemTime(`2026-12-01T${time}Z`);
@@ -77,6 +78,30 @@ test("a price that changes with the hour or with the prompt's size is followed",
   expect(costs).toEqual([0.66, 1.32]);
   const haiku = await listingFor("anthropic", "claude-haiku-5-5");
   expect(haiku.costOf(tokens({ input: 1e6 })) / haiku.costOf(tokens({ input: 1e3 }))).toBeCloseTo(5000);
+});
+
+test.each(["deepseek-v4-pro", "deepseek-flash"])("%s costs what the package quotes at every hour", async (id) => {
+  const { costOf, contextWindow } = await listingFor("deepseek", id);
+  const usage = { input_tokens: 3e6, output_tokens: 1e6, cache_read_tokens: 2e6 };
+  onTestFinished(() => vi.useRealTimers());
+  for (let hour = 0; hour < 24; hour++) {
+    vi.setSystemTime(Date.UTC(2026, 11, 1, hour, 30));
+    const { total_price: quoted, model } = calcPrice(usage, id, { providerId: "deepseek" });
+    expect(costOf(tokens({ input: 1e6, output: 1e6, cacheRead: 2e6 }))).toBeCloseTo(quoted, 9);
+    expect(contextWindow).toBe(model.context_window);
+  }
+});
+
+test("no provider's default model loads the price package", async () => {
+  vi.resetModules();
+  vi.doMock("@pydantic/genai-prices", () => ({}));
+  onTestFinished(() => vi.doUnmock("@pydantic/genai-prices"));
+  const prices = await import("../../../src/model/providers/prices.ts");
+  for (const { name, keyVariable } of KNOWN_PROVIDERS.filter(({ keyVariable }) => keyVariable)) {
+    const providers = new Providers({}, { [keyVariable]: "dummy" });
+    const { contextWindow } = await prices.lookUpListing(providers.get(name), splitRef(providers.defaultModel)[1]);
+    expect(contextWindow).toBeGreaterThan(0);
+  }
 });
 
 test("charges GPT's long-context rate above 272,000 tokens", async () => {
