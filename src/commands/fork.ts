@@ -1,6 +1,7 @@
 import { oneLine } from "../base/text.ts";
 import { unquote } from "../base/unquote.ts";
 import type { Task } from "../contract/agents.ts";
+import type { Rule } from "../settings/rule.ts";
 import type { Command, CommandContext } from "./command.ts";
 
 export const fork: Command = async (argument, context) => {
@@ -13,9 +14,16 @@ export const fork: Command = async (argument, context) => {
   return startChild({ title, prompt, context: typed === argument ? "fresh" : "fork" }, context);
 };
 
-/** Starts a background child of the main agent for the user. */
-export async function startChild(task: Task, { tree, spawner, store }: CommandContext): Promise<string> {
-  const [child] = await spawner.spawn(tree.main, [task], null);
+/** Starts a background child of the main agent for the user. The `denyRules` bind the child and all below it. */
+export async function startChild(
+  task: Task,
+  { tree, spawner, store }: CommandContext,
+  denyRules: readonly Rule[] = [],
+): Promise<string> {
+  const { main } = tree;
+  // A child inherits its parent's authority.
+  const authority = { ...main.spec.authority, denyRules: denyRules.length > 0 ? denyRules : undefined };
+  const [child] = await spawner.spawn({ ...main, spec: { ...main.spec, authority } }, [task], null);
   const started = `${child?.id} "${task.title}"`;
   // Otherwise the main agent would get a report from a child that it knows nothing of.
   store.inbox.post(tree.main.id, null, {

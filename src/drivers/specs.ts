@@ -1,4 +1,5 @@
 // Makes an agent's spec from its task, its role and its parent's spec.
+import { isDeepStrictEqual } from "node:util";
 import { messageOf, UsageError } from "../base/errors.ts";
 import { oneLine } from "../base/text.ts";
 import { isCoveredBy } from "../base/tool-pattern.ts";
@@ -165,7 +166,13 @@ const narrowAuthority = (authority: Authority, parent: Authority, task: Task): A
   modeWithoutTask: stricterMode(authority.modeWithoutTask ?? authority.mode, parent.mode),
   readOnly: authority.readOnly || parent.readOnly,
   files: joinScopes(authority.files, parent.files),
+  denyRules: joinRules(authority.denyRules, parent.denyRules),
 });
+
+function joinRules(own: Authority["denyRules"], inherited: Authority["denyRules"]): Authority["denyRules"] {
+  if (!own || !inherited) return own ?? inherited;
+  return [...own, ...inherited.filter((rule) => !own.some((known) => isDeepStrictEqual(known, rule)))];
+}
 
 const maxTurnsFor = (task: Task, role: Role | undefined, { settings }: SessionCatalog) =>
   Math.min(task.maxTurns ?? role?.maxTurns ?? Number.POSITIVE_INFINITY, settings.subagents.maxTurns);

@@ -104,7 +104,7 @@ export class AgentEnvironment implements CommandAuthority {
   /** The agent as the policy sees it at this moment. The user can change the mode at any time. */
   get actor(): Actor {
     const { id, spec } = this.agent.record;
-    const { mode, readOnly, folders = [], files } = spec.authority;
+    const { mode, readOnly, folders = [], files, denyRules } = spec.authority;
     return {
       id,
       title: spec.title,
@@ -119,7 +119,8 @@ export class AgentEnvironment implements CommandAuthority {
       ],
       fence: this.#fence,
       scope: files && { files, freeFolders: [...folders, ...this.sandbox.tempFolders] },
-      ownRules: this.overrides?.rules,
+      // Only a child has the first, and only the main agent the second.
+      ownRules: denyRules ?? this.overrides?.rules,
     };
   }
 

@@ -1,6 +1,7 @@
 // What is fixed about an agent when it starts. It is stored as JSON, so it outlasts the file of the agent's role.
 import type { GroupLimits } from "../contract/agents.ts";
 import type { Effort, PermissionMode } from "../contract/enums.ts";
+import type { Rule } from "../settings/rule.ts";
 
 export interface AgentSpec {
   title: string;
@@ -47,6 +48,8 @@ export interface Authority {
   folders?: readonly string[];
   /** The agent may change only the files that are in all of these: its tasks' `files`, and its ancestors'. */
   files?: readonly FileScope[];
+  /** The deny rules of the Markdown command that started the agent or one of its ancestors. */
+  denyRules?: readonly Rule[];
 }
 
 /** One task's `files`, as globs without braces, relative to the project's root. */

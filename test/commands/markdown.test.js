@@ -5,7 +5,7 @@ import { fillCommand } from "../../src/commands/markdown/shell-values.ts";
 import { parseSkill } from "../../src/roles/parse-skill.ts";
 import { Placeholders, textToLoad } from "../../src/roles/skill-text.ts";
 import { createRepositoryWorld } from "../support/repository.js";
-import { bash, call, createGate, GO, say } from "../support/script.js";
+import { bash, call, createGate, delegate, GO, say, task } from "../support/script.js";
 import { createWorld } from "../support/world.js";
 
 const TRUSTED = { trust: true };
@@ -262,6 +262,22 @@ test("with context: fork a child in that role does the work", async () => {
   const w = await worldWith({ a: file("context: fork\nagent: Explore", "<<child>> Find $0") });
   expect((await w.run("/a x")).agents).toMatchObject([{ role: "explorer", state: "done" }]);
   expect(w.model.of("child")[0].news).toContain("Find x");
+});
+
+test("with context: fork disallowed-tools bind the child, its own children and its resume, but not the main agent", async () => {
+  const script = {
+    child: [bash("touch a"), delegate(task("below")), say("Waiting."), say("Done.")],
+    below: [bash("touch b")],
+    again: [bash("touch c")],
+  };
+  const fields = "context: fork\ndisallowed-tools: Bash(touch:*)";
+  const w = await worldWith({ a: file(fields, "<<child>>") }, { script });
+  const session = await w.open();
+  const [child] = (await session.run("/a")).agents;
+  script.main = [bash("touch d"), delegate(task("again", { resume: child.id }))];
+  await session.run(GO);
+  expect(["a", "b", "c", "d"].map((name) => w.read(name))).toEqual([null, null, null, ""]);
+  for (const name of ["child", "below", "again"]) expect(w.model.of(name)[1].results[0]).toContain("Bash(touch:*)");
 });
 
 test("a skill's variables are filled in for the user and for the model, each of whom can be kept from it", async () => {

@@ -61,8 +61,11 @@ export class MarkdownCommandRun {
       if (prompt === undefined) return "";
       checkLimit(LIMITS.prompt, prompt);
       const role = this.#childRole();
-      if (role)
-        return await startChild({ title: `/${skill.name}`, prompt, role, model: external ?? own.model }, context);
+      if (role) {
+        const task = { title: `/${skill.name}`, prompt, role, model: external ?? own.model };
+        const denyRules = rules.filter(({ decision }) => decision === "deny");
+        return await startChild(task, context, denyRules);
+      }
       if (tree.main.state === "working" && (own.model || own.effort))
         this.#warn("its model and effort do not apply to the turn that is already running");
       // Another command that has ended meanwhile may have taken them away.

@@ -105,7 +105,11 @@ export class RemoteDriver implements Driver {
         authority: { ...spec.authority, folders: undefined },
         driver: { ...(spec.driver as RemoteSpec), kind: "model" },
       },
-      limits: { mode: mode(), rules: [...settings.permissions.rules], disabledTools: [...settings.tools.disabled] },
+      limits: {
+        mode: mode(),
+        rules: [...settings.permissions.rules, ...(spec.authority.denyRules ?? [])],
+        disabledTools: [...settings.tools.disabled],
+      },
       asksBeforeCalls: hooks.judgesCalls,
       wantsResults: hooks.hearsResults,
       conversation: record.conversation,
