@@ -7,7 +7,9 @@ import type { ModelRequest } from "../model/model.ts";
 
 /** An allowance for the tokens that providers add around the tools and messages. */
 const FRAMING_TOKENS = 600;
-/** And for what they add around each tool, message and part of a reply, beyond the field names in Covey's own JSON. */
+/** A provider's count includes that framing, so this allows only for a change in it, as with another effort. */
+const COUNTED_FRAMING_TOKENS = 150;
+/** An allowance for what providers add around each tool, message and part of a reply, beyond the field names in Covey's own JSON. */
 const ITEM_FRAMING_TOKENS = 32;
 /** Anthropic calls its count an estimate that may differ a little from the bill. */
 const COUNT_MARGIN = 1.02;
@@ -55,10 +57,9 @@ export class InputBound {
 
   readonly tokens = (): number => {
     const { counted, uncounted } = this.#measured;
-    const start =
-      counted ||
-      Math.min(prefixBytes(this.request.prefix), this.known.ofPrefix.get(this.#prefixKey) ?? Number.POSITIVE_INFINITY);
-    return FRAMING_TOKENS + Math.min(start + uncounted, this.#ofWhole);
+    const start = counted || (this.known.ofPrefix.get(this.#prefixKey) ?? Number.POSITIVE_INFINITY);
+    const byCount = COUNTED_FRAMING_TOKENS + Math.min(start + uncounted, this.#ofWhole);
+    return counted ? byCount : Math.min(byCount, FRAMING_TOKENS + prefixBytes(this.request.prefix) + uncounted);
   };
 
   /** Whether a count by the provider could lower the bound by enough to be worth a request. */

@@ -58,6 +58,7 @@ const provider = () =>
       idleTimeoutMs: atLeast(1).max(MAX_TIMEOUT_MS, `Use at most ${MAX_TIMEOUT_MS}`),
       maxRetries: atLeast(0),
       webSearch: z.boolean(),
+      countsTokens: z.boolean(),
       models: z.record(z.string(), model()),
     })
     .partial();

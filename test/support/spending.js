@@ -125,6 +125,7 @@ export async function spend(shape) {
     api,
     script,
     limits: { maxOutputTokens: 32_000, ...limits },
+    provider: { countsTokens: shape.counts },
     routes: shape.counts ? countingRoutes(billing.input) : {},
     files: { "large.txt": "Some words that fill one line of a large file, and some more.\n".repeat(1000) },
     settings: {

@@ -1,17 +1,21 @@
 import { describe, expect, test } from "vitest";
 import { totalTokens } from "../../src/base/usage.ts";
+import { Providers } from "../../src/model/providers/providers.ts";
+import { SessionBudgets } from "../../src/tree/budget/session-budgets.ts";
 import { after, bash, call, delegate, GO, say, task } from "../support/script.js";
 import { countingRoutes, pngOf, spend } from "../support/spending.js";
 import { createWorld } from "../support/world.js";
 
 const tokens = (amount) => ({ budget: { tokens: amount } });
 const LARGE = "Some words that fill one line of a large file, and some more.\n".repeat(400);
+const provider = { countsTokens: true };
 const quarterOf = (json) => Math.ceil(json.length / 4);
 
 test.each([
   ["a workflow's many short steps", { ...tokens(20_000), children: 12, group: "workflow", work: "once" }],
   ["large tool results", { ...tokens(100_000), work: "large" }],
   ["images, which the provider counts", { ...tokens(40_000), work: "image", counts: true }],
+  ["one agent and about six calls", tokens(21_000)],
   ["cents, with caching", { budget: { costUsd: 0.06 }, children: 8, cached: true }],
   ["compaction", { ...tokens(80_000), work: "large", limits: { contextWindow: 24_000, maxOutputTokens: 4096 } }],
   ["streams that break", { ...tokens(60_000), children: 2, api: "openai-chat", fault: ["cut", 7] }],
@@ -31,10 +35,21 @@ test("a call that is too large does not stop an agent that is in a tool call, an
       small: [bash("until [ -e asked ]; do sleep 0.01; done")],
     },
     files: { "picture.png": pngOf(4000, 3000, 100) },
+    provider,
     routes: { "/v1/messages/count_tokens": () => w.write("asked", "") },
   });
   const { status, agents } = await w.run(GO, tokens(50_000));
   expect([status, ...agents.map(({ state }) => state)]).toEqual(["budget", "stopped", "done"]);
+});
+
+test("an agent in a tool call is not waited for if its last model call would no longer fit", async () => {
+  const budget = { isLimited: true, reserve: async () => ({ settle() {} }) };
+  const budgets = new SessionBudgets(budget, () => ({ enclosingGroups: () => [], workingAgents: () => ["busy"] }));
+  const planned = { agent: "busy", inputTokens: () => 3000, maxOutputTokens: 4096, costOf: () => null };
+  (await budgets.reserve(planned)).settle({ usage: null, unknown: "everything" });
+  const isExpectedWith = (left) =>
+    budgets.expectsCallIn(Object.assign(budget, { remaining: { tokens: left, costUsd: 1 } }));
+  expect([4000, 3000].map(isExpectedWith)).toEqual([true, false]);
 });
 
 test("near the end of a budget a file is read in smaller pages, so that the next call fits", async () => {
@@ -96,30 +111,51 @@ describe("the provider's counting route", () => {
     ["gemini", ["generateContentRequest"]],
   ])("lets a call start whose bytes do not fit (%s)", async (api, fields) => {
     const bodies = [];
-    const w = await createWorld({ api, routes: countingRoutes((json) => bodies.push(json) && quarterOf(json)) });
+    const w = await createWorld({
+      api,
+      provider,
+      routes: countingRoutes((json) => bodies.push(json) && quarterOf(json)),
+    });
     expect((await w.run(GO, tokens(6000))).status).toBe("done");
     expect(bodies.map((json) => Object.keys(JSON.parse(json)).sort())).toEqual([fields]);
   });
 
   test("is not asked while the bytes fit", async () => {
     let asked = 0;
-    const w = await createWorld({ routes: countingRoutes(() => ++asked) });
+    const w = await createWorld({ provider, routes: countingRoutes(() => ++asked) });
     await w.run(GO, tokens(100_000));
     expect(asked).toBe(0);
   });
 
-  test("is given up if the server lacks it", async () => {
+  test("is not tried at a gateway, which might take the request for a model call", async () => {
     let asked = 0;
-    const w = await createWorld({ routes: { "/v1/messages/count_tokens": () => void asked++ } });
+    const w = await createWorld({ routes: countingRoutes(() => ++asked) });
+    expect([(await w.run(GO, tokens(6000))).status, asked]).toEqual(["budget", 0]);
+  });
+
+  test("is known to exist at the address of the API's maker, whatever the provider's name", () => {
+    const env = { ANTHROPIC_API_KEY: "dummy", OPENAI_API_KEY: "dummy", OPENAI_BASE_URL: "http://127.0.0.1:1/v1" };
+    const providers = new Providers({ work: { api: "anthropic", baseUrl: "https://api.anthropic.com/v1/" } }, env);
+    const counts = ["anthropic", "work", "openai"].map((name) => providers.get(name).countsTokens);
+    expect(counts).toEqual([true, true, false]);
+  });
+
+  test.each([
+    ["404", undefined],
+    ["something else than a count", { input_tokens: "many" }],
+  ])("is asked only once if it answers with %s", async (_, answer) => {
+    let asked = 0;
+    const w = await createWorld({ provider, routes: { "/v1/messages/count_tokens": () => ++asked && answer } });
     const session = await w.open(tokens(6000));
     for (const _ of [1, 2, 3]) expect((await session.run(GO)).status).toBe("budget");
-    expect([asked, w.model.requests.length]).toEqual([2, 0]);
+    expect([asked, w.model.requests.length]).toEqual([1, 0]);
   });
 
   test("is not believed if it counts less than an earlier bill", async () => {
     const w = await createWorld({
       script: { main: [call("read", { path: "picture.png" })] },
       files: { "picture.png": pngOf(4000, 3000, 100) },
+      provider,
       routes: countingRoutes(() => 100),
     });
     expect((await w.run(GO, tokens(30_000))).status).toBe("budget");

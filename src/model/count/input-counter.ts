@@ -34,14 +34,15 @@ const ROUTES: Partial<Record<Api, CountingRoute>> = {
   },
 };
 
-/** After this many failures in a row, the server is taken to lack the route. */
+/** A route that has answered before is given up after this many failures in a row, and any other after one. */
 const MAX_FAILURES = 2;
-const TIMEOUT_MS = 15_000;
+/** The agents wait for the count. */
+const TIMEOUT_MS = 5000;
 
 export class InputCounter {
   /** One request at a time, so that many waiting agents do not all ask a server that cannot answer. */
   readonly #requests = new Mutex();
-  #failures = 0;
+  #failuresLeft = 1;
 
   constructor(
     private readonly target: ModelTarget,
@@ -51,10 +52,11 @@ export class InputCounter {
   /** `undefined` if the provider does not say. Never rejects. */
   count(request: CountRequest & AttemptOptions): Promise<number | undefined> {
     const counting = this.#requests.run(request.signal, async () => {
-      const route = ROUTES[this.target.endpoint.provider.api];
-      if (!route || this.#failures >= MAX_FAILURES) return undefined;
+      const { api, countsTokens } = this.target.endpoint.provider;
+      const route = ROUTES[api];
+      if (!route || !countsTokens || this.#failuresLeft === 0) return undefined;
       const tokens = await this.#ask(route, request);
-      if (!request.signal.aborted) this.#failures = tokens ? 0 : this.#failures + 1;
+      if (!request.signal.aborted) this.#failuresLeft = tokens ? MAX_FAILURES : this.#failuresLeft - 1;
       return tokens;
     });
     return counting.catch(() => undefined);

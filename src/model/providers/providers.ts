@@ -106,6 +106,8 @@ export interface Provider {
   headers: Record<string, string>;
   idleTimeoutMs: number;
   maxRetries: number;
+  /** Whether it may be asked to count tokens. An unknown server may take that request for a model call, and bill it. */
+  countsTokens: boolean;
   models: NonNullable<ProviderSettings["models"]>;
 }
 
@@ -194,16 +196,19 @@ export class Providers {
     if (requiredVariable && !keyVariable && !configured.apiKeyCommand)
       throw new MissingKeyError(`The provider ${name} needs a key. Set ${requiredVariable}.`);
     const [address = "", query = ""] = baseUrl.split("?");
+    const root = address.replace(/\/+$/, "");
+    const isVendor = Object.values(HOSTED).some((hosted) => hosted.baseUrl === root && hosted.api === api);
     return {
       name,
       api,
-      baseUrl: address.replace(/\/+$/, ""),
+      baseUrl: root,
       query,
       keyVariable,
       keyCommand: configured.apiKeyCommand,
       headers,
       idleTimeoutMs: configured.idleTimeoutMs ?? (LOCAL_SERVERS.has(name) ? LOCAL_IDLE_TIMEOUT_MS : IDLE_TIMEOUT_MS),
       maxRetries: configured.maxRetries ?? 8,
+      countsTokens: configured.countsTokens ?? isVendor,
       models: configured.models ?? {},
     };
   }

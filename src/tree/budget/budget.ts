@@ -11,7 +11,7 @@ import { Shares } from "./shares.ts";
 /** With more than this fraction of a limit spent, the work stops without waiting for a smaller call. */
 const NEARLY_SPENT = 0.85;
 /** How long to wait for a smaller call. The agent that could make it may be stuck behind one that does not fit. */
-const MAX_WAIT_MS = 30_000;
+const MAX_WAIT_MS = 10_000;
 const RECHECK_MS = 25;
 
 /** A session's or a group's spending. A model call starts only if its worst case fits, so the limit is never passed. */

@@ -44,6 +44,10 @@ export const wholeAmountFor = (call: PlannedCall): Amount =>
 /** What a call needs for a reply of a useful length. */
 export const usefulAmountFor = (call: PlannedCall): Amount => worstCaseOf(call, call.inputTokens(), usefulCapOf(call));
 
+/** What a call needs to start at all. */
+export const leastAmountFor = (call: PlannedCall): Amount =>
+  worstCaseOf(call, call.inputTokens(), Math.min(call.maxOutputTokens, MIN_OUTPUT_TOKENS));
+
 export const fitsIn = (room: Amount, amount: Amount): boolean =>
   LIMIT_KINDS.every((kind) => amount[kind] <= room[kind]);
 

@@ -1,7 +1,8 @@
 import type { Permit } from "../../base/permit.ts";
 import { inputOf, type Usage } from "../../base/usage.ts";
+import type { Amount } from "../../store/reservations.ts";
 import type { Budget } from "./budget.ts";
-import { inputThatFits, type PlannedCall, worstCaseOf } from "./planned-call.ts";
+import { fitsIn, inputThatFits, leastAmountFor, type PlannedCall, worstCaseOf } from "./planned-call.ts";
 
 type Budgets = readonly [...Budget[], Budget];
 
@@ -19,6 +20,8 @@ export class SessionBudgets {
   allowance: Budget | undefined;
   /** The agents that wait for a budget, or for another agent's model call. */
   readonly #blocked = new Set<string>();
+  /** By agent, what its last call needed. Its next one sends that conversation again, and so needs no less. */
+  readonly #leastNeeded = new Map<string, Amount>();
   /** By model, how many times its listed price a provider has been seen to charge. */
   readonly #markups = new Map<string, number>();
 
@@ -38,10 +41,13 @@ export class SessionBudgets {
   /** Waits until the call fits in each of its agent's budgets. */
   async reserve(call: PlannedCall, signal: AbortSignal): Promise<Permit> {
     const costOf: PlannedCall["costOf"] = (tokens) => (call.costOf(tokens) ?? 0) * (this.#markups.get(call.model) ?? 1);
-    const reserving = reserveInAll(this.forAgent(call.agent), { ...call, costOf }, signal);
+    const budgets = this.forAgent(call.agent);
+    const reserving = reserveInAll(budgets, { ...call, costOf }, signal);
     const permit = await this.whileBlocked(call.agent, reserving);
     const settle: Permit["settle"] = (bill) => {
       if (bill.usage) this.#noteMarkup(call, bill.usage);
+      if (!call.isOptional && budgets.some(({ isLimited }) => isLimited))
+        this.#leastNeeded.set(call.agent, leastAmountFor(call));
       permit.settle(bill);
     };
     return { ...permit, settle };
@@ -61,11 +67,13 @@ export class SessionBudgets {
     return awaited.finally(() => this.#blocked.delete(agent));
   }
 
-  /** Whether an agent that the budget binds is on its way to another model call. */
+  /** Whether an agent that the budget binds is on its way to another model call, which may fit. */
   expectsCallIn(budget: Budget): boolean {
+    const mayFit = (least: Amount | undefined) => !least || fitsIn(budget.remaining, least);
     return this.tree()
       .workingAgents()
-      .some((agent) => !this.#blocked.has(agent) && this.forAgent(agent).includes(budget));
+      .filter((agent) => !this.#blocked.has(agent) && mayFit(this.#leastNeeded.get(agent)))
+      .some((agent) => this.forAgent(agent).includes(budget));
   }
 
   /** How many input tokens, up to `most`, are left for the agent's next call. `null` if no limit binds it. */
