@@ -1,25 +1,9 @@
 // Permission rules in the one form that Covey uses, whichever file and syntax they came from.
 
+import type { Rule } from "../base/permission-rule.ts";
 import { oneLine } from "../base/text.ts";
 
-export interface Rule {
-  decision: "allow" | "ask" | "deny";
-  command?: string;
-  tool?: string;
-  path?: string;
-  host?: string;
-  /**
-   * If true, `command` must match the whole command and `*` matches any text, as in Claude Code. Otherwise `command` is
-   * a prefix.
-   */
-  isPattern?: boolean;
-  /** Limits a rule for `agent` to a role, and one for `skill` to a skill. */
-  name?: string;
-  /** The file that holds the rule, or "--settings". */
-  source?: string;
-  /** The entry as written in Claude Code's settings, such as "Bash(git push *)". One entry may become several rules. */
-  claudeText?: string;
-}
+export type { Rule };
 
 /** An entry in Claude Code's settings that Covey cannot honour. */
 export interface SkippedRule {

@@ -1,7 +1,7 @@
 // What is fixed about an agent when it starts. It is stored as JSON, so it outlasts the file of the agent's role.
+import type { Rule } from "../base/permission-rule.ts";
 import type { GroupLimits } from "../contract/agents.ts";
 import type { Effort, PermissionMode } from "../contract/enums.ts";
-import type { Rule } from "../settings/rule.ts";
 
 export interface AgentSpec {
   title: string;
