@@ -46,6 +46,7 @@ export interface RuntimeOptions {
   internet?: Services["internet"];
   acpLimits?: Services["acpLimits"];
   dispatcher?: Services["dispatcher"];
+  onManyAgents?: Services["onManyAgents"];
 }
 
 /** Covey's entry point: opens one user directory and its database, and makes sessions in it. */
@@ -71,6 +72,7 @@ export class Runtime {
       internet: options.internet,
       acpLimits: options.acpLimits,
       dispatcher: options.dispatcher,
+      onManyAgents: options.onManyAgents,
       entered: new Set<EnteredWorktree>(),
       importer: new ExtensionImporter(),
     };

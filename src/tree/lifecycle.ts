@@ -18,6 +18,7 @@ const REPORT_BATCH_MS = 300;
  */
 const CHILDREN_PER_WAIT = 128;
 const MAX_WAITS = 40;
+const MANY_AGENTS = 1500;
 
 /** Does one agent's work for the tree, which knows nothing of models, hooks or git. */
 export interface Runner {
@@ -51,6 +52,8 @@ export interface LifecycleServices {
   isHeadless?: boolean;
   /** Called after a change to an agent's record has been committed. */
   onChange(agent: AgentRecord): void;
+  /** Called when the number of live agents rises to `MANY_AGENTS`. */
+  onManyAgents?(): void;
 }
 
 /** Runs nodes from start to end. The root and persistent nodes idle between turns. All but the root end with a report. */
@@ -84,6 +87,7 @@ export class Lifecycle {
 
   start(node: Node): void {
     this.live.set(node.id, node);
+    if (this.live.size === MANY_AGENTS) this.services.onManyAgents?.();
     void this.#runToEnd(node);
   }
 

@@ -84,6 +84,7 @@ export async function createWorld({
       driverFor: options.driverFor,
       acpLimits: options.acpLimits,
       dispatcher: options.dispatcher,
+      onManyAgents: options.onManyAgents,
       internet: options.internet,
     });
     let session;

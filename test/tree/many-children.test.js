@@ -113,3 +113,15 @@ test("with hundreds of children a report waits longer for others, but a prompt d
   await w.seen({ type: "message", text: "Heard." });
   expect(sleeps).toHaveLength(2);
 });
+
+test("the owner of the process is told when very many agents are live", async () => {
+  const onManyAgents = vi.fn();
+  const w = await createWorld({
+    onManyAgents,
+    settings: { subagents: { maxAgents: 1500, maxConcurrent: 1 } },
+    script: { main: [delegate(task("a")), delegate(...tasksOf(namesOf(1499))), say("Started.")], a: [hang] },
+  });
+  void (await w.open()).run(GO);
+  await w.seen({ type: "message", text: "Started." });
+  expect(onManyAgents).toHaveBeenCalledTimes(1);
+});
