@@ -26,22 +26,21 @@ async function timeCommand(place, ...args) {
 }
 
 test("100, 1,000 and 10,000 children", async () => {
-  const cases = [{ children: 0 }, { children: 100 }, { children: 1000 }, { children: 1000, background: false }];
-  const [none, ...results] = await medians(ROUNDS, cases, ({ children, background }) =>
-    fanOut(covey, children, { background }),
-  );
+  const [none, atHundred] = await medians(ROUNDS, [0, 100], (children) => fanOut(covey, children));
   const place = newPlace();
-  const all = [...results, await fanOut(covey, MOST, { place })].map((result, at) => {
-    const { children, background = true } = cases[at + 1] ?? { children: MOST };
-    return { ...result, children, background, each: (result.cpuMs - none.cpuMs) / children };
-  });
+  const all = [
+    { children: 100, ...atHundred },
+    { children: 1000, ...(await fanOut(covey, 1000)) },
+    { children: 1000, isBlocking: true, ...(await fanOut(covey, 1000, { background: false })) },
+    { children: MOST, ...(await fanOut(covey, MOST, { place })) },
+  ].map((result) => ({ ...result, each: (result.cpuMs - none.cpuMs) / result.children }));
   const [few, inBackground, blocking, most] = all;
   print(
-    `More children, ${AT_ONCE} at once (medians of ${ROUNDS}, but one run of ${whole(MOST)}; CPU for each leaves out that of a run with none)`,
+    `More children, ${AT_ONCE} at once (the median of ${ROUNDS} at 100, and one run of the others; CPU for each leaves out that of a run with none)`,
     [
       ["children", "call", "wall ms", "CPU ms", "CPU ms for each", "peak MB"],
-      ...all.map(({ children, background, wallMs, cpuMs, each, peakMb }) => [
-        ...[whole(children), background ? "background" : "blocking", whole(wallMs), whole(cpuMs)],
+      ...all.map(({ children, isBlocking, wallMs, cpuMs, each, peakMb }) => [
+        ...[whole(children), isBlocking ? "blocking" : "background", whole(wallMs), whole(cpuMs)],
         ...[each.toFixed(1), whole(peakMb)],
       ]),
     ],

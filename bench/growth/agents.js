@@ -76,8 +76,8 @@ async function board(size) {
   return cpuMs;
 }
 
-async function workflow(size, body) {
-  const project = await newProject();
+async function workflow(size, body, settings) {
+  const project = await newProject({}, settings);
   const script = `export const meta = { name: "job", description: "A job" };
 const steps = Array.from({ length: ${size} }, (_, n) => () => agent("<<step-" + n + ">> Do your part."));
 ${body}`;
@@ -115,6 +115,7 @@ async function toolCalls(size, callOf, result, settings) {
 }
 
 const todo = (n) => call("todo", { items: [{ text: `Part ${n}`, status: "doing" }] });
+const IN_SEQUENCE = "const all = []; for (const step of steps) all.push(await step()); return all;";
 const HOOKS = { hooks: { PreToolUse: [{ hooks: [{ type: "command", command: "true" }] }] } };
 
 export const AGENT_CASES = [
@@ -132,12 +133,11 @@ export const AGENT_CASES = [
     run: (size) => workflow(size, "return parallel(steps);"),
   },
   {
-    things: ["workflow steps, in sequence", "workflow steps, in sequence, resumed"],
+    things: ["workflow steps, in sequence under a budget", "workflow steps, in sequence, resumed"],
     size: 100,
-    run: (size) => workflow(size, "const all = []; for (const step of steps) all.push(await step()); return all;"),
+    run: (size) => workflow(size, IN_SEQUENCE, { budget: { tokens: 1_000_000_000 } }),
   },
   { things: ["children in an `after` chain"], size: 50, run: chainOfChildren },
-  { things: ["todo lists"], size: 100, run: (size) => toolCalls(size, todo, "[>] Part") },
   { things: ["calls with a hook"], size: 30, run: (size) => toolCalls(size, todo, "[>] Part", HOOKS) },
   {
     things: ["background jobs"],
