@@ -49,6 +49,8 @@ export interface Members {
   list(): Member[];
   /** The member with that id, if there is one. */
   find(id: string): Member | undefined;
+  /** The ids of the members that are idle and not busy, in order of creation. Much cheaper than `list`. */
+  idle(): string[];
   /**
    * Sends a message between the members, the group and the group's parent, whose name is "lead". A `from` of `null` is
    * the user. No message limit applies, so the group's code must enforce its own. Returns false, and sends nothing,

@@ -187,6 +187,12 @@ export class AgentTable {
     return this.childrenOf(ancestor).flatMap((child) => [child, ...this.descendantsOf(child.id)]);
   }
 
+  /** The ids of those that are idle and not paused, in order of creation. */
+  idleChildrenOf(parent: string): string[] {
+    const sql = "SELECT id FROM agents WHERE parent = ? AND state = 'idle' AND NOT is_paused ORDER BY number";
+    return this.db.all<{ id: string }>(sql, parent).map(({ id }) => id);
+  }
+
   childrenOf(parent: string): AgentRecord[] {
     return this.db.all<Row>(`${SELECT} WHERE parent = ? ORDER BY number`, parent).map(this.#fromRow);
   }

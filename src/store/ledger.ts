@@ -1,4 +1,4 @@
-import type { Usage } from "../base/usage.ts";
+import { isUsed, sumUsage, type Usage } from "../base/usage.ts";
 import { SUBTREE } from "./agents.ts";
 import type { Database } from "./database.ts";
 
@@ -50,6 +50,10 @@ const SUM_USAGE = `SELECT total(input) AS input, total(output) AS output,
   round(total(cost_usd), 10) AS knownCostUsd, total(model GLOB 'acp/*') AS externalTurns,
   total(model GLOB 'acp/*' AND input + output + cache_read + cache_write = 0) AS uncountedTurns FROM model_calls`;
 
+/** A query for the ids of one agent and all its ancestors. */
+const LINEAGE = `WITH RECURSIVE above (id) AS (SELECT ? UNION ALL SELECT parent FROM agents JOIN above USING (id))
+  SELECT id FROM above`;
+
 // As in the index `changes_by_worktree`.
 const MAY_CHANGE_FILES = "json_valid(facts) AND (facts ->> 'tool' = 'bash' OR facts ->> '$.filesChanged[0]' NOT NULL)";
 
@@ -62,6 +66,9 @@ export class Ledger {
     onModelCall(model: string, usage: Usage, span: Span): void;
     onToolCall(agent: string, facts: ToolFacts, span: Span): void;
   };
+
+  /** See `keepTotalUnder`. A total is `null` until it is read, and again when it has to be added up anew. */
+  readonly #keptTotals = new Map<string, Usage | null>();
 
   constructor(private readonly db: Database) {}
 
@@ -84,6 +91,7 @@ export class Ledger {
       span.startedAt,
       span.endedAt,
     );
+    this.#addToKeptTotals(agent, model.startsWith("acp/") ? null : usage);
     this.observer?.onModelCall(model, usage, span);
   }
 
@@ -92,6 +100,7 @@ export class Ledger {
     const sql = `UPDATE model_calls SET input = ?, output = ?, cache_read = ?, cache_write = ?, cost_usd = ?, ended_at = ?
       WHERE rowid = (SELECT max(rowid) FROM model_calls WHERE agent = ?)`;
     this.db.run(sql, input, output, cacheRead, cacheWrite, costUsd, endedAt, agent);
+    this.#addToKeptTotals(agent, null);
   }
 
   addToolCall(agent: string, facts: ToolFacts, span: Span): void {
@@ -124,7 +133,30 @@ export class Ledger {
 
   /** The usage of the agent and all its descendants. */
   usageUnder(agent: string): Usage {
-    return this.#usageWhere(`agent IN (${SUBTREE})`, agent);
+    const total = this.#keptTotals.get(agent) ?? this.#usageWhere(`agent IN (${SUBTREE})`, agent);
+    if (this.#keptTotals.has(agent)) this.#keptTotals.set(agent, total);
+    return { ...total };
+  }
+
+  /**
+   * Keeps `usageUnder` of a group in memory until `dropTotalUnder`, since it is read at each of the group's steps. Only
+   * for a group that runs in this process, so that no other records its calls.
+   */
+  keepTotalUnder(group: string): void {
+    this.#keptTotals.set(group, null);
+  }
+
+  dropTotalUnder(group: string): void {
+    this.#keptTotals.delete(group);
+  }
+
+  /** With a `usage` of `null`, the totals above the agent are added up anew at their next read. */
+  #addToKeptTotals(agent: string, usage: Usage | null): void {
+    if (![...this.#keptTotals.values()].some(Boolean)) return;
+    for (const { id } of this.db.all<{ id: string }>(LINEAGE, agent)) {
+      const total = this.#keptTotals.get(id);
+      if (total) this.#keptTotals.set(id, usage && plus(total, usage));
+    }
   }
 
   usageOfSession(session: string): Usage {
@@ -182,4 +214,12 @@ export class Ledger {
       failedCommands: calls.flatMap((call) => call.failedCommand ?? []),
     };
   }
+}
+
+/** As `SUM_USAGE` would add one more call. `null` in the cases whose rules only that knows. */
+function plus(total: Usage, call: Usage): Usage | null {
+  if (!isUsed(total) || !isUsed(call) || total.knownCostUsd !== undefined) return null;
+  const sum = sumUsage([total, call]);
+  if (sum.costUsd === null) return total.costUsd === null ? sum : null;
+  return { ...sum, costUsd: Number(sum.costUsd.toFixed(10)) };
 }

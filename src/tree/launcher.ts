@@ -50,6 +50,8 @@ export function newRecord(services: LauncherServices, parent: AgentRecord | null
 /** Creates and starts the nodes of new, resumed and interrupted agents. */
 export class Launcher {
   readonly #slots: Slots;
+  /** No more tasks than this count against `maxAgents`. Counting them reads all the session's agents. */
+  #tasksAtMost = Number.POSITIVE_INFINITY;
 
   constructor(
     private readonly lifecycle: Lifecycle,
@@ -62,6 +64,8 @@ export class Launcher {
   spawn(parent: Node, launches: readonly Launch[]): AgentRecord[] {
     const { store, onChange } = this.services;
     this.#checkLimits(parent, launches);
+    // A resumed agent may bring its earlier tasks from another session.
+    this.#tasksAtMost += launches.some(({ resumes }) => resumes) ? Number.POSITIVE_INFINITY : launches.length;
     const records = store.transaction(() => {
       const stored = launches.map((launch) => this.#storeLaunch(parent, launch));
       return stored.map((record, index) => this.#storeOrder(record, launches[index]?.after ?? [], stored));
@@ -86,6 +90,7 @@ export class Launcher {
       // count.
       const text = `${inbox.lastPrompt(id)}\n\n[Your last try at this ended early. ${outcome?.note} Carry on.]`;
       inbox.post(id, group.id, { kind: "prompt", text });
+      this.#tasksAtMost++;
     }
     this.#restore(member, group);
   }
@@ -169,6 +174,8 @@ export class Launcher {
       driver.kind === "attempts" && !resumes ? driver.count : 0,
     );
     const wanted = attempts.reduce((sum, count) => sum + count, launches.length);
-    checkLimits(limits, parent, wanted, isByUser ? 0 : store.inbox.tasksSinceUserWrote(session));
+    if (!isByUser && this.#tasksAtMost + wanted > limits.maxAgents)
+      this.#tasksAtMost = store.inbox.tasksSinceUserWrote(session);
+    checkLimits(limits, parent, wanted, isByUser ? 0 : this.#tasksAtMost);
   }
 }

@@ -3,9 +3,10 @@ import { GroupMembers } from "../../src/drivers/group/members.ts";
 import { History } from "../../src/extensions/crew/history.ts";
 import { Board } from "../../src/extensions/swarm/board.ts";
 import { TaskList } from "../../src/extensions/teams/task-list.ts";
+import { viewOf } from "../../src/extensions/workflow/view.ts";
 import { Secrets } from "../../src/secrets/secrets.ts";
+import { Database } from "../../src/store/database.ts";
 import { Inbox } from "../../src/store/inbox.ts";
-import { Ledger } from "../../src/store/ledger.ts";
 import { Store } from "../../src/store/store.ts";
 import { addTask, CREATE, hire, onTask, openCrew } from "../support/crew.js";
 import { rowsReadBy } from "../support/row-count.js";
@@ -105,6 +106,19 @@ test("a team does not list its members at each change of one", async () => {
   expect(list.mock.calls.length).toBeLessThan(2 * names.length);
 });
 
+test("a team does not list its members for each task that it hands out", async () => {
+  const list = spyOn(GroupMembers, "list");
+  const work = ({ news }) => {
+    const [, id] = /Task (\d+) is yours/.exec(news) ?? [];
+    return id ? onTask("complete", id) : say("Done.");
+  };
+  const tasks = { calls: Array.from({ length: 10 }, (_, n) => addTask(`Part ${n}`).calls[0]) };
+  const { session, resultsOf } = await openCrew({ main: [CREATE, tasks, hire("ann", "bob")], ann: work, bob: work });
+  await session.run(GO);
+  expect([...resultsOf("ann"), ...resultsOf("bob")]).toContain("Completed task 10.");
+  expect(list.mock.calls.length).toBeLessThan(10);
+});
+
 describe("a swarm's board", () => {
   test("takes an entry without reading the others", async () => {
     const board = new Board(await openRecords(), "swarm");
@@ -131,13 +145,41 @@ test("a view of a history reads only the entries that are new", async () => {
   expect(await rowsReadBy(() => expect(history.all().at(-1).who).toBe("bob"))).toBe(2);
 });
 
-test("a workflow's step does not add up the cost of the earlier steps", async () => {
-  const sums = spyOn(Ledger, "usageUnder");
-  const w = await createWorkflowWorld('for (let n = 0; n < 8; n++) await step("s" + n);');
+test.each([
+  ["no budget", {}],
+  ["a budget of its own", { limits: { budget: { tokens: 10_000_000 } } }],
+  ["the session's budget", { settings: { budget: { tokens: 10_000_000 } } }],
+])("under %s, a workflow's step neither adds up nor counts the earlier steps", async (_, options) => {
+  const [get, counts] = [spyOn(Database, "get"), spyOn(Inbox, "tasksSinceUserWrote")];
+  const w = await createWorkflowWorld('for (let n = 0; n < 8; n++) await step("s" + n);', options);
   const session = await w.open();
   await session.command("/workflow job");
   await session.untilQuiet();
   const run = session.reader.agents().find(({ role }) => role === "workflow");
   expect(w.askedSoFar()).toContain("s7");
-  expect(sums.mock.calls.filter(([id]) => id === run.id).length).toBeLessThan(8);
+  expect(
+    get.mock.calls.filter(([sql, id]) => sql.includes("model_calls") && sql.includes("below") && id === run.id).length,
+  ).toBeLessThan(6);
+  expect(counts).toHaveBeenCalledTimes(1);
+});
+
+test("a workflow's steps stop at the session's limit on agents", async () => {
+  const settings = { subagents: { maxAgents: 3 } };
+  const w = await createWorkflowWorld('for (let n = 0; n < 8; n++) await step("s" + n);', { settings });
+  const session = await w.open();
+  await session.command("/workflow job");
+  await session.untilQuiet();
+  expect(w.askedSoFar().filter(Boolean)).toEqual(["s0", "s1", "s2"]);
+});
+
+test("a workflow's view looks up only the steps at work in each frame", () => {
+  const members = ["done", "working", "queued"].map((state) => ({ id: state, state }));
+  const host = { inspect: vi.fn(), membersOf: () => ({ list: () => members }) };
+  const journal = {
+    run: { meta: { phases: [] }, log: [] },
+    steps: members.map(({ id }) => ({ agent: id, label: id, phase: "", error: null })),
+  };
+  const view = viewOf({ host, journalOf: () => journal, isRunning: () => true }, "run");
+  for (const _ of [1, 2]) view.render({ statusBadge: String });
+  expect(host.inspect.mock.calls.flat()).toEqual(["done", "working", "run", "working", "run"]);
 });

@@ -55,6 +55,7 @@ export class GroupDriver implements Driver {
     const kind = this.services.kinds.find(({ name }) => name === role);
     if (!kind) throw new Error(`No extension here runs a ${role}.`);
     this.#openBudget();
+    this.services.store.ledger.keepTotalUnder(this.record.id);
     const stopped = AbortSignal.any([signal, this.#closed.signal]);
     // Each member that is awaited adds a listener, so turn off Node's warning about too many.
     setMaxListeners(0, stopped);
@@ -78,6 +79,7 @@ export class GroupDriver implements Driver {
     const { id, spec } = this.record;
     this.#closed.abort();
     budgets.byGroup.delete(id);
+    store.ledger.dropTotalUnder(id);
     groupWatchers.delete(id);
     // Mail meant for a listener stays pending, for a later resume. A group without a listener reads its members'
     // results from the store, so its mail can be marked delivered.

@@ -34,6 +34,10 @@ export class GroupMembers implements Members {
     return agent?.parent === this.#group.id ? this.#describe(agent) : undefined;
   }
 
+  idle(): string[] {
+    return this.store.agents.idleChildrenOf(this.#group.id).filter((id) => !this.tree.isBusy(id));
+  }
+
   post({ from, to, text, isTask }: Parameters<Members["post"]>[0]): boolean {
     // Mail to the lead has no size limit, because a member's answer must never be lost.
     if (to !== this.#lead) {

@@ -74,6 +74,7 @@ export abstract class Crew<State, MemberData> {
 
   /** Finds a member by id or name. If several members have had the name, returns the newest. */
   findMember(reference: string): CrewMember<MemberData> | undefined {
+    if (reference === this.lead) return undefined;
     const member =
       this.memberApi.find(reference) ??
       this.memberApi.list().findLast(({ id, name }) => isSameName(name ?? id, reference.replace(/^@/, "")));

@@ -132,12 +132,14 @@ export class TaskDispatcher {
    * For each idle member: reminds it of a task that it left open, or fails that task if it was already reminded. A
    * member that is then free gets the next ready task.
    */
-  dispatch(idle: readonly Teammate[]): void {
+  dispatch(idle: readonly string[]): void {
     if (idle.length === 0) return;
     const claimed = this.list.held().filter(({ state }) => state === "claimed");
     let next = this.list.nextReady();
-    for (const member of idle) {
-      const open = claimed.filter(({ owner }) => owner === member.id);
+    for (const id of idle) {
+      const open = claimed.filter(({ owner }) => owner === id);
+      if (open.length === 0 && !next) continue;
+      const member = this.team.requireMember(id);
       if (open.length > 0)
         this.team.host.records.transaction(() => {
           for (const task of open) this.#remindOrFail(task, member);

@@ -59,11 +59,10 @@ export class Team extends Roster {
 
   reconcile(): void {
     this.#events.emit("change");
-    // This runs at each change of each member, so they are listed only if there may be something to do.
-    const mayHaveWork = () =>
-      this.panes !== null || this.tasks.list.hasReadyOrHeld || this.allMemberData().some(({ plan }) => plan?.text);
-    const members = this.isActive && mayHaveWork() ? this.members() : [];
-    this.tasks.dispatch(members.filter(({ state, isBusy }) => state === "idle" && !isBusy));
+    // This runs at each change of each member, so they are listed only for panes and plans.
+    const needsList = () => this.panes !== null || this.allMemberData().some(({ plan }) => plan?.text);
+    const members = this.isActive && needsList() ? this.members() : [];
+    if (this.isActive && this.tasks.list.hasReadyOrHeld) this.tasks.dispatch(this.memberApi.idle());
     this.planApprovals.reconcile(members);
     this.panes?.reconcile(members);
   }

@@ -59,7 +59,7 @@ export class Steps {
 
   get budgetFigures(): BudgetFigures {
     const left = this.group.remaining();
-    // Adding up the run's cost reads all its steps, and is needed only under a budget.
+    // The run's cost is needed only under a budget.
     const total = this.#costOf(Object.values(left).some(Number.isFinite) ? this.group.id : null);
     const remaining = (rest: number, unit: "tokens" | "usd") =>
       Number.isFinite(rest) ? Math.max(0, rest + total[unit] - this.#spent[unit]) : null;

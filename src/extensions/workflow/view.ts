@@ -1,4 +1,4 @@
-import type { AgentState, Canvas, Span, View } from "../../api/index.ts";
+import type { AgentInfo, AgentState, Canvas, Span, View } from "../../api/index.ts";
 import { describeUsage, isUsed } from "../../base/usage.ts";
 import { agentLineRenderer } from "../agent-line.ts";
 import type { Step, WorkflowRun } from "./journal.ts";
@@ -7,14 +7,26 @@ import type { Workflows } from "./workflows.ts";
 const BAR_WIDTH = 24;
 const LOG_LINES_SHOWN = 5;
 
+type AgentStatus = Pick<AgentInfo, "id" | "state">;
 type Row = Step & { state: AgentState; detail: string };
 
 export function viewOf(workflows: Workflows, id: string): View {
   const { host } = workflows;
   const journal = workflows.journalOf(id);
 
-  function rowOf(step: Step): Row {
-    const agent = host.inspect(step.agent ?? "");
+  /** By agent. Each frame shows every step, and of thousands only a few are at work. */
+  const finalCosts = new Map<string, string>();
+
+  function costOf({ id: agent, state }: AgentStatus): string {
+    if (state !== "done") finalCosts.delete(agent);
+    if (state === "queued") return "";
+    const total = finalCosts.has(agent) ? undefined : host.inspect(agent)?.total;
+    const cost = finalCosts.get(agent) ?? (total && isUsed(total) ? describeUsage(total) : "");
+    if (state === "done") finalCosts.set(agent, cost);
+    return cost;
+  }
+
+  function rowOf(step: Step, agent: AgentStatus | undefined): Row {
     const state = agent?.state ?? "queued";
     // After a crash, the store may still say that the step's agent is working.
     const isAbandoned = !workflows.isRunning(id) && !["done", "failed"].includes(state);
@@ -22,13 +34,22 @@ export function viewOf(workflows: Workflows, id: string): View {
     return {
       ...step,
       state: shown,
-      detail: step.error ?? (agent && isUsed(agent.total) ? describeUsage(agent.total) : ""),
+      detail: step.error ?? (agent ? costOf(agent) : ""),
     };
   }
 
   function render(canvas: Canvas): Span[][] {
     const { run } = journal;
-    const rows = journal.steps.map(rowOf);
+    const members = new Map(
+      host
+        .membersOf(id)
+        .list()
+        .map((member) => [member.id, member]),
+    );
+    // A step's agent leaves the group if the main agent resumes it.
+    const rows = journal.steps.map((step) =>
+      rowOf(step, members.get(step.agent ?? "") ?? host.inspect(step.agent ?? "")),
+    );
     const group = host.inspect(id);
     const state = workflows.isRunning(id)
       ? (group?.state ?? "working")
