@@ -3,5 +3,5 @@
  * hundreds of megabytes. Not done at the start, since a changed flag makes V8 refuse its cached code.
  */
 export function limitHeapGrowth(): void {
-  process.getBuiltinModule("node:v8").setFlagsFromString("--heap-growing-percent=75");
+  process.getBuiltinModule("node:v8").setFlagsFromString("--heap-growing-percent=50");
 }

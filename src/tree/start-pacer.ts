@@ -1,5 +1,3 @@
-const STARTS_PER_PASS = 4;
-
 /**
  * Lets only a few children start in each pass of the event loop. Started all at once, none would send its request until
  * all were set up, their replies would all come together, and no key press would be read meanwhile.
@@ -8,9 +6,11 @@ export class StartPacer {
   readonly #waiting: (() => void)[] = [];
   #startedInPass = 0;
 
+  constructor(private readonly startsPerPass = 4) {}
+
   /** Resolves in the order of the calls. */
   untilDue(): Promise<void> | undefined {
-    if (this.#startedInPass >= STARTS_PER_PASS) return new Promise((resolve) => this.#waiting.push(resolve));
+    if (this.#startedInPass >= this.startsPerPass) return new Promise((resolve) => this.#waiting.push(resolve));
     this.#count();
     return undefined;
   }
@@ -21,7 +21,7 @@ export class StartPacer {
 
   #beginPass(): void {
     this.#startedInPass = 0;
-    for (const start of this.#waiting.splice(0, STARTS_PER_PASS)) {
+    for (const start of this.#waiting.splice(0, this.startsPerPass)) {
       this.#count();
       start();
     }

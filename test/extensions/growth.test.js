@@ -8,9 +8,10 @@ import { Secrets } from "../../src/secrets/secrets.ts";
 import { Database } from "../../src/store/database.ts";
 import { Inbox } from "../../src/store/inbox.ts";
 import { Store } from "../../src/store/store.ts";
+import { Lifecycle } from "../../src/tree/lifecycle.ts";
 import { addTask, CREATE, hire, onTask, openCrew } from "../support/crew.js";
 import { rowsReadBy } from "../support/row-count.js";
-import { GO, message, say } from "../support/script.js";
+import { GO, hang, message, say } from "../support/script.js";
 import { createWorkflowWorld } from "../support/workflow.js";
 
 async function openRecords() {
@@ -161,6 +162,19 @@ test.each([
     get.mock.calls.filter(([sql, id]) => sql.includes("model_calls") && sql.includes("below") && id === run.id).length,
   ).toBeLessThan(6);
   expect(counts).toHaveBeenCalledTimes(1);
+});
+
+test("hundreds of parallel steps are set up in order, and the first ones start meanwhile", async () => {
+  const body = 'await parallel(Array.from({ length: 200 }, (_, n) => () => step("s" + n)));';
+  const w = await createWorkflowWorld(body, { limits: { maxAgents: 200, maxConcurrent: 1 }, script: { s0: [hang] } });
+  const [session, changes] = [await w.open(), spyOn(Lifecycle, "update")];
+  const starts = spyOn(Lifecycle, "start");
+  await session.command("/workflow job");
+  await w.seen({ type: "agent", title: "s199" });
+  const titles = starts.mock.calls.map(([{ record }]) => record.spec.title);
+  expect(titles.slice(1)).toEqual(Array.from({ length: 200 }, (_, n) => `s${n}`));
+  const first = changes.mock.calls.findIndex(([{ record }]) => record.spec.title === "s0");
+  expect(changes.mock.invocationCallOrder[first]).toBeLessThan(starts.mock.invocationCallOrder.at(-1));
 });
 
 test("a workflow's steps stop at the session's limit on agents", async () => {

@@ -12,6 +12,7 @@ import type { Store } from "../../store/store.ts";
 import { endingOf, infoOf } from "../../tree/agent-info.ts";
 import { Budget } from "../../tree/budget/budget.ts";
 import type { SessionBudgets } from "../../tree/budget/session-budgets.ts";
+import { StartPacer } from "../../tree/start-pacer.ts";
 import type { Tree } from "../../tree/tree.ts";
 import type { Driver, Turn } from "../driver.ts";
 import type { Spawner } from "../spawner.ts";
@@ -19,6 +20,8 @@ import { GroupMembers, newsIn } from "./members.ts";
 
 /** How long a stopped group's code gets to return a partial result. */
 const STOP_GRACE_MS = 2000;
+/** Thousands of members that were set up together would take much memory, and hold up the session for seconds. */
+const SPAWNS_PER_PASS = 128;
 
 /** A kind of group, such as a workflow or a team, and the extension's code that runs it. */
 export interface GroupKind {
@@ -42,6 +45,7 @@ export interface GroupServices {
 export class GroupDriver implements Driver {
   #isOutOfBudget = false;
   readonly #closed = new AbortController();
+  readonly #pacer = new StartPacer(SPAWNS_PER_PASS);
   /** Rejects if the group's listener throws. Never resolves. */
   readonly #listenerFailure = deferred<never>();
 
@@ -161,6 +165,8 @@ export class GroupDriver implements Driver {
       throw new Error(
         'Group.spawn takes neither "resume" nor a "fork" context. To resume a member, spawn it again with the same key.',
       );
+    await this.#pacer.untilDue();
+    signal.throwIfAborted();
     const [member] = (await spawner.spawn(this.record, [task], `${this.record.id}/${key}`, signal)) as [AgentRecord];
     signal.throwIfAborted();
     tree.restartMember(this.record.id, store.agents.get(member.id));
