@@ -4,7 +4,7 @@ const childProcess = require("node:child_process");
 const fs = require("node:fs");
 const Module = require("node:module");
 
-const FILE_CHANGES = ["appendFile", "copyFile", "link", "mkdir", "rename", "rm", "symlink", "unlink", "writeFile"];
+const FILE_CHANGES = ["appendFile", "copyFile", "link", "mkdir", "mkdtemp", "rename", "rm", "symlink", "unlink", "writeFile"];
 const { steps: aims = {}, fills } = JSON.parse(process.env.SOAK_FAULT ?? "{}");
 // The programs and threads that Covey starts must not count steps of their own.
 delete process.env.SOAK_FAULT;
@@ -74,8 +74,16 @@ function countingSqlite({ DatabaseSync }) {
   return { DatabaseSync: Counting };
 }
 
+/** Covey starts git by writing a line to a shell that it keeps waiting. */
+function countingSpawn(spawn, [program, args]) {
+  const child = asStep(spawn);
+  if (program === "/bin/sh" && args.length === 0) wrap(child.stdin, "write", asStep);
+  return child;
+}
+
 for (const name of FILE_CHANGES) wrap(fs, `${name}Sync`, asStep);
-wrap(childProcess, "spawn", asStep);
+wrap(childProcess, "spawn", countingSpawn);
+wrap(childProcess, "execFileSync", asStep);
 wrap(Module, "_load", (load, [name]) =>
   /^(node:|@photostructure\/)sqlite$/.test(name) ? countingSqlite(load()) : load(),
 );

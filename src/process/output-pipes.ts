@@ -1,7 +1,7 @@
 // Node gives a child sockets for its output, and Linux cannot open a socket again by name. So `echo x > /dev/stderr`
 // needs a real pipe, which Node can get only from a FIFO.
 import { execFileSync } from "node:child_process";
-import { closeSync, constants, existsSync, mkdtempSync, openSync, rmSync } from "node:fs";
+import { closeSync, constants, existsSync, mkdirSync, openSync, rmSync } from "node:fs";
 import { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -10,6 +10,9 @@ import { join } from "node:path";
 const MKFIFO = ["/usr/bin/mkfifo", "/bin/mkfifo", "/run/current-system/sw/bin/mkfifo"];
 /** Making them takes a process, so they are made for many commands at once. */
 const BATCH = 32;
+
+/** Where the FIFOs have names for a moment. It is named after the process scope, so that it can be found after a crash. */
+export const pipesFolderOf = (scopeId: string): string => join(tmpdir(), `covey-pipes-${scopeId}`);
 
 export interface OutputPipe {
   reader: Socket;
@@ -22,7 +25,9 @@ export class OutputPipes {
   /** The reading ends of FIFOs whose names are deleted. */
   readonly #unused: number[] = [];
 
-  /** For standard output and standard error. Empty where sockets do as well, or no pipe can be made. */
+  constructor(private readonly scopeId: string) {}
+
+  /** For standard output and standard error. Empty where sockets do as well, or no pipe can be made, as on a full disk. */
   take(): OutputPipe[] {
     if (process.platform !== "linux") return [];
     const writers: number[] = [];
@@ -44,18 +49,11 @@ export class OutputPipes {
   }
 
   #makeMore(): void {
-    try {
-      this.#makeIn(tmpdir());
-    } catch {
-      // The temporary folder may be missing or full.
-      this.#makeIn("/dev/shm");
-    }
-  }
-
-  #makeIn(parent: string): void {
     const mkfifo = MKFIFO.find(existsSync);
     if (!mkfifo) throw new Error("mkfifo is not installed.");
-    const folder = mkdtempSync(join(parent, "covey-pipes-"));
+    const folder = pipesFolderOf(this.scopeId);
+    // This fails if the name is taken, so the folder is always the user's own.
+    mkdirSync(folder, { mode: 0o700 });
     try {
       const paths = Array.from({ length: BATCH }, (_, at) => join(folder, String(at)));
       execFileSync(mkfifo, paths, { env: {}, stdio: "ignore" });

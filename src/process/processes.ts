@@ -183,7 +183,7 @@ export class ProcessGroup {
 export class Processes {
   readonly #running = new Set<ProcessGroup>();
   readonly #keyVariables = new Set<string>();
-  readonly #pipes = new OutputPipes();
+  readonly #pipes: OutputPipes;
   #withheld: WithheldVariables;
   #startedAny = false;
 
@@ -191,6 +191,7 @@ export class Processes {
     private readonly scopeId: string,
     private readonly env: Environment,
   ) {
+    this.#pipes = new OutputPipes(scopeId);
     this.#withheld = withheldVariables(env, { keyVariables: [], passEnv: [] });
   }
 

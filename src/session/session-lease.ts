@@ -2,6 +2,7 @@ import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Clock } from "../base/clock.ts";
 import { UsageError } from "../base/errors.ts";
+import { pipesFolderOf } from "../process/output-pipes.ts";
 import { killProcessesOf } from "../process/processes.ts";
 import type { FailureWatch } from "../store/database.ts";
 import { type Lease, takeLease } from "../store/lease.ts";
@@ -83,7 +84,7 @@ export class SessionLease {
   #cleanUpAfter(crashedScopeId: string): void {
     const { home, store } = this.services;
     killProcessesOf(crashedScopeId);
-    for (const path of [this.scratch, socketOf(home, crashedScopeId)])
+    for (const path of [this.scratch, socketOf(home, crashedScopeId), pipesFolderOf(crashedScopeId)])
       rmSync(path, { recursive: true, force: true, maxRetries: 3 });
     const { id } = this.#record;
     if (store.sessions.hasMailSinceLastEnding(id)) store.sessions.saveLastEnding(id, CRASHED);

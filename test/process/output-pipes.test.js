@@ -1,8 +1,10 @@
-import { expect, onTestFinished, test, vi } from "vitest";
+import { mkdirSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
 import { benchIn } from "../support/bench.js";
 import { scratch } from "../support/folders.js";
 import { requireSandbox } from "../support/sandbox.js";
-import { bash } from "../support/script.js";
+import { bash, GO } from "../support/script.js";
 import { createWorld } from "../support/world.js";
 
 const BY_NAME = "echo a; echo b > /dev/stderr; echo c > /dev/stdout; echo d | tee /dev/stderr";
@@ -24,9 +26,22 @@ test("so can a command in the sandbox, unasked, and a hook", async (context) => 
   expect(w.model.requests[1].results[0]).toMatch(/^a\nb\nc\nd\nd\n.*Mind the gap/s);
 });
 
-test("so can a command when the temporary folder is missing", async () => {
-  const { text } = benchIn(scratch());
-  vi.stubEnv("TMPDIR", "/nonexistent/covey");
-  onTestFinished(() => vi.unstubAllEnvs());
-  expect(await text("bash", { command: BY_NAME })).toBe("a\nb\nc\nd\nd");
+test.runIf(process.platform === "linux")("recovery deletes the pipes that a crash left half made", async () => {
+  const w = await createWorld({ script: { main: [bash("true")] } });
+  const [temp, preload] = [join(w.root, "temp"), join(w.root, "crash.cjs")];
+  mkdirSync(temp);
+  w.env.TMPDIR = temp;
+  w.write(
+    preload,
+    `const childProcess = require("node:child_process");
+    const run = childProcess.execFileSync;
+    childProcess.execFileSync = (program, ...rest) => {
+      const output = run(program, ...rest);
+      return program.endsWith("mkfifo") ? process.kill(process.pid, "SIGKILL") : output;
+    };`,
+  );
+  await w.start(["-p", GO], { through: ["env", `NODE_OPTIONS=--require ${JSON.stringify(preload)}`] }).ended;
+  expect(readdirSync(temp)).toHaveLength(1);
+  expect(await w.cli("-c", "--recover")).toMatchObject({ code: 0 });
+  expect(readdirSync(temp)).toEqual([]);
 });
