@@ -8,7 +8,8 @@ import { tallyOf } from "./support/tally.js";
 
 const KILLS = Number(process.env.SOAK_KILLS ?? 1000);
 const ONLY_JOB = Number(process.env.SOAK_JOB ?? 0);
-const JOBS_AT_ONCE = 2;
+/** One more than two cores can run, since a job often waits for the disk or for a timer. */
+const JOBS_AT_ONCE = 3;
 /** Fewer kills may miss a phase by chance. */
 const KILLS_FOR_EVERY_PHASE = 300;
 const JOB_BOUND_MS = 600_000;

@@ -174,9 +174,12 @@ export class BackgroundJob {
   }
 
   async recover() {
+    const torn = this.job.partsThatAre("torn");
     const { code, stdout, stderr } = await this.#startRecovery().ended;
     expect([code, stdout], stderr).toEqual([0, `${this.#id}\n`]);
     expect(stderr).not.toContain("Could not");
+    const stillTorn = this.job.partsThatAre("torn").filter((part) => torn.includes(part));
+    expect(stillTorn, "Half-applied after the next start").toEqual([]);
     [this.#pid] = sessionProcesses(this.job);
   }
 

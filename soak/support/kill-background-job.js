@@ -71,6 +71,7 @@ async function runJob(session, random, total) {
   await start(session, random, count);
   while (await session.check()) {
     session.job.expectNothingUnchecked();
+    session.job.expectNoRepeats();
     // Nothing is drawn for each request, since their number depends on timing.
     const [step, isRace] = [random(), random() < 0.15];
     const answered = session.requests.slice(random() < 0.3 && kills < maxKills ? 1 : 0);

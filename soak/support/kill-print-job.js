@@ -77,6 +77,7 @@ export async function killPrintJob(random, { onKill, maxKills }) {
     const ended = await runUntil(job, args, kills < Math.min(MAX_KILLS, maxKills) ? drawAim(random) : null);
     expect(ended.stderr).not.toMatch(/Could not|^\s+at /m);
     job.expectNothingUnchecked();
+    job.expectNoRepeats();
 
     if (ended.stdout.includes('"type":"result"')) {
       await job.expectDone({ ...ended, code: ended.code ?? 0 });

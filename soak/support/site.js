@@ -36,10 +36,15 @@ export async function createSite({ parts, files, sandboxed, ...options }) {
     for (const pid of processes()) signal(pid, "SIGKILL");
   });
   const commands = () => w.read(log)?.trimEnd().split("\n") ?? [];
+  function expectNoRepeats() {
+    const isRepeat = (tag, at, tags) => tags.indexOf(tag) < at;
+    expect(commands().filter(isRepeat), "Commands that ran twice").toEqual([]);
+  }
   const partsThatAre = (state) => parts.filter((part) => stateOf(part, w.read) === state);
 
   const ownFiles = { mine: "staged\nunstaged\n", notes: "untracked\n" };
   function editOwnFile() {
+    expect(w.read("mine"), "The user's last edit").toBe(ownFiles.mine);
     ownFiles.mine += "edited\n";
     w.write("mine", ownFiles.mine);
   }
@@ -62,7 +67,7 @@ export async function createSite({ parts, files, sandboxed, ...options }) {
   async function expectNothingLeft() {
     const left = () => processes().map((pid) => w.sh(`ps -o args= -p ${pid} || true`));
     await expect.poll(left, { timeout: DYING_MS, message: "Processes that are left" }).toEqual([]);
-    expect(commands(), "No command ran twice").toEqual([...new Set(commands())]);
+    expectNoRepeats();
     expect(await w.kept(), "Kept worktrees").toEqual([]);
     expect(w.sh("git fsck --no-dangling --no-progress 2>&1")).toBe("");
     // Only the refs of removed worktrees may remain, as those expire by themselves.
@@ -77,5 +82,6 @@ export async function createSite({ parts, files, sandboxed, ...options }) {
     await expectNothingLeft();
     expectFiles("after", otherFiles);
   }
-  return { ...w, parts, commands, partsThatAre, editOwnFile, expectFiles, expectNothingLeft, expectAllMerged };
+  const checks = { expectFiles, expectNoRepeats, expectNothingLeft, expectAllMerged };
+  return { ...w, ...checks, parts, commands, partsThatAre, editOwnFile };
 }
