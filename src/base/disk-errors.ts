@@ -44,10 +44,12 @@ export function explainReadOnly(...places: string[]): string | null {
   return null;
 }
 
+export const mentionsFullDisk = (text: string): boolean => text.includes("is full. Free some space");
+
 /** The error's message, preceded by an explanation if the cause is a full disk. */
 export function explainWriteError(error: unknown, ...places: string[]): string {
   const message = messageOf(error);
-  const cause = message.includes("Free some space") ? null : explainFullDisk(error, ...places);
+  const cause = mentionsFullDisk(message) ? null : explainFullDisk(error, ...places);
   return cause ? `${cause} (${message})` : message;
 }
 

@@ -144,7 +144,7 @@ describe("a disk", () => {
 
   test("that is too full for a merge gets none of it, and the work is kept", async () => {
     const { disk, covey, read } = await struck(({ cwd }) => cwd);
-    expect((await covey("-p", GO)).stderr).toContain('not merged: "child"');
+    expect((await covey("-p", GO)).stderr).toMatch(/\[child\] .*is full\. Free some space.*not merged: "child"/s);
     const [{ id, reason }] = JSON.parse((await covey("worktrees", "--json")).stdout);
     expect([reason, read("a")]).toEqual([expect.stringContaining("is full. Free some space."), "old\n"]);
     disk.free();

@@ -93,6 +93,18 @@ describe("a full disk", () => {
     expect([w.read("a"), w.model.of("main").at(-1).heard]).toEqual(["mine\n", expect.stringContaining("is full")]);
   });
 
+  test("is named when it stops an undo, which works once there is room", async () => {
+    const w = await createRepositoryWorld({ files: { a: "old\n" }, script: { main: [bash("echo new > a")] } });
+    const session = await w.open();
+    await session.run(GO);
+    const free = fill((path) => path.includes("/landings/"));
+    await expect(session.command("/undo")).rejects.toThrow("is full. Free some space");
+    expect(w.read("a")).toBe("new\n");
+    free();
+    await session.command("/undo");
+    expect(w.read("a")).toBe("old\n");
+  });
+
   testOnLinux("fails a command whose output it does not take", async () => {
     const w = await createWorld();
     const ended = await w.start(["worktrees", "--json"], { through: ["sh", "-c", '"$@" > /dev/full', "sh"] }).ended;
