@@ -4,7 +4,18 @@ const childProcess = require("node:child_process");
 const fs = require("node:fs");
 const Module = require("node:module");
 
-const FILE_CHANGES = ["appendFile", "copyFile", "link", "mkdir", "mkdtemp", "rename", "rm", "symlink", "unlink", "writeFile"];
+const FILE_CHANGES = [
+  "appendFile",
+  "copyFile",
+  "link",
+  "mkdir",
+  "mkdtemp",
+  "rename",
+  "rm",
+  "symlink",
+  "unlink",
+  "writeFile",
+];
 const { steps: aims = {}, fills } = JSON.parse(process.env.SOAK_FAULT ?? "{}");
 // The programs and threads that Covey starts must not count steps of their own.
 delete process.env.SOAK_FAULT;
