@@ -32,7 +32,8 @@ test.each([
   async function run(lead) {
     const { code, stdout, stderr } = await site.cli("-p", `<<${lead}>>`, ...flags);
     expect(code, stderr).toBe(0);
-    expect(stderr).not.toMatch(/warning|Could not/i);
+    // A merge without a check is rightly said to have none.
+    expect(check ? stderr : stderr.replaceAll("WARNING: not checked.", "")).not.toMatch(/warning|Could not/i);
     const merged = { state: "done", worktree: { outcome: "merged" } };
     expect(JSON.parse(stdout).agents, stderr).toMatchObject([merged, merged]);
     const { heard } = site.model.of(lead).at(-1);
