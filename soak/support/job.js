@@ -155,7 +155,7 @@ export async function createJob({ spoil = (reply) => reply, gathers, settings, .
     ...site,
     rollsHead: ROLLS_HEAD,
     checkLogFile,
-    checkLog: () => site.read(checkLogFile),
+    checkLog: () => site.read(checkLogFile) ?? "",
     afterRequests(requests, resolve) {
       awaited = { requests, resolve };
     },
