@@ -25,10 +25,10 @@ chmod -R u+rwX -- "$0"; rm -rf -- "$0"; echo`;
 const EXIT_MS = 200;
 
 /** A listening socket stays in the network where it was made, so Covey can serve it with no relay process inside. */
-const SEND_LISTENERS = `(async () => {
-  process.on("disconnect", () => process.exit(1));
+export const SEND_LISTENERS = `(async () => {
   for (const port of process.argv.slice(1)) {
-    const server = net.createServer().listen(Number(port));
+    // Only the channel to Covey keeps this process alive, so it ends if Covey dies.
+    const server = net.createServer().listen(Number(port)).unref();
     const error = await events.once(server, "listening").then(() => null, (error) => error);
     if (error && port === "0") throw error;
     if (error) continue;
