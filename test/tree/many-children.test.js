@@ -83,7 +83,7 @@ test("what is looked up for each child is found by an index, however much mail a
     const [sql, ...values] = queries.find(([text]) => text.includes(part));
     return JSON.stringify(database.all(`EXPLAIN QUERY PLAN ${sql}`, ...values));
   };
-  expect(planOf("held = 0 AND kind = ?")).toMatch(/unread_mail.*kind=/);
+  expect(planOf("held = 0 AND kind = +?")).toMatch(/unread_mail.*kind=/);
   expect(planOf("min(held)")).toMatch(/unread_mail.*sender=/);
   expect(planOf("kind = 'report' AND sender IN")).toMatch(/unread_mail.*sender=/);
   expect(planOf("body ->> 'agent' IN")).toMatch(/checkpoints_by_agent.*<expr>=/);

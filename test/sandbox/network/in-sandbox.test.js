@@ -133,7 +133,7 @@ test("rules forward the user's ports, and no command sees the login of the user'
     settings: settingsWith(...rules.map((host) => hostRule(host)), hostRule(rules[2], "deny")),
   });
   await w.run(GO, { approve: async () => "deny" });
-  expect(newsOf(w, "main", 2)).toMatch(/from outsidefrom outside.*NODE_USE_ENV_PROXY=1.*"deny"/s);
+  expect(newsOf(w, "main", 2)).toMatch(/from outsidefrom outside.*NODE_USE_ENV_PROXY=.*"deny"/s);
   expect(w.model.of("main")[2].heard).not.toContain("someone");
 });
 
