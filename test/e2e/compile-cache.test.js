@@ -20,7 +20,7 @@ const largestIn = (folder) => filesIn(folder).sort((a, b) => statSync(b).size - 
 /** With other flags for V8, the shipped code does not fit, as on another Node. */
 async function worldWithAnotherV8() {
   const w = await createWorld();
-  w.env.NODE_OPTIONS = "--max-old-space-size=777";
+  w.env.NODE_OPTIONS = "--stack-trace-limit=7";
   return { ...w, cache: join(w.home, "compile-cache") };
 }
 
