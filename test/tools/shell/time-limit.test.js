@@ -3,6 +3,9 @@ import { benchIn } from "../../support/bench.js";
 import { scratch } from "../../support/folders.js";
 import { lingerer } from "../../support/processes.js";
 
+// Its timer would come before the one that these tests skip to.
+vi.mock("../../../src/process/waiting-vim.ts");
+
 function useFakeTimers() {
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "Date"] });
   onTestFinished(() => vi.useRealTimers());
