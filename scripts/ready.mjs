@@ -21,4 +21,7 @@ if (!Object.entries(readJson("package-lock.json").packages).every(isInstalled)) 
 const filesIn = (folder) => readdirSync(folder, { recursive: true }).map((path) => join(folder, path));
 const inputs = [...filesIn("src"), ...filesIn("scripts"), "package.json", "package-lock.json"];
 const builtAt = changedAt("dist/covey.js");
-if (inputs.some((path) => changedAt(path) >= builtAt)) run(process.execPath, "scripts/build.mjs");
+const isForOtherNode =
+  existsSync("dist/compile-cache") &&
+  !readdirSync("dist/compile-cache").some((key) => key.includes(`-${process.version}-`));
+if (isForOtherNode || inputs.some((path) => changedAt(path) >= builtAt)) run(process.execPath, "scripts/build.mjs");

@@ -1,12 +1,13 @@
 // Runs the built command once, and ships the code that V8 compiled for that, so that even a first start is quick.
 import { execFile } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { json } from "node:stream/consumers";
 import { promisify } from "node:util";
+import { Script } from "node:vm";
 
 const PROMPT = "Delegate.";
 const DELEGATION = { name: "agent", input: { tasks: [{ title: "Read", prompt: "Read a file." }] } };
@@ -34,6 +35,18 @@ function replyTo({ messages }) {
   ].map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
 }
 
+/** Gives each remaining chunk its top level in compiled form, so that this Node never needs a cache of its own. */
+function compileOtherChunks() {
+  const folder = join("dist/compile-cache", readdirSync("dist/compile-cache")[0]);
+  for (const name of readdirSync("dist/command")) {
+    if (existsSync(join(folder, name))) continue;
+    writeFileSync(
+      join(folder, name),
+      new Script(readFileSync(join("dist/command", name), "latin1")).createCachedData(),
+    );
+  }
+}
+
 export async function precompile() {
   const root = mkdtempSync(join(tmpdir(), "covey-build-"));
   const server = createServer(async (request, response) => {
@@ -56,6 +69,7 @@ export async function precompile() {
     running.child.stdin.end();
     await running;
     cpSync(join(home, "compile-cache"), "dist/compile-cache", { recursive: true });
+    compileOtherChunks();
   } catch (error) {
     console.error(`The command was not compiled ahead, so its first start will be slower. ${error.message}`);
   } finally {

@@ -24,11 +24,11 @@ async function worldWithAnotherV8() {
   return { ...w, cache: join(w.home, "compile-cache") };
 }
 
-test("the build ships compiled code for what a delegated job loads, which is none of Temporal's", () => {
-  const compiled = filesIn("dist/compile-cache").map((path) => join("dist/command", path.split("/").at(-1)));
-  const source = compiled.map((path) => readFileSync(path, "latin1")).join("");
-  expect(source).toContain("A terminal coding agent built for delegation.");
-  expect(source).not.toContain("temporal.api.");
+test("the build ships compiled code for every chunk, and none holds Temporal's client", () => {
+  const chunks = filesIn("dist/command");
+  const namesOf = (files) => files.map((path) => path.split("/").at(-1));
+  expect(namesOf(filesIn("dist/compile-cache"))).toEqual(namesOf(chunks));
+  expect(chunks.filter((path) => readFileSync(path, "latin1").includes("temporal.api."))).toEqual([]);
 });
 
 test("on another Node, compiled code is kept in the user directory, grows with use, and is then left alone", async () => {

@@ -7,13 +7,13 @@ const { join }: typeof import("node:path") = requireFromNode("node:path");
 const v8: typeof import("node:v8") = requireFromNode("node:v8");
 const vm: typeof import("node:vm") = requireFromNode("node:vm");
 
-/** A shorter chunk compiles about as fast as its cache is read. */
-const MIN_CACHED_LENGTH = 20_000;
+/** A shorter chunk compiles too quickly to be worth a write to the disk. */
+const MIN_SAVED_LENGTH = 20_000;
 /** V8 compiles a function at its first call, so a later run may have more to save. */
 const GROWTH_WORTH_SAVING = 1.1;
 
 /**
- * The build ships compiled code for the Node that ran it. All other code is cached in the user directory, if that exists.
+ * The build ships compiled code for the Node that ran it. Another Node's is cached in the user directory, if that exists.
  * The temp folder would be unsafe: an agent's command or another user could replace the code.
  */
 export class CompileCache {
@@ -33,13 +33,13 @@ export class CompileCache {
   }
 
   compile(name: string, source: string, filename: string): Script {
-    if (source.length < MIN_CACHED_LENGTH) return new vm.Script(source, { filename });
-    const own = read(join(this.#own, name));
+    const isWorthSaving = source.length >= MIN_SAVED_LENGTH;
+    const own = isWorthSaving ? read(join(this.#own, name)) : undefined;
     const cachedData = own ?? read(join(this.#shipped, name));
     const script = new vm.Script(source, { filename, cachedData });
     const savedBytes = script.cachedDataRejected ? 0 : (cachedData?.length ?? 0);
     // V8 may also reject the shipped code, as in another build of the same Node.
-    if (own || savedBytes === 0) this.#unshipped.set(name, { script, savedBytes });
+    if (isWorthSaving && (own || savedBytes === 0)) this.#unshipped.set(name, { script, savedBytes });
     return script;
   }
 
