@@ -9,10 +9,10 @@ const PEERS = resolve(".peers/node_modules");
 
 export const covey = {
   name: "Covey",
-  command(place, { url }, { atOnce = 4, args = [], env, background } = {}) {
+  command(place, { url }, { atOnce = 4, args = [], env, background, hasDefaultSettings = false } = {}) {
     const subagents = { maxConcurrent: atOnce, maxAgents: 10_000, background };
     const settings = { subagents, permissions: { mode: "auto" } };
-    place.write(join(place.home, "settings.json"), settings);
+    if (!hasDefaultSettings) place.write(join(place.home, "settings.json"), settings);
     return {
       argv: [process.execPath, resolve("dist/covey.js"), "-p", PROMPT, "--output-format", "json", ...args],
       env: { ANTHROPIC_BASE_URL: url, ANTHROPIC_API_KEY: KEY, ...env },

@@ -10,7 +10,7 @@ const ROUNDS = 11;
 test("start to first request", async () => {
   const agents = [...COVEY_ON_EACH_API, ...installed(claude, codex)];
   const places = new Map(agents.map((agent) => [agent, newPlace()]));
-  const start = async (agent) => measure(agent, places.get(agent), await startModel());
+  const start = async (agent) => measure(agent, places.get(agent), await startModel(), { hasDefaultSettings: true });
   // A first start sets up the agent's home, which a user meets once.
   const firsts = await medians(1, agents, start);
   const results = await medians(ROUNDS, agents, start);
