@@ -51,10 +51,20 @@ export class Conversation {
 
   /** The message and whatever `alongside` writes commit together. */
   append<Kind extends Message>(message: Kind, alongside?: () => void): Kind {
-    const stored = this.store.transaction(() => {
-      alongside?.();
-      return this.store.conversations.append(this.#stored.id, message);
-    });
+    return this.#keep(this.store.transaction(() => this.#write(message, alongside)));
+  }
+
+  /** Like `append`, in a transaction that other agents may share. */
+  async appendShared<Kind extends Message>(message: Kind, alongside?: () => void): Promise<Kind> {
+    return this.#keep(await this.store.sharedTransaction(() => this.#write(message, alongside)));
+  }
+
+  #write<Kind extends Message>(message: Kind, alongside?: () => void): Kind {
+    alongside?.();
+    return this.store.conversations.append(this.#stored.id, message);
+  }
+
+  #keep<Kind extends Message>(stored: Kind): Kind {
     this.#stored.messages.push(stored);
     return stored;
   }

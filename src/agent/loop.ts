@@ -124,7 +124,7 @@ export class Loop {
     if (isOutOfModelCalls()) this.#appendUserMessage({ text: LIMIT_REACHED });
 
     const reply = toolExecutor.normalize(await modelCaller.reply());
-    const text = textOf(conversation.append(reply));
+    const text = textOf(await conversation.appendShared(reply));
     if (text.trim()) emit({ type: "message", text });
     // Returns the original, because the stored copy has secrets redacted and a call must run as the model wrote it.
     return reply;

@@ -121,7 +121,7 @@ export class ToolExecutor {
         ? await hookTextFor({ id, tool: checked.tool.name, input: checked.input, text: whole, isError }, written)
         : "";
     const text = (result.isPaged ? whole : saved.clip(whole, outputLimit)) + (hookText && `\n\n${hookText}`);
-    this.conversation.append({ role: "tool", callId: id, tool, text, isError, image }, () => {
+    await this.conversation.appendShared({ role: "tool", callId: id, tool, text, isError, image }, () => {
       ledger.addToolCall(
         agent,
         { tool, refused, ...factsOf(result, this.context) },

@@ -1,5 +1,10 @@
 /** How long tasks run before the event loop gets a turn. */
 const SLICE_MS = 2;
+/**
+ * How many tasks run before the work that they set off. That work then goes step by step for all of them, which keeps
+ * the code of each step in the processor's caches, and lets them share a commit.
+ */
+const TASKS_AT_ONCE = 16;
 
 /** Runs tasks in order, and pauses every few milliseconds so that key presses and timers get through. */
 export class FairQueue {
@@ -21,8 +26,8 @@ export class FairQueue {
   };
 
   readonly #runNext = (): void => {
-    this.#tasks.shift()?.();
-    // A tick that a microtask asks for comes after all microtasks, so the work that the task set off counts as its time.
+    for (const task of this.#tasks.splice(0, TASKS_AT_ONCE)) task();
+    // A tick that a microtask asks for comes after all microtasks, so the work that the tasks set off counts as their time.
     if (this.#tasks.length > 0) queueMicrotask(() => process.nextTick(this.#goOn));
     else this.#isRunning = false;
   };

@@ -39,6 +39,7 @@ export class SecretFiles {
   readonly #versions = new Map<string, string>();
   /** The printed values that have already triggered a search for env files. */
   readonly #searchedFor = new Set<string>();
+  readonly #looksJustMade = new Set<string>();
   readonly #root: string;
   #projectSearch: EnvSearch;
   #usualConfigs: string[] | undefined;
@@ -113,22 +114,34 @@ export class SecretFiles {
   }
 
   #watch(cwd: string, named: () => string[]): (output: string) => void {
-    const readNearby = () => {
-      this.#readEnvFiles([...this.#projectSearch.files(), ...envFilesIn(cwd), ...named()]);
+    const readNearby = (when: "before" | "after") => {
+      if (this.#isFirstToAsk(`${when} ${cwd}`))
+        this.#readEnvFiles([...this.#projectSearch.files(), ...envFilesIn(cwd)]);
+      this.#readEnvFiles(named());
     };
-    readNearby();
+    readNearby("before");
     this.#usualConfigs ??= [
       ...PROJECT_CONFIGS.map((name) => join(this.#root, name)),
       ...userConfigsOf(this.userHome, this.env),
     ];
-    this.#readConfigs(this.#usualConfigs);
+    if (this.#isFirstToAsk("configs")) this.#readConfigs(this.#usualConfigs);
     return (output) => {
-      readNearby();
+      readNearby("after");
       const matched = [...new Set(output.match(MATCHED_FILE))];
       this.#readEnvFiles(matched.filter(isEnvFile).map((path) => resolve(cwd, path)));
       const configs = matched.filter(hasConfigName).map((path) => resolve(cwd, path));
       this.#readConfigs(configs.filter((file) => this.#isProjectConfig(file)));
     };
+  }
+
+  /**
+   * Lets the calls whose microtasks are already queued share one look at the disk. It is made after whatever led to any
+   * of them, so it is as good as their own.
+   */
+  #isFirstToAsk(look: string): boolean {
+    if (this.#looksJustMade.has(look)) return false;
+    if (this.#looksJustMade.add(look).size === 1) void Promise.resolve().then(() => this.#looksJustMade.clear());
+    return true;
   }
 
   /** At any depth, as in a monorepo. Those in the home folder are credentials, which a rule may let agents see. */

@@ -19,6 +19,7 @@ import { Reservations } from "./reservations.ts";
 import { Rewinds } from "./rewinds.ts";
 import { RunningCommandTable } from "./running-commands.ts";
 import { SessionTable } from "./sessions.ts";
+import { SharedCommits } from "./shared-commits.ts";
 import { WorktreeTable } from "./worktrees.ts";
 
 /** Everything that Covey keeps in its SQLite database, with one member for each kind of data. */
@@ -41,8 +42,10 @@ export class Store {
   readonly pruning: Pruning;
   readonly projects: ProjectTable;
   readonly relocation: Relocation;
+  readonly #sharedCommits: SharedCommits;
 
   private constructor(private readonly db: Database) {
+    this.#sharedCommits = new SharedCommits(db);
     this.sessions = new SessionTable(db);
     this.agents = new AgentTable(db);
     this.inbox = new Inbox(db);
@@ -97,6 +100,11 @@ export class Store {
 
   transaction<T>(work: () => T): T {
     return this.db.transaction(work);
+  }
+
+  /** Like `transaction`, but cheaper when many agents work. `work` runs a moment later, and in the order of the calls. */
+  sharedTransaction<T>(work: () => T): Promise<T> {
+    return this.#sharedCommits.add(work);
   }
 
   durableTransaction<T>(work: () => T): T {

@@ -1,4 +1,7 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
+import { SecretFiles } from "../../src/secrets/secret-files.ts";
+import { Secrets } from "../../src/secrets/secrets.ts";
+import { scratch } from "../support/folders.js";
 import { bash, call } from "../support/script.js";
 import { createWorld } from "../support/world.js";
 
@@ -44,4 +47,20 @@ test("read and grep hide the logins in the settings of package managers and fish
   expect(results.filter((text) => !text.includes("[secret:"))).toEqual([]);
   expect(w.model.requests.flatMap((request) => request.results).join()).not.toContain("dummy");
   expect(results.join()).toContain("GH_TOKEN (gh auth token)");
+});
+
+test("calls that are made together share one look at the settings, and a later call sees what has changed", async () => {
+  const [place, secrets] = [scratch(), new Secrets()];
+  const files = new SecretFiles(secrets, place.cwd, place.userHome, {});
+  const callAfterSaving = (token) => {
+    place.write(`${place.userHome}/.bashrc`, `export MY_API_TOKEN=${token}`);
+    files.watchPath(place.cwd, "a.js");
+    return secrets.redact(token);
+  };
+  expect(callAfterSaving("dummyQ99999999x")).toMatch(/^\[secret:/);
+  await null;
+  expect(callAfterSaving("dummyR8888888888x")).toMatch(/^\[secret:/);
+  const add = vi.spyOn(secrets, "add");
+  callAfterSaving("dummyS777777777777x");
+  expect(add).not.toHaveBeenCalled();
 });

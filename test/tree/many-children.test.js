@@ -55,7 +55,7 @@ test("a child that reads a file and answers takes nine transactions, and writes 
 });
 
 test("children start a few in each pass of the event loop, in order", async () => {
-  const [pacer, started] = [new StartPacer(), []];
+  const [pacer, started] = [new StartPacer(4), []];
   const starts = namesOf(10).map((name) => Promise.resolve(pacer.untilDue()).then(() => started.push(name)));
   await starts[0];
   expect(started).toEqual(namesOf(4));

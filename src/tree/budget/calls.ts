@@ -71,7 +71,16 @@ export class Calls {
   }
 
   startUnlimited(call: PlannedCall): Permit {
-    return this.#permitFor({ call, cap: call.maxOutputTokens });
+    const started: Started = { call, cap: call.maxOutputTokens };
+    const startedAt = this.services.clock.now();
+    const permit = this.#permitFor(started);
+    const settle = (bill: Bill) => {
+      const { usage } = bill;
+      if (!usage || !this.#unlimited.delete(started)) return permit.settle(bill);
+      // Nothing waits for this bill. The store reports its own failure, and stores the reply after the bill.
+      this.services.store.sharedTransaction(() => this.#charge(call, usage, startedAt)).catch(() => {});
+    };
+    return { ...permit, settle };
   }
 
   /** A limit that has just been set must cover the calls that began without one, also if their bills are lost. */

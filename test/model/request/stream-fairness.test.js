@@ -28,7 +28,7 @@ async function readersByRound(msEach) {
 }
 
 test("a burst of text that is slow to handle is spread over rounds of the event loop", async () => {
-  expect(Math.max(...(await readersByRound(1)))).toBeLessThan(STREAMS / 10);
+  expect(Math.max(...(await readersByRound(1)))).toBe(16);
 });
 
 test("text that is quick to handle does not wait a round for each other stream", async () => {
