@@ -6,7 +6,7 @@ import { build } from "esbuild";
 import { asFunction } from "./build/as-function.mjs";
 import { writeDeclarations } from "./build/declarations.mjs";
 import { deferredCode } from "./build/deferred-code.mjs";
-import { deferredChunksIn, deferredPackages } from "./build/deferred-packages.mjs";
+import { deferredImportsIn, deferredPackages } from "./build/deferred-packages.mjs";
 import { precompile } from "./build/precompile.mjs";
 
 const COMMAND = "src/cli/entries.ts";
@@ -90,7 +90,7 @@ await build({
     "import.meta.dirname": "__dirname",
     "import.meta.filename": "__filename",
     "import.meta.url": "__filename",
-    DEFERRED_CHUNKS: JSON.stringify(deferredChunksIn(command)),
+    DEFERRED: JSON.stringify(deferredImportsIn(command)),
     BUILD_ID: JSON.stringify(buildId),
   },
 });

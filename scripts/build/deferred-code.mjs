@@ -1,7 +1,7 @@
 // Keeps the code that only tool calls, worktrees and teams need out of the chunk that every start loads. It goes into
 // one other chunk, which the loader runs when one of its exports is first read.
-import { readFileSync } from "node:fs";
-import { dirname, join, relative } from "node:path";
+import { join, relative } from "node:path";
+import { build } from "esbuild";
 
 /** The folders of src that are deferred, each with its files that a start needs even so. A test tells if one is missing. */
 const NEEDED_AT_START = {
@@ -17,10 +17,8 @@ const NEEDED_AT_START = {
   workspace: `branch/choose-branch check/check-runs check/skipped-checks crash-recovery git/inspector
     git/line-merge git/programs git/repository-guard locks merge/arrivals merge/merge-queue
     pool/dependencies/shared-folders pool/pool pool/push-guard relocation/moved-projects relocation/project-identity
-    relocation/unrecorded-projects versions/content-store workspace worktree/work-ref`,
+    relocation/unrecorded-projects start-points versions/content-store workspace worktree/work-ref`,
 };
-
-const IMPORT = /^(?:import|export) (?!type )[^;]*? from "(\.[^"]+\.ts)";/gm;
 
 const isDeferred = (file) =>
   Object.entries(NEEDED_AT_START).some(
@@ -29,21 +27,21 @@ const isDeferred = (file) =>
   );
 
 /** The deferred files that `entry` would load through a file that is not deferred. */
-function deferredFilesOf(entry) {
+async function deferredFilesOf(entry, { loader, format, platform }) {
+  const options = { loader, format, platform, bundle: true, packages: "external", metafile: true, write: false };
+  const { inputs } = (await build({ ...options, entryPoints: [entry] })).metafile;
   const [reached, found] = [new Set([entry]), new Set()];
   for (const importer of reached)
-    for (const [, path] of readFileSync(importer, "utf8").matchAll(IMPORT)) {
-      const file = join(dirname(importer), path);
-      (isDeferred(file) ? found : reached).add(file);
-    }
+    for (const { path, kind, external } of inputs[importer].imports)
+      if (kind === "import-statement" && !external) (isDeferred(path) ? found : reached).add(path);
   return [...found].sort();
 }
 
 /** The chunk exports each such file under its path, and others import it as `./deferred.js#<path>`. */
 export const deferredCode = (entry) => ({
   name: "deferred-code",
-  setup(bundler) {
-    const files = deferredFilesOf(entry);
+  async setup(bundler) {
+    const files = await deferredFilesOf(entry, bundler.initialOptions);
     // Importing the entry keeps all that a start needs in one chunk.
     const lines = [`import "./${entry}";`, ...files.map((file) => `export * as "${file}" from "./${file}";`)];
     bundler.initialOptions.entryPoints.deferred = "deferred-code";

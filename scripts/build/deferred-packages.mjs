@@ -1,4 +1,4 @@
-// Keeps large packages out of the chunk that every start loads. The loader runs their chunks at their first use.
+// Keeps large packages, and some of Node's modules, out of every start. The loader runs them at their first use.
 import { basename } from "node:path";
 
 /** Each package, with exports that together reach all of its files that Covey uses. */
@@ -7,6 +7,8 @@ const PACKAGES = {
   unbash: "parse",
   "jsonc-parser": "parse",
 };
+
+const NODE_MODULES = ["node:fs/promises", "node:readline", "node:readline/promises"];
 
 /** esbuild groups files by the entry points that reach them, so an entry point gives each package its own chunk. */
 export const deferredPackages = {
@@ -23,8 +25,10 @@ export const deferredPackages = {
 
 const isDeferred = (input) => Object.keys(PACKAGES).some((name) => input.startsWith(`node_modules/${name}/`));
 
-/** The names of the chunks that hold nothing but those packages. */
-export const deferredChunksIn = ({ outputs }) =>
-  Object.entries(outputs)
+/** What the loader defers: those modules of Node's, and the chunks that hold nothing but those packages. */
+export const deferredImportsIn = ({ outputs }) => [
+  ...NODE_MODULES,
+  ...Object.entries(outputs)
     .filter(([, { inputs, entryPoint }]) => !entryPoint && Object.keys(inputs).every(isDeferred))
-    .map(([path]) => basename(path));
+    .map(([path]) => `./${basename(path)}`),
+];

@@ -10,6 +10,7 @@ import { promisify } from "node:util";
 import { Script } from "node:vm";
 
 const PROMPT = "Delegate.";
+const SETTINGS = { permissions: { mode: "edits" }, subagents: { maxConcurrent: 4 } };
 const DELEGATION = { name: "agent", input: { tasks: [{ title: "Read", prompt: "Read a file." }] } };
 const READING = { name: "read", input: { path: "notes.txt" } };
 
@@ -57,6 +58,7 @@ export async function precompile() {
     await once(server.listen(0, "127.0.0.1"), "listening");
     const [home, cwd] = [join(root, ".covey"), join(root, "project")];
     for (const folder of [home, cwd]) mkdirSync(folder);
+    writeFileSync(join(home, "settings.json"), JSON.stringify(SETTINGS));
     writeFileSync(join(cwd, READING.input.path), "A note.\n");
     const env = {
       PATH: process.env.PATH,

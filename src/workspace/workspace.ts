@@ -1,8 +1,6 @@
 import { join } from "node:path";
-import { deferred } from "../base/async.ts";
 import { DAY_MS } from "../base/clock.ts";
 import { explainFullDisk, explainReadOnly, explainWriteError, writeError } from "../base/disk-errors.ts";
-import { listOf } from "../base/text.ts";
 import { Launcher } from "../process/launcher.ts";
 import type { Trial } from "../store/attempts.ts";
 import type { BranchRecord } from "../store/branches.ts";
@@ -14,7 +12,6 @@ import { CheckRuns } from "./check/check-runs.ts";
 import { recoverFromCrashes } from "./crash-recovery.ts";
 import { GitInspector } from "./git/inspector.ts";
 import { unfinishedOperationIn } from "./git/operations.ts";
-import { fromRaw, type RawPath } from "./git/raw-path.ts";
 import {
   gitVersion,
   isOlder,
@@ -37,6 +34,7 @@ import { WorktreeFolder } from "./pool/folder.ts";
 import { WorktreePool } from "./pool/pool.ts";
 import { guardPushes } from "./pool/push-guard.ts";
 import type { WorkspaceOptions } from "./services.ts";
+import { StartPoints } from "./start-points.ts";
 import {
   type Provisioning,
   type ProvisionPlan,
@@ -44,13 +42,11 @@ import {
   provision,
   provisionFilesOnly,
 } from "./worktree/provision.ts";
-import { SourceTree, type StartPoint } from "./worktree/source-tree.ts";
+import { SourceTree } from "./worktree/source-tree.ts";
 import { sweepIdleWorktrees } from "./worktree/sweep.ts";
 import { type CurrentWork, currentWork, readUnmergedFiles, type UnmergedFiles } from "./worktree/unmerged-files.ts";
 import { expireRefs, repositoriesWithExpiredRefs } from "./worktree/work-ref.ts";
 import { Worktree } from "./worktree/worktree.ts";
-
-const MAX_NAMED = 5;
 
 type Purpose = Pick<WorktreeRecord, "title" | "session" | "agent" | "isByHand">;
 
@@ -62,12 +58,6 @@ export interface OpenWorktreeOptions extends Purpose {
   /** No command will run in it, so it gets no included files, shared folders, setup or hooks. */
   isFilesOnly?: boolean;
   signal: AbortSignal;
-}
-
-interface PendingStart {
-  /** The snapshot's tree, which is known before its commit. */
-  tree: Promise<string>;
-  point: Promise<StartPoint>;
 }
 
 /** By then the session waits for its user or its model. */
@@ -90,9 +80,7 @@ export class Workspace {
   readonly #guard: RepositoryGuard;
   readonly #launcher = new Launcher();
   readonly #locations = new Map<string, Promise<RepositoryLocation>>();
-  /** Snapshots that have been requested and have not begun, by `Source.key`. */
-  readonly #pendingStarts = new Map<string, PendingStart>();
-  readonly #reportedMissedFiles = new Set<RawPath>();
+  readonly #starts: StartPoints;
   /** The clean-ups of expired refs that have been started, by day and repository. */
   readonly #expiries = new Map<string, Promise<void>>();
   readonly #backgroundWork = new Set<Promise<unknown>>();
@@ -118,6 +106,7 @@ export class Workspace {
     const pool = new WorktreePool(services, (spare, location) => this.#keepTampered(spare, location));
     const checks = new CheckRuns({ ...services, pool });
     this.#services = { ...services, pool, checks, merges: new MergeQueues({ ...services, pool }, checks) };
+    this.#starts = new StartPoints(this.#services);
   }
 
   /** Returns a clause that says why no worktree can be made from `cwd`, or `null` if one can. */
@@ -163,7 +152,7 @@ export class Workspace {
     // The new worktree's shared folders are copied from its parent's, so those must be complete.
     await parent?.ready;
     const source = parent?.asSource() ?? new SourceTree(services, location, null, purpose.session);
-    const { point: pendingStart, tree } = this.#startFrom(source);
+    const { point: pendingStart, tree } = this.#starts.from(source);
     let pendingPlan: Promise<ProvisionPlan> | undefined;
     async function duringCheckout(taken: WorktreeFolder): Promise<void> {
       const { start, origin } = await pendingStart;
@@ -337,30 +326,6 @@ export class Workspace {
     return located;
   }
 
-  /** Commits a snapshot of the source's current files. Children that start together share one snapshot. */
-  #startFrom(source: SourceTree): PendingStart {
-    const { key, checkout } = source;
-    const waiting = this.#pendingStarts.get(key);
-    if (waiting) return waiting;
-    const taken = deferred<string>();
-    const take = async () => {
-      this.#pendingStarts.delete(key);
-      const snapshot = await source.snapshot([], { isCommittedNext: true });
-      taken.resolve(snapshot.tree);
-      if (!source.worktree) this.#warnOfMissedFiles(snapshot.missed);
-      return source.startFrom(snapshot);
-    };
-    const point = withFilesLock(this.#services, checkout, take);
-    const pending = { point, tree: taken.promise };
-    this.#pendingStarts.set(key, pending);
-    taken.promise.catch(() => {});
-    point.catch((error) => {
-      taken.reject(error);
-      if (this.#pendingStarts.get(key) === pending) this.#pendingStarts.delete(key);
-    });
-    return pending;
-  }
-
   /** Runs at most once a day for each repository, because it reads all of Covey's refs. */
   #expireRefsIn(repository: string): Promise<void> {
     const services = this.#services;
@@ -369,16 +334,6 @@ export class Workspace {
       this.#expiries.get(key) ?? this.#inBackground("delete expired refs", () => expireRefs(services, repository));
     this.#expiries.set(key, expiry);
     return expiry;
-  }
-
-  #warnOfMissedFiles(paths: readonly RawPath[]): void {
-    const unreported = paths.filter((path) => !this.#reportedMissedFiles.has(path));
-    if (unreported.length === 0) return;
-    for (const path of unreported) this.#reportedMissedFiles.add(path);
-    const names = listOf(unreported.map(fromRaw), MAX_NAMED);
-    this.#services.warn(
-      `Worktrees lack the untracked ${names}: too large, rejected by git, or a repository of its own. worktree.include can name files, and worktree.share folders.`,
-    );
   }
 
   #register(

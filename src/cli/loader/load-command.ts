@@ -9,10 +9,8 @@ import { CompileCache } from "./compile-cache.ts";
 
 /** A hash of all chunks, which the build fills in. */
 declare const BUILD_ID: string;
-/** The chunks of large packages that a start may not need, which the build also fills in. */
-declare const DEFERRED_CHUNKS: string[];
-/** Imported in the chunk that every start loads, but not used by a start. */
-const DEFERRED_NODE_MODULES = ["node:fs/promises", "node:readline", "node:readline/promises"];
+/** What is imported at every start but loaded only at its first use, which the build also fills in. */
+declare const DEFERRED: string[];
 
 const isChunk = (specifier: string) => specifier.startsWith("./");
 
@@ -42,12 +40,12 @@ export function loadCommand(): typeof Entries {
     loaded.set(name, chunk.exports);
     return chunk.exports;
   }
-  function requireModule(specifier: string): unknown {
-    if (DEFERRED_NODE_MODULES.includes(specifier)) return loadedAtFirstUse(() => requireFromNode(specifier));
-    if (!isChunk(specifier)) return requireFromNode(specifier);
-    const [name = "", file] = specifier.slice("./".length).split("#");
-    if (file) return loadedAtFirstUse(() => Reflect.get(loadChunk(`deferred-${BUILD_ID}.js`), file));
-    return DEFERRED_CHUNKS.includes(name) ? loadedAtFirstUse(() => loadChunk(name)) : loadChunk(name);
+  /** `./deferred.js#<path>` stands for one source file in that chunk. */
+  function requireModule(specifier: string): object {
+    const [name = "", file] = specifier.split("#");
+    if (isChunk(name) && file) return loadedAtFirstUse(() => Reflect.get(loadChunk(`deferred-${BUILD_ID}.js`), file));
+    const load = () => (isChunk(name) ? loadChunk(name.slice("./".length)) : requireFromNode(specifier));
+    return DEFERRED.includes(specifier) ? loadedAtFirstUse(load) : load();
   }
   const importModule = async (specifier: string) =>
     isChunk(specifier) || isBuiltin(specifier) ? requireModule(specifier) : import(specifier);
