@@ -3,7 +3,7 @@ import { delimiter, isAbsolute, join } from "node:path";
 
 /**
  * Each place on `path` where the program could be. Relative folders are left out, since they would match a file inside
- * the project. The paths are not normalized, since `join` for each would take a fortieth of a start.
+ * the project.
  */
 export const placesOnPath = (program: string, path = ""): string[] =>
   path.split(delimiter).flatMap((folder) => (isAbsolute(folder) ? `${folder}/${program}` : []));

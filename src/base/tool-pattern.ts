@@ -16,5 +16,6 @@ export function coversTool(pattern: string, tool: string): boolean {
   return name === wanted || name.startsWith(`${wanted}__`) || (wanted === "edit" && name === "notebook_edit");
 }
 
+/** Most lists name the tool itself, which is quick to find. */
 export const isCoveredBy = (patterns: readonly string[], tool: string): boolean =>
   patterns.includes(tool) || patterns.some((pattern) => coversTool(pattern, tool));

@@ -1,5 +1,5 @@
 // Writes that either happen in full or leave the file as it was, even on a full disk.
-import { createHash, randomBytes } from "node:crypto";
+import { hash, randomBytes } from "node:crypto";
 import {
   accessSync,
   appendFileSync,
@@ -42,8 +42,7 @@ interface RewriteOptions {
 const CANNOT_REPLACE = ["EACCES", "EBUSY", "EINVAL", "EPERM", "EROFS"];
 
 /** It names the file, so that `removeDrafts` can find what a crash left. The name itself might be too long. */
-const draftPrefixOf = (path: string) =>
-  `.covey-${createHash("sha256").update(basename(path)).digest("hex").slice(0, 12)}-`;
+const draftPrefixOf = (path: string) => `.covey-${hash("sha256", basename(path)).slice(0, 12)}-`;
 
 const newDraftOf = (path: string) => join(dirname(path), draftPrefixOf(path) + randomBytes(6).toString("hex"));
 

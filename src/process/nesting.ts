@@ -2,6 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { UsageError } from "../base/errors.ts";
+import { parseProcStat } from "../base/proc-stat.ts";
 
 type Variables = Readonly<Record<string, string | undefined>>;
 
@@ -61,9 +62,7 @@ function lineageFromProc(): ProcessFacts[] {
     const [command, environment] = [readProc(pid, "cmdline"), readProc(pid, "environ")];
     const stated = new RegExp(`(?:^|\0)${DEPTH_VARIABLE}=(\\d+)`).exec(environment)?.[1];
     lineage.push({ command: command.split("\0", 12).join(" ").slice(0, 2000).trim(), depth: Number(stated ?? 0) });
-    const stat = readProc(pid, "stat");
-    // The program's name may hold spaces. After it come the state and the parent.
-    pid = Number(stat.slice(stat.lastIndexOf(")") + 2).split(" ")[1]);
+    pid = parseProcStat(readProc(pid, "stat")).parent;
   }
   return lineage;
 }

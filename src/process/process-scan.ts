@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { isInside } from "../base/paths.ts";
+import { parseProcStat } from "../base/proc-stat.ts";
 
 /** The ids of the other processes whose folder under /proc satisfies `matches`. Always empty except on Linux. */
 function processesWhere(matches: (folder: string) => boolean): number[] {
@@ -22,17 +23,7 @@ function processesWhere(matches: (folder: string) => boolean): number[] {
 export const processesWith = (variable: string, value: string): number[] =>
   processesWhere((folder) => readFileSync(`${folder}/environ`, "utf8").split("\0").includes(`${variable}=${value}`));
 
-function statusOf(folder: string): { isZombie: boolean; parent: number; processGroup: number; session: number } {
-  const stat = readFileSync(`${folder}/stat`, "latin1");
-  // The program's name may hold spaces. After it come the state, the parent, the process group and the Unix session.
-  const [state, parent, processGroup, session] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-  return {
-    isZombie: state === "Z",
-    parent: Number(parent),
-    processGroup: Number(processGroup),
-    session: Number(session),
-  };
-}
+const statusOf = (folder: string) => parseProcStat(readFileSync(`${folder}/stat`, "latin1"));
 
 /**
  * The processes in the leader's Unix session. That includes the separate process groups that `timeout` and shells with

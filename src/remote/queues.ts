@@ -1,5 +1,5 @@
 // The names of the task queues. Each repository has its own, so a worker never sees a task that it does not serve.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -31,7 +31,7 @@ export function repositoryKey(url: string): string {
 }
 
 export const repositoryQueue = (taskQueue: string, url: string): string =>
-  `${taskQueue}-${createHash("sha256").update(repositoryKey(url)).digest("hex").slice(0, 12)}`;
+  `${taskQueue}-${hash("sha256", repositoryKey(url)).slice(0, 12)}`;
 
 /** Every worker of a repository answers here, also while its slots are full. */
 export const pingQueue = (queue: string): string => `${queue}-ping`;

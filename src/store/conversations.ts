@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { parseJson } from "../base/json.ts";
 import type { Database } from "./database.ts";
 
@@ -192,7 +192,7 @@ export class ConversationTable {
   #shared<Prefix>(body: string, parse: (json: string) => Prefix): { prefix: Prefix; prefixHash: string } {
     let shared = this.#prefixes.get(body);
     if (!shared) {
-      shared = { prefix: parse(body), prefixHash: createHash("sha256").update(body).digest("hex").slice(0, 32) };
+      shared = { prefix: parse(body), prefixHash: hash("sha256", body).slice(0, 32) };
       if (this.#prefixes.size === SHARED_PREFIXES) this.#prefixes.clear();
       this.#prefixes.set(body, shared);
     }

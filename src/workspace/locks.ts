@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { chmodSync, existsSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -8,7 +8,7 @@ import { type Lease, takeLease } from "../store/lease.ts";
 /** The polling interval. There is no portable way to block on another process's lock. */
 const RETRY_MS = 25;
 
-export const digestOf = (text: string): string => createHash("sha256").update(text).digest("hex").slice(0, 16);
+export const digestOf = (text: string): string => hash("sha256", text).slice(0, 16);
 
 /** The folder inside a git folder where Covey keeps its state for that working tree. */
 export const stateFolderOf = (gitDir: string): string => join(gitDir, "covey");

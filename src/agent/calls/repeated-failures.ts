@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { isObject, parseJson } from "../../base/json.ts";
 import { oneLine } from "../../base/text.ts";
 import type { ToolCall } from "../../model/messages.ts";
@@ -48,7 +48,7 @@ export class RepeatedFailures {
   readonly #retriedAfterChildFailure = new Map<string, string | undefined>();
   /** How many calls that may change something have run, apart from repeats of failing calls. */
   #writeCount = 0;
-  #lastReads = { hash: "", times: 0 };
+  #lastReads = { digest: "", times: 0 };
 
   /** `failureOfChild` returns an error of the agents that one execution of a call started, if they have all failed. */
   constructor(private readonly failureOfChild: (executionKey: string) => string | undefined) {}
@@ -97,8 +97,8 @@ export class RepeatedFailures {
   /** Repeated reads only get a warning, because the agent may be waiting for something to change. */
   #checkRepeatedReads(results: readonly FinishedCall[]): string | undefined {
     const onlyReads = results.every(({ isReadOnly, isError }) => isReadOnly && !isError);
-    const hash = onlyReads ? hashOf(results.map(({ call, text }) => keyOf(call) + text).join()) : "";
-    this.#lastReads = { hash, times: hash && hash === this.#lastReads.hash ? this.#lastReads.times + 1 : 1 };
+    const digest = onlyReads ? hashOf(results.map(({ call, text }) => keyOf(call) + text).join()) : "";
+    this.#lastReads = { digest, times: digest && digest === this.#lastReads.digest ? this.#lastReads.times + 1 : 1 };
     return this.#lastReads.times % REPEATED_READS_BEFORE_WARNING === 0 ? REPEATED_READS_WARNING : undefined;
   }
 
@@ -123,7 +123,7 @@ export class RepeatedFailures {
   }
 }
 
-const hashOf = (text: string) => createHash("sha1").update(text).digest("base64");
+const hashOf = (text: string) => hash("sha1", text, "base64");
 
 /** Identifies a call by its tool and input, ignoring the order of the parameters and the JSON's whitespace. */
 function keyOf({ name, input }: ToolCall): string {

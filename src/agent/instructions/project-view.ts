@@ -35,6 +35,10 @@ export class ProjectView {
     return undefined;
   }
 
+  isFolder(path: string): boolean {
+    return this.#versionsOf(path).map(statsOf).find(Boolean)?.isDirectory() === true;
+  }
+
   /** Follows links, and names a place in the project by its path in the checkout. */
   inCheckout(path: string): string {
     const physical = physicalPath("/", path);

@@ -79,7 +79,7 @@ export class SessionInstructions {
     return (given) => {
       const path = view.inCheckout(given);
       if (!isInside(this.root, path)) return [];
-      const isFolder = view.find(path)?.stats.isDirectory() === true;
+      const isFolder = view.isFolder(path);
       const folders = this.#foldersDownTo(isFolder ? path : dirname(path));
       const below = folders.filter((folder) => !this.#startFolders.includes(folder));
       // A folder counts for a rule if any file in it would, whatever its name.

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { messageOf } from "../../base/errors.ts";
 import { oneLine } from "../../base/text.ts";
 import { VERIFIER_KEY_PREFIX } from "../../store/agent-spec.ts";
@@ -26,7 +26,7 @@ export async function verifyWork(
   const question: Question<Verdict> = {
     role: "verifier",
     title: `Verify: ${agent.spec.title}`,
-    key: `${VERIFIER_KEY_PREFIX}${agent.id}:${createHash("sha256").update(identity).digest("hex")}`,
+    key: `${VERIFIER_KEY_PREFIX}${agent.id}:${hash("sha256", identity)}`,
     verifies: worktree.id,
     brief: async (room) => verifierBrief(task, subject, await inspectors.viewerOf(agent, worktree, signal), room),
     read: verdictIn,

@@ -1,5 +1,5 @@
 // Converts a stored conversation into the turns that every API's adapter takes.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { isObject, type JsonObject, parseJson, replaceLoneSurrogates } from "../../base/json.ts";
 import {
   type AssistantMessage,
@@ -120,7 +120,7 @@ function convert(messages: readonly Message[], how: Conversion): Turn[] {
 const withReplyAfterResults = (turn: Turn, index: number, all: Turn[]) =>
   turn.role === "tool" && all[index + 1]?.role === "user" ? [turn, FILLER_REPLY] : turn;
 
-const hashOf = (id: string) => createHash("sha256").update(id).digest("hex");
+const hashOf = (id: string) => hash("sha256", id);
 
 /** A model may call a tool by a name that its own API would reject in the next request. */
 const portableName = (name: string) => name.replace(/[^\w-]/g, "_").slice(0, 64) || "unnamed";

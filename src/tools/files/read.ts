@@ -94,7 +94,6 @@ function page(
   { first, maxLines, isNumbered }: { first: number; maxLines: number; isNumbered: boolean },
   { outputLimit: maxChars, secrets }: PageContext,
 ) {
-  const decoder = new TextDecoder();
   const shown: string[] = [];
   let room = maxChars;
   let total = 0;
@@ -102,7 +101,8 @@ function page(
     end = bytes.indexOf(NEWLINE, start);
     if (end < 0) end = bytes.length;
     if (++total < first || shown.length === maxLines || room <= 0) continue;
-    const line = `${isNumbered ? `${total}\t` : ""}${secrets.redact(decoder.decode(bytes.subarray(start, end))).replace(/\r$/, "")}`;
+    const text = secrets.redact(bytes.toString("utf8", start, end).replace(/^\uFEFF|\r$/g, ""));
+    const line = isNumbered ? `${total}\t${text}` : text;
     room -= line.length + 1;
     if (room >= 0) shown.push(line);
     else if (shown.length === 0)

@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 
-export const digestOf = (content: Uint8Array | string): string => createHash("sha1").update(content).digest("base64");
+export const digestOf = (content: Uint8Array | string): string => hash("sha1", content, "base64");
 
 /** What one agent knows of each file, by physical path, so that it never overwrites a change that it has not seen. */
 export class SeenFiles {

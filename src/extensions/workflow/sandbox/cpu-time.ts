@@ -1,8 +1,6 @@
 // A script's time is the processor's, so that a busy machine does not fail a good script.
 import { readFileSync } from "node:fs";
-
-/** Linux counts a thread's time in hundredths of a second. */
-const MS_PER_TICK = 10;
+import { parseProcStat } from "../../../base/proc-stat.ts";
 
 export function processCpuMs(): number {
   const { user, system } = process.cpuUsage();
@@ -12,12 +10,7 @@ export function processCpuMs(): number {
 /** Outside Linux, the time of the whole process stands in for that of the calling thread. */
 export function threadCpuMs(): number {
   try {
-    const stat = readFileSync("/proc/thread-self/stat", "latin1");
-    const [user, system] = stat
-      .slice(stat.lastIndexOf(")") + 2)
-      .split(" ")
-      .slice(11);
-    return (Number(user) + Number(system)) * MS_PER_TICK;
+    return parseProcStat(readFileSync("/proc/thread-self/stat", "latin1")).cpuMs;
   } catch {
     return processCpuMs();
   }
