@@ -6,7 +6,7 @@ export class StartPacer {
   readonly #waiting: (() => void)[] = [];
   #startedInPass = 0;
 
-  constructor(private readonly startsPerPass = 16) {}
+  constructor(private readonly startsPerPass = 8) {}
 
   /** Resolves in the order of the calls. */
   untilDue(): Promise<void> | undefined {
