@@ -5,6 +5,7 @@ import { allEnded } from "../../base/async.ts";
 import { expandTilde, isInside } from "../../base/paths.ts";
 import { writeWhole } from "../../base/whole-files.ts";
 import type { Checkout, FolderRecord } from "../../store/folders.ts";
+import { lastValueOf } from "../git/config.ts";
 import { isAtOrBelow, splitNul, toRaw } from "../git/raw-path.ts";
 import type { RepositoryLocation } from "../git/repository.ts";
 import { digestOf } from "../locks.ts";
@@ -74,7 +75,9 @@ export class WorktreePool {
     await setImmediate();
     const template = await readTemplate(location, source, this.services);
     const parentFolder = worktreesFolderOf(this.services, location);
-    const spare = root ? null : await this.#awaitSpare(location, parentFolder);
+    // A spare has all files. Only a new worktree takes over the patterns of a sparse checkout.
+    const isSparse = lastValueOf(template.config, "core.sparsecheckout") === "true";
+    const spare = root || isSparse ? null : await this.#awaitSpare(location, parentFolder);
     if (!spare) await commit;
     const folder = spare?.folder ?? this.#register(location, root ?? join(parentFolder, this.services.newId()));
     try {

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { filesIn } from "../../support/repository.js";
 import { createWorkspace } from "../../support/workspace.js";
 
 const hooks = { signal: new AbortController().signal, tell() {} };
@@ -34,4 +35,15 @@ describe.each(["--no-sparse-index", "--sparse-index"])("outside a sparse checkou
     await (await w.kept()).merge(worktree.id, hooks);
     expect([w.read("out/b"), w.read("out/c")]).toEqual([null, "1\n"]);
   });
+});
+
+test("a checkout that becomes sparse while a spare waits gets the same worktree as without one", async () => {
+  const filesAfter = async (prepare) => {
+    const w = await createWorkspace({ files: { "in/a": "1\n", "out/b": "1\n" } });
+    await prepare(w);
+    w.sh("git sparse-checkout init --cone; git sparse-checkout set in");
+    return filesIn((await w.open()).cwd);
+  };
+  // Before 2.36, git makes no new worktree sparse.
+  expect(await filesAfter(async (w) => w.merge(await w.open()))).toEqual(await filesAfter(() => {}));
 });
