@@ -6,7 +6,7 @@ import { fingerprintIncludedFiles } from "../worktree/provision.ts";
 import { countOf, linesBeyond } from "./failure-lines.ts";
 import { type Check, findCheck } from "./find-check.ts";
 import { keepGoingSteps } from "./keep-going.ts";
-import { ProjectFiles } from "./project-files.ts";
+import { textOf } from "./project-files.ts";
 import { type Candidate, runCheck } from "./run-check.ts";
 import type { CheckRun, FailedRun } from "./run-step.ts";
 import { SkippedChecks } from "./skipped-checks.ts";
@@ -73,10 +73,10 @@ export class CheckRuns {
   /** The same job with a check that goes on after a failure, or `null` if that would be no different. */
   async keepingGoing(job: CheckJob): Promise<CheckJob | null> {
     const { check, candidate, baseTree } = job;
-    const manifestIn = async (tree: string, folder: string) =>
-      (await ProjectFiles.of(candidate.source.git, tree)).read(folder, "package.json");
-    const steps = await keepGoingSteps(check.steps ?? [check.command], (folder) =>
-      Promise.all([candidate.tree, baseTree].map((tree) => manifestIn(tree, folder))),
+    const textIn = (tree: string, path: string) =>
+      candidate.source.git.run(["cat-file", "blob", `${tree}:${path}`]).then(textOf, () => "");
+    const steps = await keepGoingSteps(check.steps ?? [check.command], (path) =>
+      Promise.all([candidate.tree, baseTree].map((tree) => textIn(tree, path))),
     );
     return steps && { ...job, check: { ...check, steps }, onRun: undefined };
   }

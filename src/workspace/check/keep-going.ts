@@ -1,6 +1,8 @@
 // Rewrites a check that stops at its first failure as steps that all run, so that an old failure hides no new one.
+import { posix } from "node:path";
 import { isObject } from "../../base/json.ts";
 import { quoteWord } from "../../base/quote-word.ts";
+import { leadsToAction, type ReadVersions } from "./acting-scripts.ts";
 import { parseManifest, withoutWatching } from "./node-command.ts";
 
 /** A part of an `a && b` list that has no other operator, substitution or comment. */
@@ -32,26 +34,28 @@ const FLAGS: [runner: RegExp, replacement: string][] = [
 ];
 const RUNS_TEST_SCRIPT = /^(?:cd '?(?:\.\/)?([\w/-]+)'? && )?((?:npm|pnpm|yarn)(?: run)? test|bun run test)$/;
 
-/** The text of a folder's `package.json`, with the work and without it. */
-export type ReadManifests = (folder: string) => Promise<string[]>;
-
 /** Returns `null` if the commands go on after a failure already, or cannot safely be made to. */
-export async function keepGoingSteps(commands: readonly string[], read: ReadManifests): Promise<string[] | null> {
-  const steps = (await Promise.all(commands.flatMap(stepsOf).map((step) => scriptStepsOf(step, read)))).flat();
+export async function keepGoingSteps(commands: readonly string[], read: ReadVersions): Promise<string[] | null> {
+  const split = (await Promise.all(commands.map((command) => stepsOf(command, "", read)))).flat();
+  const steps = (await Promise.all(split.map((step) => scriptStepsOf(step, read)))).flat();
   return steps.join("\n") === commands.join("\n") ? null : steps;
 }
 
 /** One step for each of the judging parts at the end. Each step begins with all the parts that come before those. */
-function stepsOf(command: string): string[] {
+async function stepsOf(command: string, start: string, read: ReadVersions): Promise<string[]> {
   const raw = command.match(PART) ?? [];
   if (raw.join("&&") !== command) return [command];
   const parts = raw.map((part) => part.trim());
-  const first = parts.findLastIndex((part) => !onlyJudges(part)) + 1;
+  const folder = posix.join(start, ...parts.map((part) => /^cd ['"]?(.*?)['"]?$/.exec(part)?.[1] ?? ""));
+  const judges = await Promise.all(
+    parts.map(async (part) => isNamedAsJudge(part) && !(await leadsToAction(part, folder, read))),
+  );
+  const first = judges.lastIndexOf(false) + 1;
   const steps = parts.slice(first).map((part) => [...parts.slice(0, first), withKeepGoingFlag(part)].join(" && "));
   return steps.length === 0 || steps[0] === parts.join(" && ") ? [command] : steps;
 }
 
-function onlyJudges(part: string): boolean {
+function isNamedAsJudge(part: string): boolean {
   const command = part.replace(VARIABLES, "");
   return !ACTS.test(command.replace(" --release", "")) && JUDGES.some((judge) => judge.test(command));
 }
@@ -61,12 +65,12 @@ function withKeepGoingFlag(part: string): string {
   return variables + FLAGS.reduce((text, [runner, to]) => text.replace(runner, to), part.slice(variables.length));
 }
 
-async function scriptStepsOf(step: string, read: ReadManifests): Promise<string[]> {
+async function scriptStepsOf(step: string, read: ReadVersions): Promise<string[]> {
   const [, folder = "", runner] = RUNS_TEST_SCRIPT.exec(step) ?? [];
   if (!runner) return [step];
-  const [script = "", other] = (await read(folder)).map(wholeTestScriptOf);
+  const [script = "", other] = (await read(posix.join(folder, "package.json"))).map(wholeTestScriptOf);
   // Work that changes the script may rightly remove what a part of it needs.
-  const steps = script === other ? stepsOf(script) : [script];
+  const steps = script === other ? await stepsOf(script, folder, read) : [script];
   return steps[0] === script
     ? [step]
     : steps.map((one) => `${step.slice(0, -runner.length)}npm exec -c ${quoteWord(one)}`);

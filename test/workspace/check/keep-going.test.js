@@ -1,8 +1,12 @@
 import { expect, test } from "vitest";
 import { keepGoingSteps } from "../../../src/workspace/check/keep-going.ts";
 
-const stepsOf = (command, scripts = {}, scriptsBefore = scripts) =>
-  keepGoingSteps([command], async () => [scripts, scriptsBefore].map((one) => JSON.stringify({ scripts: one })));
+const stepsOf = (command, scripts = {}, scriptsBefore = scripts, files = {}) =>
+  keepGoingSteps([command], async (path) =>
+    path.endsWith("package.json")
+      ? [scripts, scriptsBefore].map((one) => JSON.stringify({ scripts: one }))
+      : ["", files[path] ?? ""],
+  );
 
 test.each([
   ["npm run lint && npm test", ["npm run lint", "npm test"]],
@@ -51,4 +55,29 @@ test("a package's scripts are taken apart, unless the work changes them", async 
     expect.stringMatching(/^cd .\/web && npm exec -c '?mocha'?$/),
   ]);
   expect(await stepsOf("npm test", scripts, { test: "mocha -b" })).toBeNull();
+});
+
+const withFiles = (command, files, scripts = {}) => stepsOf(command, scripts, scripts, files);
+
+test.each([
+  ["tsc && ./test.sh", { "test.sh": "jest\nkubectl apply -f ." }],
+  ["cd web && tsc && sh test.sh", { "web/test.sh": "git push origin main" }],
+  ["tsc && sh test/run", { "test/run": '. "$(dirname "$0")/last.sh"', "test/last.sh": "scp out host:" }],
+  ["tsc && ./test.sh", { "test.sh": 'sh "$HERE/last.sh"', "last.sh": "ssh host restart" }],
+  ["tsc && ./check.sh", { "check.sh": "npm run finish" }, { finish: "npm publish" }],
+  ["tsc && npm run lint", {}, { lint: "eslint .", postlint: "./deploy.sh" }],
+  ["tsc && node test.js", { "test.js": 'require("child_process").execSync("vercel deploy")' }],
+  ["make check", { Makefile: "check: unit ship\nunit:\n\tjest\nship:\n\trsync -a out host:\n" }],
+  ["npm test", { "test.sh": "npm publish" }, { test: "tsc && ./test.sh" }],
+])("`%s` is left as it is if a script that it runs acts elsewhere", async (command, files, scripts) => {
+  expect(await withFiles(command, files, scripts)).toBeNull();
+});
+
+test.each([
+  ["tsc && ./test.sh", { "test.sh": "#!/usr/bin/env bash\n# Run before a deploy.\ncargo test --release\n./test.sh" }],
+  ["tsc && node test.js", { "test.js": 'test("upload", () => list.push(publish()))' }],
+  ["tsc && npm run lint", {}, { lint: "eslint .", deploy: "vercel deploy" }],
+  ["tsc && make check", { Makefile: "check: unit\nunit:\n\tjest\nship: check\n\trsync -a out host:\n" }],
+])("`%s` goes on after a failure if its scripts only judge", async (command, files, scripts) => {
+  expect(await withFiles(command, files, scripts)).toHaveLength(2);
 });
