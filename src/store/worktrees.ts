@@ -101,8 +101,13 @@ export interface WorktreeRecord {
   saved: { commit: string; tree: string; head: string; base: string; unseen?: UnseenByPath } | null;
   /** The worktree's last changes, as they were before they were merged or withdrawn. */
   lastWork?: StoredWork;
-  /** Set from the worktree's removal until its git ref expires. The ref also holds the files in `ignoredFiles`. */
-  archive?: { removedAt: number; ignoredFiles: string[] };
+  /** Set from the worktree's removal until its git ref expires. The ref also holds the files of both lists. */
+  archive?: {
+    removedAt: number;
+    ignoredFiles: string[];
+    /** `id` is that of the plain bytes, and `oid` that of the blob. */
+    encryptedFiles?: { path: string; id: string; oid: string; permissions: number }[];
+  };
   /** `null` while the worktree is in use. */
   outcome: WorktreeOutcome | null;
   patch: string;

@@ -67,14 +67,21 @@ export class ContentStore {
     createWhole(join(this.folder, id), (append) => fill((bytes) => append(cipher.update(bytes))), renameSync);
   }
 
-  /** In counter mode, encrypting and decrypting are the same. The id is a safe nonce, as it differs for different bytes. */
   #cipherFor(id: string) {
-    this.#key ??= loadKey(join(this.home, "keys", "checkpoints"));
-    return createCipheriv("aes-256-ctr", this.#key, Buffer.from(id.slice(0, 32), "hex"));
+    this.#key ??= loadKey(this.home);
+    return cipherOf(this.#key, id);
   }
 }
 
-function loadKey(file: string): Buffer {
+/** In counter mode, encrypting and decrypting are the same. The id is a safe nonce, as it differs for different bytes. */
+const cipherOf = (key: Buffer, id: string) => createCipheriv("aes-256-ctr", key, Buffer.from(id.slice(0, 32), "hex"));
+
+/** Encrypts or decrypts a version that is kept outside a store. `id` is that of its plain bytes. */
+export const applyCipher = (home: string, id: string, bytes: Buffer): Buffer =>
+  cipherOf(loadKey(home), id).update(bytes);
+
+function loadKey(home: string): Buffer {
+  const file = join(home, "keys", "checkpoints");
   try {
     // Unlike a rename, a link never replaces the key that another process has just made.
     if (!existsSync(file)) createWhole(file, (append) => append(randomBytes(32)), linkSync);

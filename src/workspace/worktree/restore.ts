@@ -1,11 +1,11 @@
 // Recreates a removed worktree from its ref.
 import type { StoredWork, WorktreeRecord } from "../../store/worktrees.ts";
-import { checkOutFiles } from "../git/check-out-files.ts";
 import { Git } from "../git/git.ts";
 import { finishCheckout } from "../pool/finish-checkout.ts";
 import type { PooledServices } from "../pool/pool.ts";
 import { guardPushes } from "../pool/push-guard.ts";
 import { restoreUnseen } from "../pool/unseen.ts";
+import { restoreIgnoredFiles } from "./ignored-files.ts";
 import { provision } from "./provision.ts";
 import { targetOf } from "./source-tree.ts";
 import { refOf } from "./work-ref.ts";
@@ -30,7 +30,7 @@ export async function restore(services: PooledServices, record: WorktreeRecord, 
     await git.run(["update-ref", "--no-deref", "HEAD", head]);
     await finishCheckout(services, folder, { parent: source.root, committed, tree });
     await restoreUnseen(folder, tree, unseen);
-    await checkOutFiles(git, tip, archive?.ignoredFiles ?? [], root);
+    if (archive) await restoreIgnoredFiles(services, folder, tip, archive);
     // The empty `tree` makes the work count as unsaved, so the ref gets a new commit that does not expire.
     const saved = { commit: tip, tree: "", head, base: state.base };
     const fresh = { archive: undefined, unseenAtBase: {}, hasMerged: false, wasDeleted: false, notes: [] };

@@ -2,22 +2,16 @@
 import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { listOf } from "../../base/text.ts";
 import { writeWhole } from "../../base/whole-files.ts";
 import type { StoredWork, WorktreeRecord } from "../../store/worktrees.ts";
 import { ALLOW_EXIT_1 } from "../git/git.ts";
-import { fromRaw, type RawPath } from "../git/raw-path.ts";
-import { withinSizeLimits } from "../git/size-limits.ts";
-import { type TreeEntry, writeUnfiltered } from "../git/trees.ts";
 import { changedRefTips } from "../pool/private-refs.ts";
 import type { WorkspaceServices } from "../services.ts";
 import type { HeldWorktree } from "./held-worktree.ts";
-import { leftoversIn } from "./leftovers.ts";
+import { storeIgnoredFiles } from "./ignored-files.ts";
 import { shareShallowCommits } from "./shallow.ts";
 import type { Work } from "./work.ts";
 import { patchOf, REMOVED_PREFIX, refOf, rescueRefOf, writeRef } from "./work-ref.ts";
-
-const MAX_NAMED = 5;
 
 function storedWork(
   record: WorktreeRecord,
@@ -85,8 +79,7 @@ export async function archive(
 ): Promise<Partial<WorktreeRecord>> {
   const { record, objects, folder } = worktree;
   const { id, title, start } = record;
-  const ignoredFiles =
-    work && withIgnoredFiles && folder.exists ? await ignoredFilesOf(services, worktree, work) : new Map();
+  const ignored = work && withIgnoredFiles && folder.exists ? await storeIgnoredFiles(services, worktree, work) : null;
   const rescued = folder.exists
     ? ""
     : await objects.runTrimmed(["rev-parse", "--quiet", "--verify", rescueRefOf(id)], ALLOW_EXIT_1);
@@ -95,7 +88,7 @@ export async function archive(
     worktree,
     [work?.head, changes?.head, rescued].flatMap((head) => head || []),
   );
-  if (!changes && keepReachable.length === 0 && ignoredFiles.size === 0) return {};
+  if (!changes && keepReachable.length === 0 && !ignored?.entries.size) return {};
 
   const head = rescued || start;
   const lastWork = changes ?? storedWork(record, work ?? { base: start, tree: `${head}^{tree}`, head, unseen: {} });
@@ -104,25 +97,7 @@ export async function archive(
     message: REMOVED_PREFIX + title,
     at: removedAt,
     keepReachable,
-    ignoredFiles,
+    ignoredFiles: ignored?.entries,
   });
-  return { lastWork, archive: { removedAt, ignoredFiles: [...ignoredFiles.keys()] } };
-}
-
-/**
- * Stores the ignored files that the agent created. Copies of the user's files are left out, even if changed, because
- * they usually hold secrets.
- */
-async function ignoredFilesOf(
-  services: WorkspaceServices,
-  worktree: HeldWorktree,
-  work: Work,
-): Promise<Map<RawPath, TreeEntry>> {
-  const { folder, record } = worktree;
-  const all = await leftoversIn(services, folder, work, worktree.asSource().filesOfAgents());
-  const agentsFiles = all.filter((path) => !Object.hasOwn(record.provided, path) && !/(^|\/)\.git(\/|$)/.test(path));
-  const { small, tooLarge } = withinSizeLimits(folder.root, agentsFiles);
-  if (tooLarge.length > 0)
-    worktree.note(`Too large to keep in its ref: ignored ${listOf(tooLarge.map(fromRaw), MAX_NAMED)}.`);
-  return writeUnfiltered(folder.git, small);
+  return { lastWork, archive: { removedAt, ignoredFiles: [], ...ignored?.lists } };
 }

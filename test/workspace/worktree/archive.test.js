@@ -1,3 +1,4 @@
+import { rmSync, statSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { filesIn } from "../../support/repository.js";
 import { createWorkspace } from "../../support/workspace.js";
@@ -93,16 +94,61 @@ test("a worktree that never held work leaves no ref", async () => {
   expect(refsIn(w)).toBe("");
 });
 
-test("a discard keeps the agent's ignored files too, but not a copy of the user's", async () => {
-  const w = await createWorkspace({ files, worktree: { include: [".env"] } });
+test("a discard keeps the agent's ignored files too, and its changes to a copy of the user's", async () => {
+  const w = await createWorkspace({ files, worktree: { include: [".env", "same.db"] } });
   w.write(".env", "A=secret\n");
+  w.write("same.db", "mine\n");
   const { id } = await w.keep("echo rows > data.db; ln -s data.db link.db; echo B=2 >> .env");
   const kept = await w.kept();
   await kept.discard(id);
-  expect(w.sh("git log --all --oneline -Ssecret")).toBe("");
+  expect(w.sh("git log --all --text --oneline -Ssecret")).toBe("");
+  expect(w.sh(`git diff --name-only HEAD refs/covey/${id}`)).toBe(".env.encrypted\ndata.db\nlink.db");
+  expect(w.sh(`git show refs/covey/${id}:data.db`)).toBe("rows");
   await kept.restore(id, hooks.signal);
-  const restored = filesIn((await w.listed())[0].path);
-  expect(restored).toEqual({ ...files, "data.db": "rows\n", "link.db": "-> data.db", ".env": "A=secret\n" });
+  expect(filesIn((await w.listed())[0].path)).toEqual({
+    ...files,
+    ...{ "data.db": "rows\n", "link.db": "-> data.db", "same.db": "mine\n", ".env": "A=secret\nB=2\n" },
+  });
+});
+
+test("a mirror of the repository gets no secret of a discarded worktree's ignored files, and a restore gets all", async () => {
+  const [known, own] = ["dummy-7c1e9b42f6a0d358", "dummy-05d8a3f7c2b9e614"];
+  const w = await createWorkspace({ files });
+  w.secrets.add({ value: known, before: "" });
+  const { id } = await w.keep(
+    `mkdir web; echo API_TOKEN=${own} > web/.env; chmod 600 web/.env; echo ${known} > copy.db`,
+  );
+  const kept = await w.kept();
+  await kept.discard(id);
+  w.sh("git init -q --bare ../mirror; git push -q --mirror ../mirror");
+  expect(w.sh("git -C ../mirror cat-file --batch-all-objects --batch")).not.toContain("dummy-");
+  await kept.restore(id, hooks.signal);
+  const { path } = (await w.listed())[0];
+  expect(filesIn(path)).toEqual({ ...files, "web/.env": `API_TOKEN=${own}\n`, "copy.db": `${known}\n` });
+  expect(statSync(`${path}/web/.env`).mode & 0o777).toBe(0o600);
+});
+
+test("an encrypted file is named and left out if the key has changed", async () => {
+  const w = await createWorkspace({ files });
+  const { id } = await w.keep("echo 2 > a; echo API_TOKEN=dummy-05d8a3f7c2b9e614 > .env");
+  const kept = await w.kept();
+  await kept.discard(id);
+  rmSync(`${w.home}/keys/checkpoints`);
+  await kept.restore(id, hooks.signal);
+  expect(filesIn((await w.listed())[0].path)).toEqual({ ...files, a: "2\n" });
+  expect(w.warnings).toContainEqual(expect.stringContaining(".env was not restored"));
+});
+
+test("the ref of a worktree that merged several turns holds each turn's work", async () => {
+  const w = await createWorkspace({ files });
+  const worktree = await w.open("echo first-turn > b");
+  await w.workspace.merge(worktree, { ...hooks, concerns: [], review: async () => null });
+  w.sh("rm b");
+  await w.workspace.updateToTarget(worktree);
+  w.run(worktree, "echo second-turn > c");
+  await w.merge(worktree);
+  for (const text of ["first-turn", "second-turn"])
+    expect(w.sh(`git log --oneline -S${text} refs/covey/${worktree.id}`)).not.toBe("");
 });
 
 test("a worktree whose ref cannot be written is not discarded", async () => {
