@@ -41,6 +41,9 @@ interface RewriteOptions {
 /** A file can be written but not replaced if it is a mount point, is in a read-only folder or has a foreign group. */
 const CANNOT_REPLACE = ["EACCES", "EBUSY", "EINVAL", "EPERM", "EROFS"];
 
+/** pnpm, uv and conda link these files to their cache, and so to every other project that has the package. */
+export const isInstalledFile = (path: string): boolean => /(^|\/)(node_modules|site-packages)\//.test(path);
+
 /** It names the file, so that `removeDrafts` can find what a crash left. The name itself might be too long. */
 const draftPrefixOf = (path: string) => `.covey-${hash("sha256", basename(path)).slice(0, 12)}-`;
 
@@ -51,7 +54,7 @@ export function writeWhole(path: string, content: Content, mode?: number): void 
   explainingFailure(path, () => renameDraft(path, (draft) => writeFileSync(draft, content, { mode, flag: "wx" })));
 }
 
-/** Creates or changes a file of the user's, which keeps its mode, its owner, its group, its attributes and its links. */
+/** Creates or changes a file of the user's, which keeps its mode, its owner, its group, its attributes and, unless it is installed, its links. */
 export function rewriteFile(path: string, content: Content, options: RewriteOptions = {}): void {
   const before = statSync(path, { throwIfNoEntry: false });
   if (!before) writeWhole(physicalPath(process.cwd(), path), content, options.modeIfNew);
@@ -90,7 +93,7 @@ function rewriteExisting(
   // A rename would bypass a file's read-only mode, break its hard links and change its owner.
   accessSync(path, constants.W_OK);
   try {
-    if (nlink === 1 && uid === process.getuid?.()) {
+    if ((nlink === 1 || isInstalledFile(path)) && uid === process.getuid?.()) {
       renameDraft(path, (draft) => {
         writeFileSync(draft, content, { mode, flag: "wx" });
         if (statSync(draft).gid !== gid) chownSync(draft, uid, gid);

@@ -14,6 +14,7 @@ import { type FileCopies, MAX_SCANNED_BYTES } from "./file-copies.ts";
 import { FileIndex, type ScanResult } from "./file-index.ts";
 import { folderChangesOf } from "./folder-changes.ts";
 import type { IndexJournal } from "./index-journal.ts";
+import { unshareInstalledFiles } from "./installed-files.ts";
 import type { StampReader } from "./stamp-reader.ts";
 import { UncoveredFiles } from "./uncovered-files.ts";
 
@@ -76,6 +77,7 @@ export class CommandRecorder {
     this.#lastPrompt = prompt;
     if (isNewPrompt) copies.beginPrompt();
     this.#isPromptNew ||= isNewPrompt;
+    unshareInstalledFiles(this.place.git.root, targets.written);
     for (const path of [...targets.written, ...targets.removed]) this.#named.add(path);
     this.#index.retryCopies(
       (path, size) => this.#named.has(path) || lackedRoom(path) || (isNewPrompt && size <= MAX_SCANNED_BYTES),
