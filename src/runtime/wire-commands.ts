@@ -46,7 +46,7 @@ export function wireCommands(services: Services, parts: CommandParts) {
     untrustedFolders: [parts.projectRoot, home],
   });
   const refusals = new Refusals();
-  const { loadToolchains, registries } = wireToolchains({ ...services, ...parts });
+  const { loadToolchains, registries, isInDownloadCache } = wireToolchains({ ...services, ...parts });
   const network = wireNetwork(services, { ...parts, refusals, registries });
   const guards = new CommandGuards({
     home,
@@ -57,6 +57,7 @@ export function wireCommands(services: Services, parts: CommandParts) {
     sandbox,
     network,
     loadToolchains,
+    isInDownloadCache,
     gitInspector,
     isProjectTrusted,
     warn: parts.warn,

@@ -24,5 +24,6 @@ export function wireToolchains(services: Omit<ToolchainServices, "openedAt">) {
     ]);
     return (temp: string) => new AgentToolchains(shared, temp);
   }
-  return { loadToolchains, registries };
+  const isInDownloadCache = async (path: string) => (await load()).isInCache(path);
+  return { loadToolchains, registries, isInDownloadCache };
 }

@@ -16,6 +16,7 @@ function project() {
   place.sh("git add -f lib/.env; git commit -qm Second; git branch old; git tag v1; echo x >> src/a.js; git stash -q");
   for (const name of [...IGNORED, "notes.txt", "lib/b.js.orig"]) place.write(name, "text");
   const services = { ...place, env: { PATH: process.env.PATH, HOME: place.userHome }, checkpoints: () => [] };
+  services.isInDownloadCache = async (path) => path.startsWith(`${place.userHome}/.cargo/registry/`);
   const startedAt = Date.now();
   async function reasonFor(command, { rules = [], ...more } = {}) {
     const actor = { id: "a", cwd: place.cwd, mode: "edits", readOnly: false, ownFolders: [], ...more };
@@ -219,4 +220,24 @@ test("a push that git's settings make a forced one asks, and a push to another r
   expect(free).toEqual(["git push", "git push origin main"]);
   p.sh("git config remote.pushDefault backup");
   expect(await p.reasonFor("git push")).toContain("overwrite or delete a remote's");
+});
+
+test("editing a file in a download cache asks, in a worktree too, and adding or removing one does not", async () => {
+  const p = project();
+  for (const name of [".cargo/registry/src/a/lib.rs", "notes"]) p.write(`${p.userHome}/${name}`, "text");
+  const fence = { root: p.cwd, checkout: p.path("../checkout"), repository: "/none", worktreeParentFolders: [] };
+  const asking = lines(`
+    sed -i s/a/b/ ~/.cargo/registry/src/a/lib.rs
+    cd ~/.cargo/registry/src/a && perl -pi -e s/a/b/ *.rs
+    cp src/a.js ~/.cargo/registry/src/a/lib.rs
+    patch ~/.cargo/registry/src/a/lib.rs < notes.txt`);
+  const free = lines(`
+    sed -n 1p ~/.cargo/registry/src/a/lib.rs
+    cp ~/.cargo/registry/src/a/lib.rs src
+    cp src/a.js ~/.cargo/registry/src/a/new.rs
+    chmod u+w ~/.cargo/registry/src/a/lib.rs
+    rm -rf ~/.cargo/registry/src/a
+    sed -i s/a/b/ ~/notes`);
+  for (const actor of [{}, { fence }])
+    expect(await p.split([...asking, ...free].join("\n"), actor)).toEqual({ asking, free });
 });

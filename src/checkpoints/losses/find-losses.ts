@@ -3,7 +3,6 @@ import { isInside, physicalPath, projectRoot } from "../../base/paths.ts";
 import { CommandFiles } from "../../policy/files/command-files.ts";
 import type { UserFolders } from "../../policy/files/credentials.ts";
 import { isKnown } from "../../policy/shell/expansion.ts";
-import { programOf } from "../../policy/shell/invocation.ts";
 import { parseScript } from "../../policy/shell/parse.ts";
 import { WorkingDirectories } from "../../policy/shell/working-directories.ts";
 import type { Actor, Loss } from "../../policy/verdict.ts";
@@ -11,12 +10,13 @@ import type { Environment } from "../../process/processes.ts";
 import type { Checkpoint } from "../../store/checkpoints.ts";
 import { toRaw } from "../../workspace/git/raw-path.ts";
 import { liesInBuildOutput } from "../../workspace/worktree/build-output.ts";
+import { type CacheServices, cacheEditsIn } from "./cache-edits.ts";
 import { GitCall } from "./git-call.ts";
 import { cleanedBy, localLossOf, remoteLossOf } from "./git-losses.ts";
 import { type Removal, Removals } from "./removals.ts";
 import { UnheldFiles } from "./unheld-files.ts";
 
-interface LossServices extends UserFolders {
+interface LossServices extends UserFolders, CacheServices {
   env: Environment;
   /** When the session was opened. */
   startedAt: number;
@@ -33,18 +33,19 @@ export async function findLosses(source: string, actor: Actor, services: LossSer
   const { cwd, fence, readOnly, mode, ownFolders } = actor;
   const { userHome, env, startedAt } = services;
   const { scopes } = new CommandFiles(script, new WorkingDirectories(script, cwd, userHome), services);
-  const calls: GitCall[] = [];
-  for (const scope of scopes)
-    for (const command of [...scope.script.commands, ...scope.script.indirect])
-      if (programOf(command) === "git") calls.push(...(await GitCall.allOf(command, scope, env)));
+  const calls = await GitCall.allIn(scopes, env);
   const losses: Loss[] = [];
   const add = ({ command }: GitCall, what: string | null) => what && losses.push({ command, what });
   for (const call of calls) add(call, await remoteLossOf(call));
-  // The sandbox lets these agents write nothing, or only to a worktree and refs of their own.
-  if (readOnly || mode === "plan" || (fence && !fence.isSessionBranch)) return losses;
+  // The sandbox lets these agents write nothing.
+  if (readOnly || mode === "plan") return losses;
 
   const root = physicalPath(fence?.root ?? projectRoot(cwd), ".");
   const removals = scopes.flatMap((scope) => new Removals(scope, userHome).all());
+  losses.push(...(await cacheEditsIn(scopes, removals, root, services)));
+  // An isolated agent has files and refs of its own.
+  if (fence && !fence.isSessionBranch) return losses;
+
   const isOwn = (path: string) => ownFolders.some((folder) => !isInside(folder, root) && isInside(folder, path));
   let hasCommitted = false;
   for (const call of calls.filter(

@@ -5,7 +5,7 @@ import { wordSet } from "../../base/text.ts";
 import type { ScriptScope } from "../../policy/files/command-files.ts";
 import { isKnown } from "../../policy/shell/expansion.ts";
 import { GetoptArguments } from "../../policy/shell/getopt.ts";
-import type { Invocation, ShellWord } from "../../policy/shell/invocation.ts";
+import { type Invocation, programOf, type ShellWord } from "../../policy/shell/invocation.ts";
 import type { Environment } from "../../process/processes.ts";
 import { Git } from "../../workspace/git/git.ts";
 import { NO_FETCHING } from "../../workspace/git/programs.ts";
@@ -29,7 +29,15 @@ export class GitCall {
     private readonly env: Environment,
   ) {}
 
-  static async allOf(command: Invocation, scope: ScriptScope, env: Environment): Promise<GitCall[]> {
+  static async allIn(scopes: readonly ScriptScope[], env: Environment): Promise<GitCall[]> {
+    const calls: GitCall[] = [];
+    for (const scope of scopes)
+      for (const command of [...scope.script.commands, ...scope.script.indirect])
+        if (programOf(command) === "git") calls.push(...(await GitCall.#allOf(command, scope, env)));
+    return calls;
+  }
+
+  static async #allOf(command: Invocation, scope: ScriptScope, env: Environment): Promise<GitCall[]> {
     let directories = scope.directoriesOf(command[0]);
     let at = 1;
     for (; command[at]?.text.startsWith("-"); at++) {

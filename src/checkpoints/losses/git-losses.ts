@@ -5,6 +5,7 @@ import { physicalPath } from "../../base/paths.ts";
 import { isKnown, UNKNOWN } from "../../policy/shell/expansion.ts";
 import type { ShellWord } from "../../policy/shell/invocation.ts";
 import type { GitCall } from "./git-call.ts";
+import { pushOf } from "./git-push.ts";
 import type { Removal } from "./removals.ts";
 
 const [BRANCH, TAG] = ["refs/heads/", "refs/tags/"];
@@ -15,36 +16,7 @@ const isHead = ({ text }: ShellWord) => text === "HEAD" || text === "@";
 
 /** What the call may destroy on a remote, worded to follow "may". */
 export async function remoteLossOf(call: GitCall): Promise<string | null> {
-  if (call.subcommand !== "push" && call.subcommand !== "send-pack") return null;
-  const args = call.arguments("-o --push-option");
-  if (args.has("-n --dry-run")) return null;
-  const destroys =
-    args.has("-f --force --force-with-lease --mirror -d --delete --prune") ||
-    args.operands.some(({ text }) => /^[+:]./.test(text)) ||
-    (await isForcedBySettings(call, args.operands[0]));
-  return destroys ? "overwrite or delete a remote's branches or tags" : null;
-}
-
-/** A mirror or a refspec in the settings, as after `git clone --mirror`, makes a plain `git push` a forced one. */
-async function isForcedBySettings(call: GitCall, remote: ShellWord | undefined): Promise<boolean> {
-  const stored = await call.query("config", "--get-regexp", "^remote\\..*\\.(mirror|push)$");
-  const given = call.command.filter((_, at) => call.command[at - 1]?.text === "-c").map(({ text }) => text);
-  for (const setting of [...(stored?.split("\n") ?? []), ...given]) {
-    const [, name, key = "", value = ""] = /^remote\.([^ =]+)\.(mirror|push)(?:[ =](.*))?$/i.exec(setting) ?? [];
-    if (!name || (remote?.kind === "literal" && remote.text !== name)) continue;
-    const isForced = key.toLowerCase() === "mirror" ? !/^(false|no|off|0)$/i.test(value) : /^[+:]./.test(value);
-    if (isForced && (remote || name === (await defaultRemoteOf(call)))) return true;
-  }
-  return false;
-}
-
-async function defaultRemoteOf(call: GitCall): Promise<string> {
-  const branch = await call.query("symbolic-ref", "--short", "HEAD");
-  for (const key of [`branch.${branch}.pushRemote`, "remote.pushDefault", `branch.${branch}.remote`]) {
-    const name = await call.query("config", "--get", key);
-    if (name) return name;
-  }
-  return "origin";
+  return (await pushOf(call))?.isForced ? "overwrite or delete a remote's branches or tags" : null;
 }
 
 /**

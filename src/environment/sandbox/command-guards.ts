@@ -21,6 +21,7 @@ interface CommandGuardServices extends AgentSandboxServices {
   gitInspector: GitInspector;
   /** The variables in `env` that come from Covey's own key files. */
   storedKeys: { has(variable: string): boolean };
+  isInDownloadCache(path: string): Promise<boolean>;
   isProjectTrusted(): boolean;
   warn(text: string): void;
 }
@@ -86,6 +87,8 @@ export class CommandGuards {
     if (sandboxedIn) owner = { ...owner, actor: { ...owner.actor, mode: stricterMode(sandboxedIn, owner.actor.mode) } };
     if (owner.actor.fence && !owner.isSetting && /push/i.test(command))
       (await import("./own-push-url.ts")).refuseOwnPushUrl(command, owner.worktrees);
+    if (/\bgit\b/.test(command) && /push|pack|mirror/.test(command))
+      await (await import("./kept-work-push.ts")).refuseKeptWorkPush(command, owner.actor.cwd, this.services);
     await this.requireSandboxFor(owner);
     if (sandbox && (sandboxedIn || (await this.#availability.usesSandbox(owner.actor, command)))) {
       const rulePaths = await this.rulePathsFor(command, owner);

@@ -84,6 +84,10 @@ export class Toolchains {
     return { used: candidates.filter(isUsed), unused: candidates.filter((cache) => !isUsed(cache)) };
   }
 
+  isInCache(path: string): boolean {
+    return this.#caches.some((cache) => isInside(cache.path, path));
+  }
+
   /** Returns whether the cache exists now. */
   create({ path, isFile }: DownloadCache): boolean {
     if (existsSync(path)) return true;
