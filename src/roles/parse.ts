@@ -1,4 +1,5 @@
 import { basename } from "node:path";
+import { isTypoOf } from "../base/edit-distance.ts";
 import type { JsonObject } from "../base/json.ts";
 import { oneLine } from "../base/text.ts";
 import { EFFORTS, ISOLATIONS, type PermissionMode } from "../contract/enums.ts";
@@ -25,6 +26,9 @@ const MODES: Record<string, PermissionMode> = {
   default: "auto",
 };
 
+/** The fields without which a role may do more than its author meant. */
+const LIMITING_FIELDS = ["tools", "disallowedTools", "permissionMode", "isolation", "maxTurns"];
+
 /** Throws if the file is not a valid role. Unknown fields are ignored, since other programs read these files too. */
 export function parseRole(path: string, text: string): Role {
   const { fields, body } = readFrontmatter(text);
@@ -41,6 +45,7 @@ export function parseRole(path: string, text: string): Role {
     instructions: body,
     source: path,
     ...toolChoice,
+    warnings: [...toolChoice.warnings, ...ignoredLimitsIn(fields)],
     readOnly: false,
     model: model?.toLowerCase() === "inherit" ? undefined : model,
     otherModels,
@@ -50,6 +55,20 @@ export function parseRole(path: string, text: string): Role {
     skills: [fields.skills ?? []].flat().flatMap((names) => String(names).match(/[^,\s][^,]*/g) ?? []),
     isolation: choiceAt(fields, "isolation", ISOLATIONS),
   };
+}
+
+/** Warnings about what is written as a limit, but is none. */
+function ignoredLimitsIn(fields: JsonObject): string[] {
+  const warnings = LIMITING_FIELDS.flatMap((field) => {
+    const name = field.toLowerCase();
+    if (name in fields) return [];
+    if (new RegExp(`\\n[ \\t]+${field}:`).test(String(fields.description)))
+      return `read "${field}" as part of the description, since that line is indented`;
+    // In a skill or a command, `allowed-tools` grants permissions. In a role it is mistaken for `tools`.
+    const typed = Object.keys(fields).find((key) => (key === "allowedtools" ? name === "tools" : isTypoOf(key, name)));
+    return typed ? `ignored the field "${oneLine(typed, 40)}"; a role has "${field}"` : [];
+  });
+  return fields.hooks ? [...warnings, "ignored its hooks, which belong in the settings"] : warnings;
 }
 
 function maxTurnsIn(fields: JsonObject): number | undefined {

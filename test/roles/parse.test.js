@@ -134,3 +134,13 @@ test.each([
   const role = parseRole("/roles/a.agent.md", `---\ntools: ${list}\n---\nWork.`);
   expect(role).toMatchObject({ name: "a", tools });
 });
+
+test.each([
+  ["tool: read", 'ignored the field "tool"; a role has "tools"'],
+  ["allowed-tools: Read", 'ignored the field "allowedtools"; a role has "tools"'],
+  ["disalowedTools: bash", 'ignored the field "disalowedtools"; a role has "disallowedTools"'],
+  ["description: Reads\n  tools: read", 'read "tools" as part of the description, since that line is indented'],
+  ["hooks: { PreToolUse: [] }", "ignored its hooks, which belong in the settings"],
+])("warns that %j limits nothing", (header, warning) => {
+  expect(parse(header).warnings).toEqual([warning]);
+});
