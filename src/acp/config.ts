@@ -3,16 +3,15 @@ import type { SessionConfigOption, SessionModeState } from "@agentclientprotocol
 import { capitalized, oneLine } from "../base/text.ts";
 import type { SessionClient } from "../client/session-client.ts";
 import { EFFORTS, type Effort, PERMISSION_MODES, type PermissionMode } from "../contract/enums.ts";
+import { MODE_DESCRIPTIONS } from "../contract/mode-descriptions.ts";
 import { AcpError, CODES } from "./errors.ts";
 
-const MODE_DESCRIPTIONS: Record<PermissionMode, string> = {
-  plan: "Nothing is changed",
-  ask: "Every edit and command asks",
-  edits: "Edits in the project are free",
-  auto: "Edits and commands are free",
-};
 const EFFORT_VALUES = ["default", ...EFFORTS];
-const MODES = PERMISSION_MODES.map((id) => ({ id, name: capitalized(id), description: MODE_DESCRIPTIONS[id] }));
+const MODES = PERMISSION_MODES.map((id) => ({
+  id,
+  name: capitalized(id),
+  description: capitalized(MODE_DESCRIPTIONS[id]),
+}));
 
 export interface Config {
   mode: PermissionMode;

@@ -1,13 +1,7 @@
 import { PERMISSION_MODES, type PermissionMode } from "../contract/enums.ts";
+import { MODE_DESCRIPTIONS } from "../contract/mode-descriptions.ts";
 import type { Rule } from "../settings/rule.ts";
 import type { Command, CommandContext } from "./command.ts";
-
-const MODE_DESCRIPTIONS: Record<PermissionMode, string> = {
-  plan: "nothing is changed",
-  ask: "every edit and command asks",
-  edits: "edits in the project are free, and commands ask unless they only read",
-  auto: "edits and commands are free",
-};
 
 const DECISIONS = ["deny", "ask", "allow"];
 const MAX_COLUMN_WIDTH = 40;

@@ -38,7 +38,7 @@ export class JobTracker {
     return this.#current !== undefined && !this.#failure;
   }
 
-  /** The main agent's record as the job began. Each change replaces it, which shows whether the agent has had a turn. */
+  /** The main agent's record as the job began, which shows whether the agent has had a turn since. */
   get mainBefore(): AgentRecord {
     return this.#current?.mainBefore ?? this.parts.tree.main;
   }

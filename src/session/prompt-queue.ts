@@ -4,6 +4,7 @@ import { type MomentHandlers, textsOf, throwIfBlocked } from "../environment/mom
 import type { Attachment } from "../store/inbox.ts";
 import type { Store } from "../store/store.ts";
 import type { Tree } from "../tree/tree.ts";
+import { CommandFiles } from "./command-files.ts";
 
 /** Delivers the user's prompts to the main agent in order, after extensions' `prompt` handlers have run on each. */
 export class PromptQueue {
@@ -14,9 +15,9 @@ export class PromptQueue {
    */
   #startContext: string[] = [];
   readonly #pending = new Map<AbortController, string>();
-  #piped = "";
-  /** The files that came with a running command, until its prompt takes them. */
-  #commandsFiles: GivenFile[] = [];
+  /** The piped input of each run in progress. */
+  readonly #piped: string[] = [];
+  readonly #commandFiles = new CommandFiles();
 
   constructor(
     private readonly parts: {
@@ -43,7 +44,7 @@ export class PromptQueue {
    */
   async send(text: string, ownWords = text, files: readonly GivenFile[] = []): Promise<void> {
     const { moments, closed, prepare, attach } = this.parts;
-    const typed = without(ownWords, this.#piped);
+    const typed = this.#piped.reduce(without, ownWords);
     const withdrawal = new AbortController();
     const signal = AbortSignal.any([closed, withdrawal.signal]);
     this.#pending.set(withdrawal, text);
@@ -66,23 +67,18 @@ export class PromptQueue {
 
   /** As `send`, for a slash command's prompt, which also gets the files that came with the command. */
   sendForCommand(text: string, ownWords = text, files: readonly GivenFile[] = []): Promise<void> {
-    return this.send(text, ownWords, [...this.#commandsFiles.splice(0), ...files]);
+    return this.send(text, ownWords, [...this.#commandFiles.take(), ...files]);
   }
 
   /** Runs a slash command. `files` is emptied if the command sends a prompt. */
   withCommandsFiles<T>(files: GivenFile[], command: () => Promise<T>): Promise<T> {
-    if (files.length > 0) this.#commandsFiles = files;
-    return command().finally(() => {
-      if (this.#commandsFiles === files) this.#commandsFiles = [];
-    });
+    return this.#commandFiles.during(files, command);
   }
 
   /** Runs `work`, whose prompts may hold this piped input. It is data, such as a diff, so it attaches no file. */
   withPipedText<T>(piped: string, work: () => Promise<T>): Promise<T> {
-    this.#piped = piped;
-    return work().finally(() => {
-      if (this.#piped === piped) this.#piped = "";
-    });
+    this.#piped.push(piped);
+    return work().finally(() => this.#piped.splice(this.#piped.indexOf(piped), 1));
   }
 
   /** Runs `work` once the prompts sent so far are stored. Later prompts wait until it has ended. */

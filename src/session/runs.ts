@@ -95,7 +95,8 @@ export class Runs {
   async #finishRun(mainBefore: AgentRecord, { isPrompt = false, output = "" } = {}): Promise<RunEnding> {
     const { tree, emit } = this.parts;
     const reportEnding = await this.jobs.untilEnded();
-    const mainHadTurn = tree.main !== mainBefore;
+    // Each turn ends with a new outcome. The record itself is also replaced by a command such as /model.
+    const mainHadTurn = tree.main.outcome !== mainBefore.outcome;
     if (output && mainHadTurn) emit({ type: "notice", agent: tree.main.id, text: output });
     const outcome = this.#outcome(mainHadTurn, output);
     if (mainHadTurn && !this.#isClosing) this.parts.branch?.attributeToLastPrompt(tree.main.id);

@@ -160,7 +160,9 @@ export class Ledger {
   }
 
   usageOfSession(session: string): Usage {
-    return this.#usageWhere("session = ?", session);
+    const usage = this.#usageWhere("session = ?", session);
+    // SQL has no sum of no rows, but a session that has called no model has cost nothing.
+    return isUsed(usage) ? usage : { ...usage, costUsd: usage.costUsd ?? 0 };
   }
 
   #usageWhere(condition: string, id: string): Usage {

@@ -162,3 +162,8 @@ test("a mistyped command or workflow is answered with what was meant, and reache
   await session.run("/workflow step through each module <<main>>");
   expect(w.model.of("main")[0].heard).toContain("Do this with a workflow");
 });
+
+test("a session that has called no model has cost nothing", async () => {
+  const { text, usage } = await (await createWorld()).run("/budget");
+  expect([text, usage.costUsd]).toEqual([expect.stringContaining("Spent: 0 tokens, $0.0000."), 0]);
+});

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { serve } from "../support/http.js";
-import { delegate, GO, task } from "../support/script.js";
+import { delegate, GO, say, task } from "../support/script.js";
 import { openTerminal } from "../support/terminal.js";
 import { createWorld } from "../support/world.js";
 
@@ -67,4 +67,14 @@ test("/clear keeps the effort that /effort chose", async () => {
   await t.hides("The effort is max");
   await t.submit(GO);
   expect((await w.model.asked("main")).effort).toBe("max");
+});
+
+test.each([
+  ["an answer", say("The old answer.")],
+  ["a failure", { status: 400 }],
+])("a run of /model or /effort gives the command's output, and not %s of an earlier turn", async (_, reply) => {
+  const session = await (await createWorld({ script: { main: reply } })).open();
+  await session.run(GO);
+  expect(await session.run("/model mock/m")).toMatchObject({ status: "done", text: "The model is mock/m." });
+  expect(await session.run("/effort high")).toMatchObject({ status: "done", text: "The effort is high." });
 });
