@@ -1,10 +1,10 @@
 // Loads the command's chunks in Node's place, because Node 20 cannot cache the compiled code of a module.
-import { readFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
 import { pathToFileURL } from "node:url";
 import { requireFromNode } from "../../base/require-from-node.ts";
 import { userDirectoryOf } from "../../base/user-directory.ts";
 import type * as Entries from "../entries.ts";
+import { ChunkFiles } from "./chunk-files.ts";
 import { CompileCache } from "./compile-cache.ts";
 
 /** A hash of all chunks, which the build fills in. */
@@ -14,12 +14,17 @@ declare const DEFERRED: string[];
 
 const isChunk = (specifier: string) => specifier.startsWith("./");
 
+/** A shorter run is not worth the time and memory that it takes to outlast an upgrade. */
+const LONG_RUN_MS = 2000;
+
 /** Each chunk is one function in ASCII, in the form that scripts/build/as-function.mjs gives it. */
 export function loadCommand(): typeof Entries {
   const folder = import.meta.dirname;
   const url = pathToFileURL(import.meta.filename).href;
   const cache = new CompileCache(folder, userDirectoryOf(process.env), BUILD_ID);
   process.once("exit", () => cache.save());
+  const files = new ChunkFiles(`${folder}/command`);
+  setTimeout(() => files.keepUnread(), LONG_RUN_MS).unref();
   const loaded = new Map<string, object>();
   const loading = new Set<string>();
 
@@ -29,7 +34,7 @@ export function loadCommand(): typeof Entries {
     if (loading.has(name))
       throw new Error(`${name} uses deferred code as it loads. Name that file in scripts/build/deferred-code.mjs.`);
     const path = `${folder}/command/${name}`;
-    const run = cache.compile(name, readFileSync(path, "latin1"), path).runInThisContext();
+    const run = cache.compile(name, files.read(name), path).runInThisContext();
     const chunk = { exports: {} };
     loading.add(name);
     try {
