@@ -1,9 +1,9 @@
 // Adds an MCP server to a settings file or to .mcp.json, or removes one. Comments and layout stay as they are.
-import { existsSync, mkdirSync, readFileSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
-import { applyEdits, createScanner, findNodeAtLocation, modify, parseTree } from "jsonc-parser";
+import { createScanner, findNodeAtLocation, parseTree } from "jsonc-parser";
 import { dig, isObject } from "../base/json.ts";
-import { rewriteFile } from "../base/whole-files.ts";
+import { editFile, withValue } from "./edit-file.ts";
 import { parseJsonc, parseSettings, readSettingsFile } from "./parse.ts";
 
 /** The servers in the file, by name, as they are written. Throws if the file is not JSON. */
@@ -16,19 +16,14 @@ export function serversInFile(file: string): Record<string, unknown> {
 export function saveServer(file: string, name: string, server: object, { isPrivate }: { isPrivate: boolean }): void {
   parseSettings(JSON.stringify({ mcpServers: { [name]: server } }), "The server");
   mkdirSync(dirname(file), { recursive: true, ...(isPrivate && { mode: 0o700 }) });
-  rewrite(file, isPrivate ? 0o600 : 0o666, (text) => {
-    const indent = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
-    const formattingOptions = { insertSpaces: !indent.includes("\t"), tabSize: indent.length };
-    // It goes first. At the end it would come between the last entry and a comment on that entry's line.
-    const options = { formattingOptions, getInsertionIndex: () => 0 };
-    const whole = parseTree(text) ? text : `${text}${/[^\n]$/.test(text) ? "\n" : ""}{}\n`;
-    return applyEdits(whole, modify(whole, ["mcpServers", name], server, options));
-  });
+  // It goes first. At the end it would come between the last entry and a comment on that entry's line.
+  const first = { getInsertionIndex: () => 0 };
+  editFile(file, isPrivate ? 0o600 : 0o666, (text) => withValue(text, ["mcpServers", name], server, first));
 }
 
 /** The parser's own removal would also take the comments between this server and its neighbour. */
 export function deleteServer(file: string, name: string): void {
-  rewrite(file, 0o600, (text) => {
+  editFile(file, 0o600, (text) => {
     const tree = parseTree(text);
     const entry = tree && findNodeAtLocation(tree, ["mcpServers", name])?.parent;
     if (!entry) return text;
@@ -53,12 +48,4 @@ function commaAfter(text: string, offset: number): number | undefined {
   scanner.setPosition(offset);
   scanner.scan();
   return text[scanner.getTokenOffset()] === "," ? scanner.getTokenOffset() : undefined;
-}
-
-/** `change` sees the text with LF and no BOM. The file keeps its own line ends and BOM. */
-function rewrite(file: string, modeIfNew: number, change: (text: string) => string): void {
-  const text = change(readSettingsFile(file) ?? "");
-  const old = existsSync(file) ? readFileSync(file, "utf8") : "";
-  const bom = old.startsWith("\uFEFF") ? "\uFEFF" : "";
-  rewriteFile(file, bom + (old.includes("\r\n") ? text.replaceAll("\n", "\r\n") : text), { modeIfNew });
 }

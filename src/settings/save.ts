@@ -1,8 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { applyEdits, modify } from "jsonc-parser";
-import { rewriteFile } from "../base/whole-files.ts";
-import { readSettingsFile } from "./parse.ts";
+import { editFile, withValue } from "./edit-file.ts";
 import type { Rule } from "./rule.ts";
 
 /** Sets one key in the user's file, and leaves its comments and layout as they are. */
@@ -12,9 +10,6 @@ export const saveUserSetting = (home: string, key: string[], value: unknown): vo
 export const saveUserRule = (home: string, rule: Rule): void => edit(home, ["permissions", "rules", 0], rule, true);
 
 function edit(home: string, key: (string | number)[], value: unknown, isArrayInsertion: boolean): void {
-  const file = join(home, "settings.json");
-  const text = readSettingsFile(file) ?? "{}\n";
-  const edits = modify(text, key, value, { isArrayInsertion, formattingOptions: { insertSpaces: true, tabSize: 2 } });
   mkdirSync(home, { recursive: true, mode: 0o700 });
-  rewriteFile(file, applyEdits(text, edits));
+  editFile(join(home, "settings.json"), 0o600, (text) => withValue(text, key, value, { isArrayInsertion }));
 }
