@@ -9,22 +9,29 @@ export interface ServerKind extends LanguageServerSettings {
   extensions: string[];
   /** The server was found on the PATH, and is not in the settings. */
   isAutoDetected: boolean;
+  /** Without one of these in a file's folder or above, the server may know only the files that it was asked about. */
+  projectFiles?: string[];
 }
 
-const KNOWN_SERVERS: Record<string, LanguageServerSettings> = {
+const KNOWN_SERVERS: Record<string, LanguageServerSettings & Pick<ServerKind, "projectFiles">> = {
   typescript: {
     command: "typescript-language-server",
     args: ["--stdio"],
     extensions: ["ts", "tsx", "mts", "cts", "js", "jsx", "mjs", "cjs"],
+    projectFiles: ["tsconfig.json", "jsconfig.json"],
     // The syntax server would answer from a single file while the project loads, and typing acquisition uses the
     // network.
     initializationOptions: { disableAutomaticTypingAcquisition: true, tsserver: { useSyntaxServer: "never" } },
   },
   pyright: { command: "pyright-langserver", args: ["--stdio"], extensions: ["py", "pyi"] },
   pylsp: { command: "pylsp", extensions: ["py", "pyi"] },
-  go: { command: "gopls", extensions: ["go"] },
-  rust: { command: "rust-analyzer", extensions: ["rs"] },
-  clangd: { command: "clangd", extensions: ["c", "h", "cc", "cpp", "cxx", "hpp"] },
+  go: { command: "gopls", extensions: ["go"], projectFiles: ["go.mod", "go.work"] },
+  rust: { command: "rust-analyzer", extensions: ["rs"], projectFiles: ["Cargo.toml", "rust-project.json"] },
+  clangd: {
+    command: "clangd",
+    extensions: ["c", "h", "cc", "cpp", "cxx", "hpp"],
+    projectFiles: ["compile_commands.json", "build/compile_commands.json", ".clangd"],
+  },
 };
 
 /** Maps LSP language ids to file extensions, where the two differ. */

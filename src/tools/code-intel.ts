@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { extname } from "node:path";
+import { dirname, extname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import * as z from "zod";
 import { untilAborted } from "../base/async.ts";
@@ -67,10 +67,19 @@ export function codeIntelTools(kinds: readonly ServerKind[], servers: LanguageSe
       const { lines, isComplete } = await untilAborted(request, context.signal);
       const more = lines.length > MAX_RESULTS ? [`[${lines.length - MAX_RESULTS} more]`] : [];
       const text = [...lines.slice(0, MAX_RESULTS), ...more].join("\n") || `No ${input.action} found.`;
-      return { text: isComplete ? text : `${text}\n${STILL_SCANNING}` };
+      const isAboutProject = input.action === "references" || (input.action === "symbols" && input.symbol);
+      const doubt = isComplete ? isAboutProject && missingProjectNote(kind, file) : STILL_SCANNING;
+      return { text: doubt ? `${text}\n${doubt}` : text };
     },
   });
   return [tool];
+}
+
+function missingProjectNote({ projectFiles }: ServerKind, file: string): string | undefined {
+  if (!projectFiles) return undefined;
+  for (let below = file; below !== dirname(below); below = dirname(below))
+    if (projectFiles.some((name) => existsSync(join(dirname(below), name)))) return undefined;
+  return `[This may be incomplete: without a ${projectFiles[0]}, the language server may know only the files that it was asked about. Check with grep.]`;
 }
 
 async function answer(server: LanguageServer, file: string, input: Input, context: ToolContext): Promise<string[]> {

@@ -28,6 +28,18 @@ const PROJECT = {
   "secret.ts": 'import { greet } from "./lib";\n',
 };
 
+test("says that references may be incomplete where the server has no project file", async () => {
+  const references = intel("references", "src/a.toy", "x");
+  const addProjectFile = call("write", { path: "jsconfig.json", content: "{}" });
+  const w = await createWorld({
+    files: { "src/a.toy": "x" },
+    script: { main: [references, addProjectFile, references] },
+    settings: { languageServers: { typescript: toy("pull").languageServers.toy } },
+  });
+  await w.run();
+  expect(resultsOf(w, "main").map((text) => text.includes("without a tsconfig.json"))).toEqual([true, false, false]);
+});
+
 test("gives definitions, references, symbols and diagnostics, of the files as they are now and in each agent's own directory", async () => {
   const mend = call("edit", { path: "my app.ts", old_string: "greet(1)", new_string: 'greet("x")' });
   const script = {
