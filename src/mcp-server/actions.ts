@@ -1,5 +1,7 @@
 // What `start`, `send` and `stop` do.
+
 import { Mutex } from "../base/async.ts";
+import { DELIVERY_TEXT } from "../base/delivery-text.ts";
 import { UsageError } from "../base/errors.ts";
 import { randomId } from "../base/ids.ts";
 import { checkLimit, LIMITS } from "../base/limits.ts";
@@ -12,13 +14,6 @@ export interface Outcome {
   text: string;
   data?: Record<string, unknown>;
 }
-
-const HOW_TO_RESUME = 'It gets it when a task names it in "resume".';
-const DELIVERY_TEXT = {
-  queued: "It gets it before its next request; that is not the work done.",
-  delayed: `It is delayed, as that agent has had its share of messages. ${HOW_TO_RESUME}`,
-  ended: `That agent is not running. ${HOW_TO_RESUME}`,
-};
 
 export class Actions {
   /** One start at a time, so that calls which come together share a session and its budget. */

@@ -1,14 +1,8 @@
 import * as z from "zod";
 import type { Host } from "../../api/index.ts";
+import { DELIVERY_TEXT } from "../../base/delivery-text.ts";
 import { lazySchema } from "../../base/lazy-schema.ts";
 import { agentLabel } from "./describe.ts";
-
-const HOW_TO_RESUME = 'It gets it when a task names it in "resume".';
-const DELIVERY_TEXT = {
-  queued: "It gets it before its next request; that is not the work done.",
-  delayed: `It is delayed, as that agent has had its share of messages for this run. ${HOW_TO_RESUME}`,
-  ended: `That agent is not running. ${HOW_TO_RESUME}`,
-};
 
 export function addSendMessageTool(host: Host): void {
   host.addTool({

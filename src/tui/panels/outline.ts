@@ -1,5 +1,6 @@
 // Chooses the lines of the agent tree. If there are more agents than lines, several agents are folded into one line.
 
+import { groupBy } from "../../base/group-by.ts";
 import type { AgentRow } from "../../contract/session-state.ts";
 import type { AgentState } from "../../contract/states.ts";
 
@@ -64,13 +65,4 @@ function mostUrgent(lines: Line[], room: number): Line[] {
     for (const agent of line.folded) folded.push(agent);
   }
   return [...lines.filter((line) => kept.has(line)), { kind: "rest", folded }];
-}
-
-function groupBy<Item, Key>(items: readonly Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const byKey = new Map<Key, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!byKey.get(key)?.push(item)) byKey.set(key, [item]);
-  }
-  return byKey;
 }

@@ -1,5 +1,7 @@
 // Decides which untracked files are too large to copy into every worktree or to store in a ref.
+
 import { accessSync, constants, lstatSync } from "node:fs";
+import { groupBy } from "../../base/group-by.ts";
 import { onDisk, parentFolders, type RawPath } from "./raw-path.ts";
 
 const MAX_FILE_BYTES = 10_000_000;
@@ -42,17 +44,6 @@ function byFolder(files: readonly RawPath[], isTracked: (folder: RawPath) => boo
     const above = parentFolders(path);
     return above.find((folder) => !isTracked(folder)) ?? above.at(-1) ?? ".";
   });
-}
-
-function groupBy(paths: readonly RawPath[], keyOf: (path: RawPath) => RawPath): Map<RawPath, RawPath[]> {
-  const byKey = new Map<RawPath, RawPath[]>();
-  for (const path of paths) {
-    const key = keyOf(path);
-    const members = byKey.get(key) ?? [];
-    members.push(path);
-    byKey.set(key, members);
-  }
-  return byKey;
 }
 
 /**
