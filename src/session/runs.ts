@@ -95,8 +95,8 @@ export class Runs {
   async #finishRun(mainBefore: AgentRecord, { isPrompt = false, output = "" } = {}): Promise<RunEnding> {
     const { tree, emit } = this.parts;
     const reportEnding = await this.jobs.untilEnded();
-    // Each turn ends with a new outcome. The record itself is also replaced by a command such as /model.
-    const mainHadTurn = tree.main.outcome !== mainBefore.outcome;
+    // A turn ends with a new outcome, or is cut short in another state. A command such as /model changes neither.
+    const mainHadTurn = tree.main.outcome !== mainBefore.outcome || tree.main.state !== mainBefore.state;
     if (output && mainHadTurn) emit({ type: "notice", agent: tree.main.id, text: output });
     const outcome = this.#outcome(mainHadTurn, output);
     if (mainHadTurn && !this.#isClosing) this.parts.branch?.attributeToLastPrompt(tree.main.id);

@@ -1,4 +1,4 @@
-import { isUsed, sumUsage, type Usage } from "../base/usage.ts";
+import { isUsed, NO_TOKENS, sumUsage, type Usage } from "../base/usage.ts";
 import { SUBTREE } from "./agents.ts";
 import type { Database } from "./database.ts";
 
@@ -160,9 +160,9 @@ export class Ledger {
   }
 
   usageOfSession(session: string): Usage {
-    const usage = this.#usageWhere("session = ?", session);
     // SQL has no sum of no rows, but a session that has called no model has cost nothing.
-    return isUsed(usage) ? usage : { ...usage, costUsd: usage.costUsd ?? 0 };
+    const hasCalls = this.db.get("SELECT 1 FROM model_calls WHERE session = ?", session) !== undefined;
+    return hasCalls ? this.#usageWhere("session = ?", session) : { ...NO_TOKENS, costUsd: 0 };
   }
 
   #usageWhere(condition: string, id: string): Usage {

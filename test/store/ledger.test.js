@@ -52,3 +52,12 @@ test.each([
   ledger.updateLastModelCall(below, usage(99, 9), 2);
   expect(ledger.usageUnder(a)).toEqual(stored.usageUnder(a));
 });
+
+test("a session's cost is unknown, and not 0, after a call with neither tokens nor a price", async () => {
+  const w = await createWorld();
+  const session = await w.open();
+  const { ledger, agents } = session.reader.context.store;
+  expect(ledger.usageOfSession(session.id).costUsd).toBe(0);
+  ledger.addModelCall(session.id, agents.mainOf(session.id).id, "m", usage(0, null), SPAN);
+  expect(ledger.usageOfSession(session.id).costUsd).toBe(null);
+});
