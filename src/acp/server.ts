@@ -1,9 +1,10 @@
-import { realpathSync, statSync } from "node:fs";
+import { realpathSync } from "node:fs";
 import type { Readable, Writable } from "node:stream";
 import { setImmediate } from "node:timers/promises";
 import type { InitializeResponse, ListSessionsResponse } from "@agentclientprotocol/sdk";
 import { KeyedMutex, waitAtMost } from "../base/async.ts";
 import { oneLine } from "../base/text.ts";
+import { tryStat } from "../base/try-stat.ts";
 import { VERSION } from "../base/version.ts";
 import { isErrorOfKind } from "../client/errors.ts";
 import type { OpenOptions, SessionLauncher } from "../client/session-launcher.ts";
@@ -224,10 +225,4 @@ const keepingChoices = (options: OpenOptions, { config }: EditorSession): OpenOp
   budget: undefined,
 });
 
-function isDirectory(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
-  }
-}
+const isDirectory = (path: string): boolean => tryStat(path)?.isDirectory() === true;

@@ -1,5 +1,6 @@
 // /export: writes the main agent's conversation to a Markdown file.
-import { existsSync, lstatSync, mkdirSync, statSync } from "node:fs";
+
+import { existsSync, mkdirSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { conversationEntries, unreadShellEntries } from "../agent/entries.ts";
 import { explainFullDisk } from "../base/disk-errors.ts";
@@ -9,6 +10,7 @@ import { fenced } from "../base/markdown.ts";
 import { expandTilde } from "../base/paths.ts";
 import { describeShellResult } from "../base/plain-output.ts";
 import { oneLine } from "../base/text.ts";
+import { tryLstat } from "../base/try-stat.ts";
 import { writeWhole } from "../base/whole-files.ts";
 import type { Entry } from "../contract/entries.ts";
 import type { CommandContext } from "./command.ts";
@@ -35,13 +37,7 @@ export function exportConversation(argument: string, context: CommandContext): s
 }
 
 /** A link that leads nowhere counts too. */
-function isTaken(path: string): boolean {
-  try {
-    return Boolean(lstatSync(path));
-  } catch {
-    return false;
-  }
-}
+const isTaken = (path: string): boolean => tryLstat(path) !== undefined;
 
 function destinationFor(name: string, { store, session, tree, userHome }: CommandContext): string {
   if (name.startsWith("-")) throw new Error("Usage: /export [--force] [file]");

@@ -1,11 +1,13 @@
 // Reads the files that a prompt names. The prompt may come from a project or a pipe, so it gets no more than the main
 // agent's `read` would get unasked.
-import { readdirSync, readFileSync, type Stats, statSync } from "node:fs";
+
+import { readdirSync, readFileSync, type Stats } from "node:fs";
 import { join } from "node:path";
 import { CHARS_PER_IMAGE } from "../agent/context-window.ts";
 import { messageOf } from "../base/errors.ts";
 import { expandTilde, physicalPath } from "../base/paths.ts";
 import { count, megabytes } from "../base/text.ts";
+import { tryStat } from "../base/try-stat.ts";
 import type { GivenFile } from "../contract/sessions.ts";
 import type { Judge } from "../policy/judge.ts";
 import { isEnvFile, secretsInEnvFile } from "../secrets/env-file.ts";
@@ -66,7 +68,7 @@ export class AttachmentReader {
     const { cwd, userHome } = this.services;
     for (const reading of readings) {
       const file = physicalPath(cwd, expandTilde(reading.path, userHome));
-      const stats = statsOf(file);
+      const stats = tryStat(file);
       if (stats && (!isBare || stats.isFile())) return { ...reading, file, stats, isBare };
     }
     return undefined;
@@ -75,7 +77,7 @@ export class AttachmentReader {
   #locate(given: GivenFile): FoundFile {
     const { path, lines, isOnDisk } = given;
     const file = isOnDisk && !path.includes("\0") ? physicalPath(this.services.cwd, path) : "";
-    return { path, lines, file, stats: statsOf(file), isBare: false, given };
+    return { path, lines, file, stats: tryStat(file), isBare: false, given };
   }
 
   #attach(found: FoundFile): Attachment | undefined {
@@ -164,14 +166,5 @@ export class AttachmentReader {
     if (this.#imageBytes + length > MAX_IMAGE_BYTES_IN_ALL)
       throw new Error(`the images of a prompt may have ${megabytes(MAX_IMAGE_BYTES_IN_ALL)} in all.`);
     this.#imageBytes += length;
-  }
-}
-
-/** `undefined` for any text that is not the path of something, as when it is too long or holds a NUL. */
-function statsOf(path: string): Stats | undefined {
-  try {
-    return statSync(path, { throwIfNoEntry: false });
-  } catch {
-    return undefined;
   }
 }

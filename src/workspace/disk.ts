@@ -1,5 +1,6 @@
 // Reads and writes files and symlinks under a root folder. Like git, it never follows a symlink. Everything here is
 // synchronous.
+
 import {
   chmodSync,
   closeSync,
@@ -43,22 +44,14 @@ export interface DiskFile {
 
 /** Returns `null` if the path does not exist, or if one of its parent folders is really a file or a symlink. */
 export function statsAt(root: string, path: RawPath): Stats | null {
-  const statsOf = (part: RawPath) => lstatSync(onDisk(root, part), { throwIfNoEntry: false });
-  return (parentFolders(path).every((folder) => statsOf(folder)?.isDirectory()) && statsOf(path)) || null;
+  const tryLstat = (part: RawPath) => lstatSync(onDisk(root, part), { throwIfNoEntry: false });
+  return (parentFolders(path).every((folder) => tryLstat(folder)?.isDirectory()) && tryLstat(path)) || null;
 }
 
 /**
  * Makes one system call, where `statsAt` makes one for each parent folder. Returns nothing if a parent folder has
  * become a file.
  */
-export function tryLstat(file: PathLike) {
-  try {
-    return lstatSync(file, { throwIfNoEntry: false });
-  } catch {
-    return undefined;
-  }
-}
-
 export function hasFileAt(root: string, path: RawPath): boolean {
   const stats = statsAt(root, path);
   return stats !== null && (stats.isFile() || stats.isSymbolicLink());

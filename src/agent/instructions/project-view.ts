@@ -1,7 +1,8 @@
-import { type Stats, statSync } from "node:fs";
+import type { Stats } from "node:fs";
 import { join, relative } from "node:path";
 import { entriesOf } from "../../base/glob.ts";
 import { isInside, physicalPath } from "../../base/paths.ts";
+import { tryStat } from "../../base/try-stat.ts";
 
 /**
  * The files as one agent sees them, all named by their paths in the user's checkout. A worktree's version of a file comes
@@ -29,14 +30,14 @@ export class ProjectView {
   /** `onDisk` is where to read it, and `target` is what it is once links are followed. */
   find(path: string): { onDisk: string; target: string; stats: Stats } | undefined {
     for (const onDisk of this.#versionsOf(path)) {
-      const stats = statsOf(onDisk);
+      const stats = tryStat(onDisk);
       if (stats) return { onDisk, target: this.inCheckout(onDisk), stats };
     }
     return undefined;
   }
 
   isFolder(path: string): boolean {
-    return this.#versionsOf(path).map(statsOf).find(Boolean)?.isDirectory() === true;
+    return this.#versionsOf(path).map(tryStat).find(Boolean)?.isDirectory() === true;
   }
 
   /** Follows links, and names a place in the project by its path in the checkout. */
@@ -49,14 +50,5 @@ export class ProjectView {
   #versionsOf(path: string): string[] {
     const { root, worktree } = this;
     return worktree && isInside(root, path) ? [join(worktree, relative(root, path)), path] : [path];
-  }
-}
-
-/** `undefined` for whatever cannot be reached, such as a loop of links or a name that is too long. */
-export function statsOf(path: string): Stats | undefined {
-  try {
-    return statSync(path, { throwIfNoEntry: false });
-  } catch {
-    return undefined;
   }
 }

@@ -1,14 +1,15 @@
 // The paths at which a tool call reads, writes or runs a command.
+
 import { resolve } from "node:path";
 import { expandGlob } from "../../base/glob.ts";
 import { expandTilde } from "../../base/paths.ts";
 import { wordSet } from "../../base/text.ts";
+import { tryStat } from "../../base/try-stat.ts";
 import type { ToolCall } from "../../model/messages.ts";
 import { programOf } from "../../policy/shell/invocation.ts";
 import { parseScript } from "../../policy/shell/parse.ts";
 import type { Tool } from "../../tools/tool.ts";
 import { checkCall } from "../calls/check-call.ts";
-import { statsOf } from "./project-view.ts";
 
 const MAX_WORDS = 200;
 const MAX_GLOB_MATCHES = 20;
@@ -32,12 +33,12 @@ export function pathsWorkedAt(call: ToolCall, tools: readonly Tool[], place: Pla
   // The tools of MCP servers and extensions do not say which files they use.
   return Object.entries(checked.input ?? {})
     .flatMap(([field, value]) => (PATH_FIELD.test(field) && typeof value === "string" ? absolute(value) : []))
-    .filter(statsOf);
+    .filter(tryStat);
 }
 
 /** The files that a command line names to programs that show them. */
 export const filesReadByCommand = (command: string, place: Place): string[] =>
-  pathsInCommand(command, place, true).filter((path) => statsOf(path)?.isFile());
+  pathsInCommand(command, place, true).filter((path) => tryStat(path)?.isFile());
 
 /** Any program may take a path, as in `make -C web`, so every word counts that names something that exists. */
 function pathsInCommand(command: string, { cwd, userHome }: Place, onlyShown = false): string[] {
@@ -50,7 +51,7 @@ function pathsInCommand(command: string, { cwd, userHome }: Place, onlyShown = f
     if (!word || word.length > 1000 || /\*.*\*.*\*.*\*.*\*/.test(word) || wordsLeft-- <= 0) return [];
     return [...new Set([...folders.slice(0, MAX_FOLDERS), cwd])]
       .flatMap((from) => [resolve(from, word), ...(word.includes("*") ? expandGlob(from, word, MAX_GLOB_MATCHES) : [])])
-      .filter(statsOf);
+      .filter(tryStat);
   };
   const named = script.commands.flatMap((words) => {
     const program = programOf(words);

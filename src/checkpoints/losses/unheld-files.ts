@@ -1,10 +1,11 @@
 // Finds, among the files that a command may remove, one that checkpoints do not hold.
-import { lstatSync } from "node:fs";
+
 import { basename, join, relative } from "node:path";
 import { setImmediate as yieldToEvents } from "node:timers/promises";
 import { entriesOf } from "../../base/glob.ts";
 import { isInside } from "../../base/paths.ts";
 import { wordSet } from "../../base/text.ts";
+import { tryLstat } from "../../base/try-stat.ts";
 import type { Environment } from "../../process/processes.ts";
 import type { Checkpoint } from "../../store/checkpoints.ts";
 import { fromRaw, parentFolders, type RawPath, toRaw } from "../../workspace/git/raw-path.ts";
@@ -64,7 +65,7 @@ export class UnheldFiles {
   async #collect(removal: Removal, files: SelectedFile[]): Promise<string | undefined> {
     const { path: top, selects } = removal;
     if (!isInside(this.root, top) && !isInside(top, this.root)) return undefined;
-    const stats = statsOf(top);
+    const stats = tryLstat(top);
     if (!stats || (isInside(this.root, top) && relative(this.root, top).split("/").some(isGenerated))) return undefined;
     const pending = [{ path: top, isFolder: stats.isDirectory(), isTaken: !selects }];
     for (const { path, isFolder, isTaken } of pending) {
@@ -125,7 +126,7 @@ const isGenerated = (name: string) => isBuildOutput(name) && !mayHoldSources(nam
 const mayBeOutput = (path: RawPath) =>
   mayHoldSources(path) || OUTPUT_IF_IGNORED.has(basename(path)) || COMPILED.test(basename(path));
 
-const isNamedAlone = ({ isNamed, path }: Removal) => isNamed && statsOf(path)?.isFile();
+const isNamedAlone = ({ isNamed, path }: Removal) => isNamed && tryLstat(path)?.isFile();
 
 /** The latest size of each file that the session's agents made. A file that they only moved is not theirs. */
 function filesMadeIn(checkpoints: readonly Checkpoint[]): Map<RawPath, number | undefined> {
@@ -140,14 +141,6 @@ function filesMadeIn(checkpoints: readonly Checkpoint[]): Map<RawPath, number | 
 
 /** `undefined` for what holds no data, such as a link or a socket. */
 function sizeOf(path: string): number | undefined {
-  const stats = statsOf(path);
+  const stats = tryLstat(path);
   return stats?.isFile() ? stats.size : undefined;
-}
-
-function statsOf(path: string) {
-  try {
-    return lstatSync(path, { throwIfNoEntry: false });
-  } catch {
-    return undefined;
-  }
 }

@@ -1,9 +1,10 @@
 // Keeps a list of the paths below a folder that rules with wildcards match, without searching it for each command.
-import { statSync } from "node:fs";
+
 import { join } from "node:path";
 import { setImmediate as yieldToEvents } from "node:timers/promises";
 import { Mutex } from "../../base/async.ts";
 import { entriesOf } from "../../base/glob.ts";
+import { tryStat } from "../../base/try-stat.ts";
 import type { RuleScope } from "../../policy/rules/path-rules.ts";
 import { isBuildOutput, mayHoldSources } from "../../workspace/worktree/build-output.ts";
 
@@ -79,10 +80,4 @@ export class RuleMatches {
 const isSkipped = (path: string): boolean =>
   path.endsWith("/.git") || SYSTEM_FOLDER.test(path) || (isBuildOutput(path) && !mayHoldSources(path));
 
-function changeTimeOf(folder: string): number {
-  try {
-    return statSync(folder, { throwIfNoEntry: false })?.ctimeMs ?? 0;
-  } catch {
-    return 0;
-  }
-}
+const changeTimeOf = (folder: string): number => tryStat(folder)?.ctimeMs ?? 0;

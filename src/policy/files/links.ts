@@ -1,8 +1,10 @@
 // Follows links and walks folders for the checks that look at many paths at once.
-import { type Dirent, lstatSync, type Stats } from "node:fs";
+
+import type { Dirent } from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { entriesOf } from "../../base/glob.ts";
 import { physicalPath } from "../../base/paths.ts";
+import { tryLstat } from "../../base/try-stat.ts";
 import { fileKindAt } from "../shell/expansion.ts";
 import type { FileLocation } from "./file-location.ts";
 
@@ -32,7 +34,7 @@ export class LinkResolver {
     this.#folders.set(folder, real);
     const name = basename(path);
     const entry = name === "." || name === ".." || real === "/" ? join(real, name) : `${real}/${name}`;
-    const stats = this.#missing.has(real) && name !== ".." ? undefined : statsOf(entry);
+    const stats = this.#missing.has(real) && name !== ".." ? undefined : tryLstat(entry);
     if (!stats) this.#missing.add(entry);
     return stats?.isSymbolicLink() ? physicalPath(entry, ".") : entry;
   }
@@ -56,14 +58,6 @@ export class LinkResolver {
       folders = next;
     }
     return locations;
-  }
-}
-
-function statsOf(path: string): Stats | undefined {
-  try {
-    return lstatSync(path, { throwIfNoEntry: false });
-  } catch {
-    return undefined;
   }
 }
 

@@ -1,7 +1,9 @@
 // Translates a confinement into bwrap's arguments.
-import { readFileSync, statSync } from "node:fs";
+
+import { readFileSync } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
 import { isInside, physicalPath } from "../../base/paths.ts";
+import { tryStat } from "../../base/try-stat.ts";
 import { type Confinement, outermostFirst, type PathAccess } from "../confinement.ts";
 
 /** The folders that the sandbox replaces: they hold the sockets of Docker, D-Bus, the SSH agent and tmux. */
@@ -18,7 +20,7 @@ export function entriesToKeep({ cwd, visible }: Confinement): string[] {
     const [name] = isInside(tmp, path) ? relative(tmp, path).split(sep) : [];
     return name ? join(tmp, name) : [];
   });
-  return [...new Set(entries)].filter((path) => statsOf(path));
+  return [...new Set(entries)].filter((path) => tryStat(path));
 }
 
 /** Such an entry is not mounted. That would show its target a second time, with nothing in it hidden. */
@@ -48,7 +50,7 @@ export function mountArguments(confinement: Confinement, own: { temp: string; em
   const hiddenFolders: string[] = [];
   function mount(entry: PathAccess): string[] {
     const { path } = entry;
-    const stats = statsOf(path);
+    const stats = tryStat(path);
     if (!stats) return [];
     if (entry.access === "replace") return [entry.isWritable ? "--bind" : "--ro-bind", entry.by, path];
     if (entry.access !== "hide") return [entry.access === "write" ? "--bind-try" : "--ro-bind-try", path, path];
@@ -70,14 +72,5 @@ export function mountArguments(confinement: Confinement, own: { temp: string; em
 /** A read-only mount does not stop a command from connecting to a Unix socket, so each must be covered. */
 function listeningSockets(): string[] {
   const paths = readFileSync("/proc/net/unix", "utf8").match(/(?<= \d+ )\/.*/g) ?? [];
-  return [...new Set(paths)].filter((path) => statsOf(path)?.isSocket()).map((path) => physicalPath("/", path));
-}
-
-function statsOf(path: string) {
-  try {
-    return statSync(path, { throwIfNoEntry: false });
-  } catch {
-    // What Covey cannot reach, the command cannot either.
-    return undefined;
-  }
+  return [...new Set(paths)].filter((path) => tryStat(path)?.isSocket()).map((path) => physicalPath("/", path));
 }

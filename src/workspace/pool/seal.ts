@@ -1,11 +1,13 @@
 // A spare's seal records the state of its folders and its index when it was last proved clean. While those are
 // unchanged, nothing was added, removed or staged, so proving it clean again needs no search for untracked files.
+
 import { existsSync, lstatSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseJson } from "../../base/json.ts";
+import { tryLstat } from "../../base/try-stat.ts";
 import type { Checkout } from "../../store/folders.ts";
-import { TICK_MS, tryLstat } from "../disk.ts";
+import { TICK_MS } from "../disk.ts";
 import { ALLOW_EXIT_1 } from "../git/git.ts";
 import { onDisk, type RawPath, toRaw } from "../git/raw-path.ts";
 import { digestOf, stateFolderOf } from "../locks.ts";

@@ -1,9 +1,11 @@
 // Tracks "unseen" changes, which git does not record: file permissions, and the part of a file that a clean filter
 // hides.
+
 import { chmodSync, mkdirSync, rmSync, type Stats, statSync, unlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { tryLstat } from "../../base/try-stat.ts";
 import type { Unseen, UnseenByPath } from "../../store/worktrees.ts";
-import { bytesOf, diskFileAt, hasFileAt, replaceBytes, tryLstat } from "../disk.ts";
+import { bytesOf, diskFileAt, hasFileAt, replaceBytes } from "../disk.ts";
 import { checkOutFiles, pathsWithFilter } from "../git/check-out-files.ts";
 import { isSameIgnoringLineEnds, mergeBytes } from "../git/line-merge.ts";
 import { onDisk, type RawPath } from "../git/raw-path.ts";

@@ -1,8 +1,10 @@
 // Decides how each protected path is guarded during one command, and notes its state before the command.
+
 import { dirname, join, resolve } from "node:path";
 import { entriesOf } from "../../../base/glob.ts";
+import { tryLstat } from "../../../base/try-stat.ts";
 import type { PathAccess } from "../../../sandbox/confinement.ts";
-import { type FileState, filesAt, isWithin, readState, statsOf } from "./files.ts";
+import { type FileState, filesAt, isWithin, readState } from "./files.ts";
 import type { KnownVersions } from "./known-versions.ts";
 import type { NameIndex } from "./name-index.ts";
 import { isException, type Place, type ProtectedPath } from "./protected-paths.ts";
@@ -63,9 +65,9 @@ export async function takeBaseline(
   const isReadOnly = (path: string) => mounts.findLast((mount) => isWithin(mount.path, path))?.access === "read";
   const guard = (entry: ProtectedPath): GuardedPath[] => {
     const { path } = entry;
-    const stats = statsOf(path);
+    const stats = tryLstat(path);
     if (!stats) return [entry];
-    const inodes = { own: stats.ino, parent: statsOf(dirname(path))?.ino ?? 0 };
+    const inodes = { own: stats.ino, parent: tryLstat(dirname(path))?.ino ?? 0 };
     if (isReadOnly(path)) return [{ ...entry, inodes }];
     const isCopied = stats.isSymbolicLink() || mounts.length >= MAX_MOUNTS || mustStayWritable(entry);
     const files = isCopied ? filesAt(path, (inner) => isException(entry, names, inner)) : undefined;

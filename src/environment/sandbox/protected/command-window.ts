@@ -1,10 +1,12 @@
 // Tells a command's writes from those that the user makes meanwhile, by when the command was writing.
+
 import type { Stats } from "node:fs";
 import { dirname } from "node:path";
+import { tryLstat } from "../../../base/try-stat.ts";
 import { type CommandRecord, wasWritingAt } from "../../../checkpoints/record/authorship.ts";
 import { CommandSampler } from "../../../checkpoints/record/command-sampler.ts";
 import { ANY_FILE } from "../../../checkpoints/record/command-targets.ts";
-import { isWithin, statsOf } from "./files.ts";
+import { isWithin } from "./files.ts";
 
 /** A file's times come from a coarser clock than Covey's. */
 const CLOCK_LAG_MS = 10;
@@ -38,14 +40,14 @@ export function mayHaveMade(command: CommandRecord, top: string, path: string, s
 
 /** Whether the command was at work when the file at `path` went. */
 export function mayHaveRemoved(command: CommandRecord, path: string): boolean {
-  const folder = statsOf(dirname(path));
+  const folder = tryLstat(dirname(path));
   return folder ? wasWritingAt(command, folder.ctimeMs) : mayHaveRemoved(command, dirname(path));
 }
 
 /** An old file may have been moved here with a folder. */
 function liesInChangedFolder(path: string, top: string, from: number, to: number): boolean {
   for (let folder = dirname(path); folder !== top && isWithin(top, folder); folder = dirname(folder)) {
-    const changedAt = statsOf(folder)?.ctimeMs ?? 0;
+    const changedAt = tryLstat(folder)?.ctimeMs ?? 0;
     if (changedAt >= from && changedAt <= to) return true;
   }
   return !isWithin(top, path);

@@ -1,4 +1,5 @@
 // Keeps a session's sandboxed commands from writing protected files: by mounts, and where none can help, by a check.
+
 import { randomUUID } from "node:crypto";
 import { readFileSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
@@ -6,6 +7,7 @@ import { Mutex } from "../../../base/async.ts";
 import { messageOf } from "../../../base/errors.ts";
 import { parseJson } from "../../../base/json.ts";
 import { physicalPath, projectRoot } from "../../../base/paths.ts";
+import { tryLstat } from "../../../base/try-stat.ts";
 import { ProjectGit } from "../../../checkpoints/project-git.ts";
 import { wasWritingAt } from "../../../checkpoints/record/authorship.ts";
 import type { CommandSampler } from "../../../checkpoints/record/command-sampler.ts";
@@ -22,7 +24,7 @@ import { type CommandOwner, type MachineFolders, writesNothing } from "../confin
 import { gitFoldersOf } from "../git-folders.ts";
 import { type PlaceMemory, takeBaseline } from "./baseline.ts";
 import { startSampling } from "./command-window.ts";
-import { type FileState, statsOf } from "./files.ts";
+import type { FileState } from "./files.ts";
 import { CHECK_INTERVAL_MS, type CheckScope, type CommandFacts, GuardedCommand } from "./guarded-command.ts";
 import { KnownVersions } from "./known-versions.ts";
 import { NameIndex } from "./name-index.ts";
@@ -223,7 +225,7 @@ export class FileProtection {
     for (const path of splitNul(listing)) {
       // An untracked folder ends with a slash, and may be a repository.
       const name = `${root}/${fromRaw(path)}${path.endsWith("/") ? ".git" : ""}`;
-      names.add(name.endsWith("/.git") && !statsOf(name) ? name.slice(0, -"/.git".length) : name);
+      names.add(name.endsWith("/.git") && !tryLstat(name) ? name.slice(0, -"/.git".length) : name);
     }
     return { names, versions: await versions, newGitFolders: new Set() };
   }

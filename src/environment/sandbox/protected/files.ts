@@ -1,6 +1,8 @@
 // Reads the state of protected files, so that a change to them can be seen and taken back.
-import { chmodSync, type Dirent, lstatSync, readFileSync, readlinkSync, type Stats } from "node:fs";
+
+import { chmodSync, type Dirent, readFileSync, readlinkSync, type Stats } from "node:fs";
 import { entriesOf } from "../../../base/glob.ts";
+import { tryLstat } from "../../../base/try-stat.ts";
 
 const MAX_COPIED_BYTES = 1_000_000;
 
@@ -13,14 +15,6 @@ export interface FileState {
   isLink: boolean;
   /** One character for each byte, or a link's target. Missing for a file that is too large or unreadable. */
   content?: string;
-}
-
-export function statsOf(path: string): Stats | undefined {
-  try {
-    return lstatSync(path, { throwIfNoEntry: false });
-  } catch {
-    return undefined;
-  }
 }
 
 /** Like `isInside`, and much quicker. Both paths must be absolute and normalised. */
@@ -37,7 +31,7 @@ export function listFolder(folder: string, { mode, uid }: Stats): Dirent[] {
 
 /** The files and links at or below `path`. Links are not followed. */
 export function filesAt(path: string, skips: (path: string) => boolean): [path: string, stats: Stats][] {
-  const stats = statsOf(path);
+  const stats = tryLstat(path);
   if (!stats?.isDirectory()) return stats ? [[path, stats]] : [];
   const inner = listFolder(path, stats).map(({ name }) => `${path}/${name}`);
   return inner.flatMap((entry) => (skips(entry) ? [] : filesAt(entry, skips)));

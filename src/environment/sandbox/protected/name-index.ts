@@ -1,9 +1,11 @@
 // Knows where a folder holds protected names, at any depth, without a walk for each command.
+
 import { basename, dirname, join } from "node:path";
+import { tryLstat } from "../../../base/try-stat.ts";
 import { mayHoldAutoRunFiles, type Runner, runnerByName } from "../../../policy/files/auto-run.ts";
 import { isProtectedName } from "../../../policy/files/protected-folders.ts";
 import { isBuildOutput } from "../../../workspace/worktree/build-output.ts";
-import { isWithin, listFolder, statsOf } from "./files.ts";
+import { isWithin, listFolder } from "./files.ts";
 
 /** Each watched folder costs every command two `lstat` calls. Deeper names come from git and from the checkpoints. */
 const MAX_FOLDERS = 250;
@@ -59,12 +61,12 @@ export class NameIndex {
       if (isNew && (++folders > MAX_FOLDERS || names > MAX_NAMES_PER_REFRESH)) this.isComplete &&= !isFirst;
       else names += this.#list(folder, queue);
     }
-    for (const path of this.paths) if (!statsOf(path)) this.paths.delete(path);
+    for (const path of this.paths) if (!tryLstat(path)) this.paths.delete(path);
   }
 
   /** Adds the folder's new subfolders to `queue`, and returns how many names it holds. */
   #list(folder: string, queue: Set<string>): number {
-    const [stats, known] = [statsOf(folder), this.#folders.get(folder)];
+    const [stats, known] = [tryLstat(folder), this.#folders.get(folder)];
     if (!stats?.isDirectory()) return Number(!this.#folders.delete(folder));
     const stamp = Date.now() - stats.ctimeMs < SETTLING_MS ? `${stats.ino}:` : `${stats.ino}:${stats.ctimeMs}`;
     const entries = listFolder(folder, stats);
@@ -89,7 +91,7 @@ export class NameIndex {
 }
 
 function stampOf(folder: string): string | undefined {
-  const stats = statsOf(folder);
+  const stats = tryLstat(folder);
   return stats && `${stats.ino}:${stats.ctimeMs}`;
 }
 

@@ -1,11 +1,13 @@
 // Finds the protected files that a command has made, changed or removed although no mount stopped it.
+
 import type { Stats } from "node:fs";
 import { basename, dirname } from "node:path";
 import { projectRoot } from "../../../base/paths.ts";
+import { tryLstat } from "../../../base/try-stat.ts";
 import { LinkResolver } from "../../../policy/files/links.ts";
 import { pointerTarget } from "../git-folders.ts";
 import type { Baseline, GuardedPath, PlaceMemory } from "./baseline.ts";
-import { type FileState, filesAt, isWithin, readState, statsOf } from "./files.ts";
+import { type FileState, filesAt, isWithin, readState } from "./files.ts";
 import { withoutNewPrograms } from "./git-settings.ts";
 import { firstLinkIn, isException, namedPaths, type Place, type ProtectedPath } from "./protected-paths.ts";
 
@@ -63,8 +65,8 @@ export async function findPlanted(
     }
     const isKept = !memory.newGitFolders.has(within.gitDir ?? within.path);
     // A protected file may go with the folder that holds it, as when a package is moved.
-    for (const old of isKept && statsOf(dirname(within.path))?.isDirectory() ? (within.copies ?? []) : [])
-      if (!statsOf(old.path) && suspicion.mayHaveRemoved(old.path))
+    for (const old of isKept && tryLstat(dirname(within.path))?.isDirectory() ? (within.copies ?? []) : [])
+      if (!tryLstat(old.path) && suspicion.mayHaveRemoved(old.path))
         removed.push({ path: old.path, within, replacement: old });
   }
 
@@ -93,7 +95,7 @@ function candidatesOf({ paths }: Baseline, named: readonly ProtectedPath[]): Can
   const mountedByInode = new Map(mounted.map((entry) => [entry.inodes?.own, entry]));
   const movedTo = new Map<GuardedPath, string>();
   const added = named.filter(({ path }) => {
-    const original = !before.has(path) && mountedByInode.get(statsOf(path)?.ino ?? -1);
+    const original = !before.has(path) && mountedByInode.get(tryLstat(path)?.ino ?? -1);
     if (original) movedTo.set(original, path);
     return !original && !before.has(path);
   });
@@ -103,7 +105,7 @@ function candidatesOf({ paths }: Baseline, named: readonly ProtectedPath[]): Can
   for (const entry of all) {
     const link = firstLinkIn(entry.path, links) ?? entry.path;
     // A mount cannot be replaced from inside, so whatever is in the same folder now is the user's.
-    const isMounted = entry.inodes && !entry.copies && entry.inodes.parent === statsOf(dirname(entry.path))?.ino;
+    const isMounted = entry.inodes && !entry.copies && entry.inodes.parent === tryLstat(dirname(entry.path))?.ino;
 
     if (link !== entry.path && !before.has(link)) candidates.set(link, { path: link, why: entry.why, kind: "linked" });
     else if (link === entry.path && !isMounted) candidates.set(link, { ...entry, movedTo: movedTo.get(entry) });
@@ -114,7 +116,7 @@ function candidatesOf({ paths }: Baseline, named: readonly ProtectedPath[]): Can
 /** The file that was at `path` before the command renamed a folder above it. */
 function originalOf({ path: top, movedTo }: Candidate, path: string): FileState | undefined {
   const original = movedTo && movedTo + path.slice(top.length);
-  const stats = original && statsOf(original);
+  const stats = original && tryLstat(original);
   return original && stats && !stats.isDirectory() ? readState(original, stats) : undefined;
 }
 

@@ -1,14 +1,16 @@
 // Takes planted files out of git's index, from which the next commit would get them. Commits are only named and never
 // made again: nothing tells a command's commit from one that the user or another agent made meanwhile, or has pushed.
+
 import { dirname, join, relative } from "node:path";
 import { physicalPath, projectRoot } from "../../../base/paths.ts";
+import { tryLstat } from "../../../base/try-stat.ts";
 import type { Checkout } from "../../../store/folders.ts";
 import type { Git } from "../../../workspace/git/git.ts";
 import { findOperation } from "../../../workspace/git/operations.ts";
 import { type RawPath, toRaw } from "../../../workspace/git/raw-path.ts";
 import { setEntries, type TreeEntry } from "../../../workspace/git/trees.ts";
 import { gitFoldersOf } from "../git-folders.ts";
-import { type FileState, isWithin, statsOf } from "./files.ts";
+import { type FileState, isWithin } from "./files.ts";
 import { blobIdsOf } from "./known-versions.ts";
 import type { Place } from "./protected-paths.ts";
 
@@ -23,7 +25,7 @@ export function byRepository(
   return [...new Set(planted.map(rootOf))].flatMap((root) => {
     const [gitDir] = gitFoldersOf(root);
     // Covey writes the index outside the sandbox, so it must not follow a link that the command has put there.
-    if (!gitDir || !isWritable(gitDir) || !statsOf(join(gitDir, "index"))?.isFile()) return [];
+    if (!gitDir || !isWritable(gitDir) || !tryLstat(join(gitDir, "index"))?.isFile()) return [];
     return { checkout: { root, gitDir }, files: planted.filter((file) => rootOf(file) === root) };
   });
 }

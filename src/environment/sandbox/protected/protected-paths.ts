@@ -1,14 +1,16 @@
 // Lists the paths in an agent's own folders that its commands may not write.
+
 import { readlinkSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { entriesOf } from "../../../base/glob.ts";
+import { tryLstat } from "../../../base/try-stat.ts";
 import { mayHoldAutoRunFiles } from "../../../policy/files/auto-run.ts";
 import type { UserFolders } from "../../../policy/files/credentials.ts";
 import { gitSettingsOf } from "../../../policy/files/git-hooks.ts";
 import { isTooWide, LinkResolver } from "../../../policy/files/links.ts";
 import { isProtectedName } from "../../../policy/files/protected-folders.ts";
 import { RUN_BY_COMMANDS } from "../../../policy/files/write-guard.ts";
-import { isWithin, statsOf } from "./files.ts";
+import { isWithin } from "./files.ts";
 import type { NameIndex } from "./name-index.ts";
 
 /** One working tree that a command may write to. All paths have their links resolved. */
@@ -53,7 +55,7 @@ export const isException = ({ kind }: ProtectedPath, names: NameIndex, path: str
 export function namedPaths(place: Place, names: NameIndex): ProtectedPath[] {
   const found = [...names.paths].flatMap((path): ProtectedPath[] => {
     const name = basename(path);
-    const isFolder = statsOf(path)?.isDirectory();
+    const isFolder = tryLstat(path)?.isDirectory();
     if (name.toLowerCase() === ".git")
       return isFolder ? inGitFolder(path) : [{ path, why: GIT_SETTINGS, kind: "pointer" }];
     if (isProtectedName(name))
@@ -73,7 +75,7 @@ function inGitFolder(gitDir: string, depth = 0): ProtectedPath[] {
       const path = join(folder, entry.name);
       if (!entry.isDirectory()) return [];
       // A submodule's name may have slashes.
-      return statsOf(join(path, "HEAD")) ? inGitFolder(path, level + 1) : inner(path, level + 1);
+      return tryLstat(join(path, "HEAD")) ? inGitFolder(path, level + 1) : inner(path, level + 1);
     });
   return [
     ...GIT_ENTRIES.map(([name, kind]) => ({ path: join(gitDir, name), why: GIT_SETTINGS, kind, gitDir })),
@@ -91,7 +93,7 @@ export function protectedPaths(place: Place, names: NameIndex, folders: UserFold
   });
   const coveysState = place.gitFolders.flatMap((folder) => {
     const path = join(folder, "covey");
-    return statsOf(path) ? ({ path, why: "Covey keeps its own state there", kind: "git" } as const) : [];
+    return tryLstat(path) ? ({ path, why: "Covey keeps its own state there", kind: "git" } as const) : [];
   });
   const depthOf = ({ path, gitDir }: ProtectedPath) =>
     gitDir && place.gitFolders.includes(gitDir) ? 0 : path.split("/").length;
@@ -115,11 +117,11 @@ export function protectedPaths(place: Place, names: NameIndex, folders: UserFold
 
 /** The first part of the path that is a link, if any. Such a link can be replaced, since no mount can cover it. */
 export function firstLinkIn(path: string, links: LinkResolver): string | undefined {
-  if (links.locationOf("/", path).physical === path && !statsOf(path)?.isSymbolicLink()) return undefined;
+  if (links.locationOf("/", path).physical === path && !tryLstat(path)?.isSymbolicLink()) return undefined;
   let reached = "";
   for (const part of path.split("/").slice(1)) {
     reached += `/${part}`;
-    if (statsOf(reached)?.isSymbolicLink()) return reached;
+    if (tryLstat(reached)?.isSymbolicLink()) return reached;
   }
   return undefined;
 }

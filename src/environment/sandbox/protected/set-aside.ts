@@ -1,9 +1,11 @@
 // Moves planted files to where no program runs them, and puts back what they replaced.
+
 import { chmodSync, copyFileSync, mkdirSync, rmdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { codeOf } from "../../../base/errors.ts";
 import { physicalPath } from "../../../base/paths.ts";
-import { isWithin, statsOf } from "./files.ts";
+import { tryLstat } from "../../../base/try-stat.ts";
+import { isWithin } from "./files.ts";
 import type { PlantedFile } from "./planted-files.ts";
 
 /** Without this ending, a program could still recognise the file by its name. */
@@ -17,7 +19,7 @@ export function setAside({ path, within, found, replacement }: PlantedFile, root
   if (found) {
     const copy = join(folder, isWithin(root, path) ? relative(root, path) : path) + SUFFIX;
     mkdirSync(dirname(copy), { recursive: true, mode: 0o700 });
-    const stats = statsOf(path);
+    const stats = tryLstat(path);
     if (stats?.isFile()) withAccessTo(path, () => copyFileSync(path, copy));
     else writeFileSync(copy, found.isLink ? `A link to ${found.content}\n` : "", "latin1");
     chmodSync(copy, 0o600);
@@ -41,7 +43,7 @@ function withAccessTo(path: string, work: () => void): void {
     work();
   } catch (error) {
     if (codeOf(error) !== "EACCES") throw error;
-    chmodSync(path, (statsOf(path)?.mode ?? 0) | 0o700);
+    chmodSync(path, (tryLstat(path)?.mode ?? 0) | 0o700);
     work();
   }
 }

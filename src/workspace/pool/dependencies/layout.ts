@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { tryLstat } from "../../../base/try-stat.ts";
 import { VERSION } from "../../../base/version.ts";
 import { writeWhole } from "../../../base/whole-files.ts";
 import type { FolderRecord } from "../../../store/folders.ts";
-import { tryLstat } from "../../disk.ts";
 import type { Git } from "../../git/git.ts";
 import { fromRaw, type RawPath, splitNul } from "../../git/raw-path.ts";
 import { changesBetween, isFile, SUBMODULE, type TreeEntry } from "../../git/trees.ts";
