@@ -1,6 +1,6 @@
 import { callsOf, type Message } from "../model/messages.ts";
 import type { Model } from "../model/model.ts";
-import { maxMailChars, maxResultChars } from "./context-window.ts";
+import { maxMailChars, maxResultChars, tokensPerChar } from "./context-window.ts";
 import type { Conversation } from "./conversation.ts";
 import { InputBound, type KnownCounts } from "./input-bound.ts";
 import { asSeen, withoutNewImages } from "./left-out-images.ts";
@@ -23,7 +23,7 @@ export class AffordableText {
     private readonly model: Model,
     private readonly counts: KnownCounts,
     /** How many tokens the budget lets the next call's input grow by. Infinite if that can reach `most`. */
-    private readonly roomBeside: (inputTokens: () => number, most: number) => number,
+    private readonly roomBeside: (call: { inputTokens(): number; billedPart(): number }, most: number) => number,
   ) {}
 
   /** The most characters of each tool result for the last reply. */
@@ -40,9 +40,16 @@ export class AffordableText {
   }
 
   #charsForEach(texts: number): number {
-    let tokens: number | undefined;
-    const room = this.roomBeside(() => (tokens ??= this.#inputTokens()), 4 * this.model.contextWindow);
+    let [tokens, part]: (number | undefined)[] = [];
+    const call = { inputTokens: () => (tokens ??= this.#inputTokens()), billedPart: () => (part ??= this.#billedPart()) };
+    const room = this.roomBeside(call, 4 * this.model.contextWindow);
     return Math.max(MIN_CHARS, Math.floor((room * CHARS_PER_RESERVED_TOKEN) / Math.max(1, texts)));
+  }
+
+  /** New text is taken to have as many tokens to a character as the conversation so far. */
+  #billedPart(): number {
+    const { prefix, messages } = this.conversation;
+    return Math.min(1, CHARS_PER_RESERVED_TOKEN * tokensPerChar(prefix, messages));
   }
 
   /** Without the new images, which the call can leave out. */

@@ -59,6 +59,9 @@ export function estimateTokens(prefix: Prefix, messages: readonly Message[]): nu
   return Math.ceil(Math.max(counted, prefixTokens(prefix) + tokensOf(messages)));
 }
 
+export const tokensPerChar = (prefix: Prefix, messages: readonly Message[]): number =>
+  estimateTokens(prefix, messages) / (prefixTokens(prefix) + tokensOf(messages)) / CHARS_PER_TOKEN;
+
 /**
  * The highest output cap that fits in the window. Some servers count the cap against the window, so the estimate of the
  * input gets a margin.

@@ -174,8 +174,10 @@ export class ModelCaller {
     signal.throwIfAborted();
     const bound = new InputBound(call, model, this.services.counts);
     const countInput = async () => {
-      const tokens = bound.isLoose && (await model.countInput?.({ ...call, effort, signal }));
+      if (!bound.isLoose) return;
+      const tokens = await model.countInput?.({ ...call, effort, signal });
       if (tokens) bound.noteCount(tokens);
+      else bound.compareWithBilled();
     };
     let granted = cap;
     try {

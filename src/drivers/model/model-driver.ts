@@ -89,8 +89,8 @@ export class ModelDriver implements Driver {
     const applicableBudgets = budgets.forAgent(id);
     const { limits } = applicableBudgets.find((budget) => budget.limits.costUsd !== null) ?? applicableBudgets[0];
     const model = await catalog.getModel(environment.overrides?.model ?? this.#spec.model, limits);
-    const room = new AffordableText(this.#conversation, model, this.services.counts, (inputTokens, most) =>
-      budgets.roomForText({ agent: id, costOf: model.costOf, inputTokens }, most),
+    const room = new AffordableText(this.#conversation, model, this.services.counts, (call, most) =>
+      budgets.roomForText({ agent: id, costOf: model.costOf, ...call }, most),
     );
     const context = this.#toolContext(turn, model, room);
     const childIds = () => store.agents.childrenOf(id).map((child) => child.id);

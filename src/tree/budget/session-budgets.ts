@@ -1,9 +1,11 @@
 import type { Permit } from "../../base/permit.ts";
+import type { Tokens } from "../../base/usage.ts";
 import type { Amount } from "../../store/reservations.ts";
 import type { Budget } from "./budget.ts";
+import type { NextCall } from "./left-over.ts";
 import { Overcharges } from "./overcharges.ts";
 import { fitsIn, leastAmountFor, type PlannedCall } from "./planned-call.ts";
-import { type NextCall, roomForText } from "./text-room.ts";
+import { roomForText } from "./text-room.ts";
 
 type Budgets = readonly [...Budget[], Budget];
 
@@ -21,8 +23,8 @@ export class SessionBudgets {
   allowance: Budget | undefined;
   /** The agents that wait for a budget, or for another agent's model call. */
   readonly #blocked = new Set<string>();
-  /** By agent, what its last call needed. Its next one sends that conversation again, and so needs no less. */
-  readonly #leastNeeded = new Map<string, Amount>();
+  /** By agent, what its last call needed, and its bill. Its next one sends that conversation again, and so needs no less. */
+  readonly #lastCalls = new Map<string, { least: Amount; bill?: Tokens }>();
   /** By model. */
   readonly #overcharges = new Map<string, Overcharges>();
 
@@ -53,7 +55,7 @@ export class SessionBudgets {
     const settle: Permit["settle"] = (bill) => {
       if (bill.usage) overcharges.noteBill(call, bill.usage, permit.maxOutputTokens);
       if (!call.isOptional && budgets.some(({ isLimited }) => isLimited))
-        this.#leastNeeded.set(call.agent, leastAmountFor(planned));
+        this.#lastCalls.set(call.agent, { least: leastAmountFor(planned), bill: bill.usage ?? undefined });
       permit.settle(bill);
     };
     return { maxOutputTokens: permit.maxOutputTokens, settle };
@@ -70,7 +72,7 @@ export class SessionBudgets {
     const mayFit = (least: Amount | undefined) => !least || fitsIn(budget.remaining, least);
     return this.tree()
       .workingAgents()
-      .filter((agent) => !this.#blocked.has(agent) && mayFit(this.#leastNeeded.get(agent)))
+      .filter((agent) => !this.#blocked.has(agent) && mayFit(this.#lastCalls.get(agent)?.least))
       .some((agent) => this.forAgent(agent).includes(budget));
   }
 
@@ -78,7 +80,8 @@ export class SessionBudgets {
   roomForText(call: NextCall & { agent: string }, most: number): number {
     // A worker's allowance grows when it runs short.
     const binding = this.forAgent(call.agent).filter((budget) => budget.isLimited && budget !== this.allowance);
-    return Math.min(...binding.map((budget) => roomForText(call, budget, most)));
+    const lastBill = this.#lastCalls.get(call.agent)?.bill;
+    return Math.min(...binding.map((budget) => roomForText({ ...call, lastBill }, budget, most)));
   }
 }
 
