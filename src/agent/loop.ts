@@ -194,8 +194,9 @@ export class Loop {
     for (const text of this.parts.announcements()) inbox.post(agent, null, { kind: "notice", text });
     this.parts.postNotices();
     const pendingMail = inbox.pendingEnvelopes(agent).filter(({ kind }) => kind !== "compact");
-    const { taken, text } = openMailThatFits(pendingMail, inbox.open, this.parts.room.forMail(), maxResultChars(model));
-    if (taken.length === 0) return;
+    if (pendingMail.length === 0) return;
+    const open = (room: number) => openMailThatFits(pendingMail, inbox.open, room, maxResultChars(model));
+    const { taken, text } = open(this.parts.room.forMail((room) => open(room).text));
     if (taken.some((mail) => startsWork(mail) || bringsChanges(mail))) this.parts.repeats.reset();
     const turnsBefore = taken.some(startsWork) ? 0 : undefined;
     const mail = taken.map(({ id }) => id);

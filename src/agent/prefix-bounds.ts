@@ -48,10 +48,11 @@ export class PrefixBounds {
   /** The most that a prefix's first bill had beyond its messages. It covers a prompt that a gateway adds to every request. */
   #beyondMessages = 0;
 
-  maxTokensOf({ prefix, cacheKey }: KeyedPrefix): number {
+  /** `byComparison` counts only until the prefix has a bill of its own. */
+  maxTokensOf({ prefix, cacheKey }: KeyedPrefix, byComparison: number): number {
     const bytes = FRAMING_TOKENS + prefixBytes(prefix);
     // Half of the bytes are far more than a prompt's real tokens, so an ordinary bill does not raise the bound.
-    return Math.min(this.#inputWith(cacheKey), Math.max(bytes, Math.ceil(bytes / 2) + this.#beyondMessages));
+    return Math.min(this.#smallestInput.get(cacheKey) ?? byComparison, Math.max(bytes, Math.ceil(bytes / 2) + this.#beyondMessages));
   }
 
   /**

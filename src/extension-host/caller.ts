@@ -73,11 +73,11 @@ export class ToolCaller extends AgentControl implements Caller {
   }
 
   takeReports(ids: readonly string[]): string {
-    const { outputLimit } = this.context;
     const { inbox } = this.session.store;
     const takenBefore = new Set(this.taken.map(({ id }) => id));
     const reports = inbox.pendingReports(this.self.id, ids).filter(({ id }) => !takenBefore.has(id));
-    const { taken, text } = openMailThatFits(reports, inbox.open, outputLimit, outputLimit);
+    const open = (limit: number) => openMailThatFits(reports, inbox.open, limit, limit);
+    const { taken, text } = open(this.context.outputLimitFor((limit) => open(limit).text));
     this.taken.push(...taken);
     if (taken.length > 0) this.pages.push(text);
     return text;
@@ -92,7 +92,8 @@ export class ToolCaller extends AgentControl implements Caller {
           ? `The answer of ${id} has only ${outcome.answer.length} characters.`
           : `${id} gave no answer. Its report is all there is.`,
       );
-    const page = pageOfAnswer(id, outcome.answer, offset, this.context.outputLimit);
+    const show = (limit: number) => pageOfAnswer(id, outcome.answer, offset, limit);
+    const page = show(this.context.outputLimitFor(show));
     this.pages.push(page);
     return page;
   }

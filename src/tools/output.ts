@@ -3,6 +3,11 @@ import { join } from "node:path";
 import { characterBoundary, clipMiddle, head, omissionMarker } from "../base/text.ts";
 import { appendWhole } from "../base/whole-files.ts";
 
+/** Gives a text as it would be under a limit on its characters. */
+export type Show = (limit: number) => string;
+/** How many characters that text may have. */
+export type LimitFor = (show: Show) => number;
+
 /** The folder where a session keeps output that was too long to show. */
 export class SavedOutputs {
   constructor(
@@ -26,7 +31,8 @@ export class SavedOutputs {
     appendWhole(path, content, 0o600);
   }
 
-  clip(text: string, limit: number): string {
+  clip(text: string, most: number | LimitFor): string {
+    const limit = typeof most === "number" ? most : most((tried) => clipMiddle(text, tried));
     if (text.length <= limit) return text;
     try {
       return clipMiddle(text, limit, this.save(text));
@@ -66,10 +72,12 @@ export class OutputCapture {
 
     if (this.#path) appendFileSync(this.#path, text);
     else this.#unsaved += text;
-    if (this.#unsaved.length > this.limit) {
-      this.#path = this.saved.save(this.#unsaved);
-      this.#unsaved = "";
-    }
+    if (this.#unsaved.length > this.limit) this.#save();
+  }
+
+  #save(): void {
+    this.#path ??= this.saved.save(this.#unsaved);
+    this.#unsaved = "";
   }
 
   /** At most the last `length` characters. It takes nothing from what `take` returns next. */
@@ -80,16 +88,26 @@ export class OutputCapture {
     return omissionMarker(`${this.length - wholeLines.length} characters`, this.#path).trimStart() + wholeLines;
   }
 
-  /** What was written since the last call, clipped in the middle. */
-  take(): string {
+  /** What was written since the last call, clipped in the middle. `limitFor` may lower the limit. */
+  take(limitFor?: LimitFor): string {
     const { start, end, length } = this.#unread;
     this.#unread = { start: "", end: "", length: 0 };
-    if (length <= this.limit) return start;
-    const half = Math.floor(this.limit / 2);
-    return (
-      head(start, half) +
-      omissionMarker(`${length - 2 * half} characters`, this.#path) +
-      end.slice(characterBoundary(end, end.length - half))
-    );
+    const show = (wanted: number) => {
+      const limit = Math.min(wanted, this.limit);
+      if (length <= limit) return start;
+      const half = Math.floor(limit / 2);
+      return (
+        head(start, half) +
+        omissionMarker(`${length - 2 * half} characters`, this.#path) +
+        end.slice(characterBoundary(end, end.length - half))
+      );
+    };
+    const limit = limitFor?.(show) ?? this.limit;
+    try {
+      if (length > limit) this.#save();
+    } catch {
+      // The command has had its effects, so its result must be stored even if the whole of it does not fit on the disk.
+    }
+    return show(limit);
   }
 }

@@ -22,6 +22,7 @@ export function benchIn({ cwd, userHome, home }, overrides = {}) {
     userHome,
     signal: new AbortController().signal,
     outputLimit: 30_000,
+    outputLimitFor: () => bench.outputLimit,
     seen: new SeenFiles(),
     changes: new ChangeTracker(userHome),
     overwrites: new RecentOverwrites(),

@@ -5,6 +5,8 @@ import { call, delegate, GO, hang, task } from "./script.js";
 import { scriptOf } from "./workflow.js";
 import { createWorld } from "./world.js";
 
+/** Three bytes to a character. */
+export const CHINESE = "这是一个大文件中的一行文字，后面还有更多的文字。\n".repeat(1500);
 const IMAGE_DATA = /"[^"]*iVBORw0KGgo[^"]*"/g;
 const countWith = (bytesPerToken, tokensPerImage) => (json) =>
   Math.ceil(Buffer.byteLength(json.replace(IMAGE_DATA, "")) / bytesPerToken) +
@@ -41,6 +43,7 @@ export const countingRoutes = (count) => ({
 const WORK = {
   small: (step) => call("todo", { items: [{ text: `Step ${step}`, status: "pending" }] }),
   large: (step) => call("read", { path: "large.txt", offset: 1 + (step % 50) }),
+  chinese: (step) => call("read", { path: "chinese.txt", offset: 1 + (step % 50) }),
   image: () => call("read", { path: "picture.png" }),
   once: () => ({ text: "Done." }),
 };
@@ -104,6 +107,9 @@ export async function spend(shape) {
     const output = Math.min(billing.output, request.cap);
     const usage = { input: input - cacheRead - cacheWrite, output, cacheRead, cacheWrite };
     for (const kind of Object.keys(billed)) billed[kind] += usage[kind];
+    shape.trace?.push(
+      `${request.agent} in=${input} out=${output} cap=${request.cap} res=${request.results?.at(-1)?.length} left=${budget.tokens ? budget.tokens - totalTokens(billed) : Math.round(1e6 * (budget.costUsd - dollarsOf(billed)))}`,
+    ); // TRACE
     return { ...replyAt(request), usage, ...failure };
   };
   const worker = (at) => billedFor(({ step }) => WORK[Array.isArray(work) ? work[at % work.length] : work](step));
@@ -121,7 +127,12 @@ export async function spend(shape) {
     script[name] = grandchildren > 0 ? parentOf(below) : worker(at);
     for (const grandchild of below) script[grandchild] = worker(at);
   }
-  if (group) script.main = [GROUPS[group](names)];
+  // The main agent is outside the group's budget, but its provider counts in the same way.
+  if (group)
+    script.main = ({ step, body }) => ({
+      ...(step === 0 ? GROUPS[group](names) : { text: "Done." }),
+      usage: { input: billing.input(JSON.stringify(body)) },
+    });
 
   const w = await createWorld({
     api,
@@ -135,6 +146,7 @@ export async function spend(shape) {
       ...(group ? { extensions: { [group]: { enabled: "always", budget } } } : { budget }),
     },
   });
+  w.write("chinese.txt", CHINESE);
   w.write("picture.png", pngOf(1280, 720, 60_000));
   w.write(
     `${w.home}/workflows/job.ts`,

@@ -19,7 +19,7 @@ function shapeOf(seed) {
     api: pick(APIS),
     children: below(5) + (group ? 2 : 0),
     grandchildren: group ? 0 : pick([0, 0, 2]),
-    work: [0, 1, 2].map(() => pick(["small", "small", "large", "image"])),
+    work: [0, 1, 2].map(() => pick(["small", "small", "large", "chinese", "image"])),
     cached: pick([true, false]),
     counts: pick([true, false]),
     fault: pick([undefined, ["cut", 3 + below(4)], [429, 4], [529, 4]]),

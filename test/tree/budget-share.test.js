@@ -1,11 +1,12 @@
 import { describe, expect, test, vi } from "vitest";
+import { PrefixBounds } from "../../src/agent/prefix-bounds.ts";
 import { deferred } from "../../src/base/async.ts";
 import { totalTokens } from "../../src/base/usage.ts";
 import { Providers } from "../../src/model/providers/providers.ts";
 import { Budget } from "../../src/tree/budget/budget.ts";
 import { SessionBudgets } from "../../src/tree/budget/session-budgets.ts";
 import { after, bash, call, delegate, GO, hang, say, task } from "../support/script.js";
-import { countingRoutes, pngOf, spend } from "../support/spending.js";
+import { CHINESE, countingRoutes, pngOf, spend } from "../support/spending.js";
 import { createWorld } from "../support/world.js";
 
 const tokens = (amount) => ({ budget: { tokens: amount } });
@@ -17,6 +18,11 @@ const quarterOf = (json) => Math.ceil(json.length / 4);
 test.each([
   ["a workflow's many short steps", { ...tokens(20_000), children: 12, group: "workflow", work: "once" }],
   ["large tool results", { ...tokens(100_000), work: "large" }],
+  ["large results and about five calls", { ...tokens(25_000), work: "large" }],
+  ["large results and three calls", { ...tokens(13_000), work: "large" }],
+  ["large results and a few cents", { budget: { costUsd: 0.03 }, work: "large", billing: "quarter" }],
+  ["large results in Chinese", { ...tokens(32_000), work: "chinese" }],
+  ["children whose first calls do not fit by their bytes", { ...tokens(15_000), children: 3 }],
   ["images, which the provider counts", { ...tokens(40_000), work: "image", counts: true }],
   ["images, which the provider cannot count", { ...tokens(60_000), work: "image" }],
   ["images whose data the provider counts", { ...tokens(100_000), work: "image", billing: "quarter" }],
@@ -69,6 +75,18 @@ test("near the end of a budget a file is read in smaller pages, so that the next
   expect(w.model.requests[1].results[0]).toMatch(/offset/);
 });
 
+test.each([
+  ["a file", [call("read", { path: "chinese.txt" })], /Continue with offset/],
+  ["a command's output", [bash("head -n 100 chinese.txt")], /the whole is in/],
+  ["a search's matches", [call("grep", { pattern: "文字", path: "chinese.txt" })], /the whole is in/],
+])("near the end of a budget %s is cut by its bytes, so that the next call fits", async (_, main, note) => {
+  const w = await createWorld({ script: { main }, files: { "chinese.txt": CHINESE } });
+  const session = await w.open();
+  main[0] = after(() => session.command("/budget tokens 11000"), main[0]);
+  expect((await session.run(GO)).status).toBe("done");
+  expect(w.model.requests[1].results[0]).toMatch(note);
+});
+
 test("near the end of a budget reports arrive a few at a time", async () => {
   const names = ["a", "b", "c", "d"];
   const long = [say("Some words. ".repeat(700))];
@@ -85,8 +103,11 @@ test("near the end of a budget reports arrive a few at a time", async () => {
   expect(w.model.of("main")[2].news).toMatch(/<report.*more will follow/s);
 });
 
-test("near the end of a budget a long report arrives in pages, so that the parent's call fits", async () => {
-  const script = { main: [delegate(task("child"))], child: [say("Some words. ".repeat(1300))] };
+test.each([
+  ["English", "Some words. ".repeat(1300)],
+  ["Chinese", CHINESE.slice(0, 8000)],
+])("near the end of a budget a long report in %s arrives in pages, so that the parent's call fits", async (_, text) => {
+  const script = { main: [delegate(task("child"))], child: [say(text)] };
   const w = await createWorld({ script, settings: { subagents: { background: true } } });
   expect((await w.run(GO, tokens(25_000))).status).toBe("done");
   expect(w.model.of("main").at(-1).heard).toContain("Read on with agent_result");
@@ -113,6 +134,38 @@ test("a small bill for the parent does not lower what its children's first calls
   main[0] = after(() => session.command("/budget tokens 8000"), main[0]);
   await session.run(GO);
   expect(totalTokens(w.model.billed)).toBeLessThanOrEqual(8000);
+});
+
+describe("the bound on a new prefix by the bill for another", () => {
+  const tool = (name) => ({ name, description: "Does a thing. ".repeat(50), parameters: {} });
+  const [shared, own] = ["Shared words. ".repeat(100), "Its own words. ".repeat(100)];
+  const boundOn = (prefix, bill = 800) => {
+    const bounds = new PrefixBounds();
+    bounds.noteBill({ prefix: { system: shared, tools: [tool("a")] }, cacheKey: "parent" }, bill, () => 0);
+    return bounds.byComparison({ system: shared, tools: [tool("a")], ...prefix });
+  };
+
+  test.each([
+    ["nothing", {}, 0],
+    ["a paragraph", { system: `${shared}\n\n${own}` }, own.length],
+    ["a second copy of a paragraph", { system: `${shared}\n\n${shared}` }, shared.length],
+    ["a tool", { tools: [tool("a"), tool("b")] }, JSON.stringify(tool("b")).length],
+  ])("is that whole bill and a token for each new byte, if it adds %s", (_, prefix, newBytes) => {
+    expect(boundOn(prefix) - 800 - newBytes).toSatisfy((spare) => spare >= 0 && spare < 150);
+  });
+
+  test("does not go by a bill that is too small to have counted its prefix", () => {
+    expect(boundOn({}, 200)).toBe(Number.POSITIVE_INFINITY);
+  });
+});
+
+test("children go by their bytes while those fit, and then by a sibling's bill, whatever their parent's was", async () => {
+  const names = ["a", "b", "c", "d", "e", "f"];
+  const child = ({ bytes }) => ({ ...say("Done."), usage: { input: bytes } });
+  const script = { main: [delegate(...names.map((name) => task(name)))] };
+  const w = await createWorld({ script: { ...script, ...Object.fromEntries(names.map((name) => [name, child])) } });
+  await w.run(GO, tokens(30_000));
+  expect(totalTokens(w.model.billed)).toBeLessThanOrEqual(30_000);
 });
 
 test("a long conversation gets its results whole while most of a cost budget is left", async () => {

@@ -206,6 +206,7 @@ export class ModelDriver implements Driver {
       get outputLimit() {
         return room.forResult();
       },
+      outputLimitFor: (show) => room.forResult(show),
       seen: this.#seen,
       hasTool: (name) => this.#tools.some((tool) => tool.name === name),
       searchWeb: (query) => this.#searchWeb(query, model, signal),

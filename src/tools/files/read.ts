@@ -45,7 +45,7 @@ export const read = defineTool({
 export const imageTypeOf = (bytes: Buffer): string | undefined =>
   IMAGE_SIGNATURES.find(([, hex]) => hex.test(bytes.toString("hex", 0, 12)))?.[0];
 
-type PageContext = Pick<ToolContext, "outputLimit" | "secrets">;
+type PageContext = Pick<ToolContext, "outputLimitFor" | "secrets">;
 
 /** A file as a model gets it. `onShown` gets the first line shown, and the first after those or else `null`. */
 export function showFile(
@@ -71,7 +71,9 @@ export function showFile(
   const first = offset || 1;
   const notebook = isNotebookPath(file) ? parseNotebook(bytes) : undefined;
   const content = notebook ? Buffer.from(describeNotebook(notebook)) : bytes;
-  const { shown, total } = page(content, { first, maxLines: limit, isNumbered: !notebook }, context);
+  const pageOf = (maxChars: number) =>
+    page(content, { first, maxLines: limit, maxChars, isNumbered: !notebook }, context);
+  const { shown, total } = pageOf(context.outputLimitFor((maxChars) => pageOf(maxChars).shown.join("\n")));
   if (first > total) throw new Error(`The file has only ${count(total, "line")}.`);
   const next = first + shown.length;
   onShown(first, next <= total ? next : null);
@@ -91,8 +93,8 @@ function describeBadEncoding(path: string, bytes: Buffer): string {
 
 function page(
   bytes: Buffer,
-  { first, maxLines, isNumbered }: { first: number; maxLines: number; isNumbered: boolean },
-  { outputLimit: maxChars, secrets }: PageContext,
+  { first, maxLines, maxChars, isNumbered }: { first: number; maxLines: number; maxChars: number; isNumbered: boolean },
+  { secrets }: PageContext,
 ) {
   const shown: string[] = [];
   let room = maxChars;

@@ -54,7 +54,7 @@ export const bash = defineTool({
     }
     await untilAborted(enforceTimeout(job, seconds), context.signal).catch(() => interrupt(job, context));
     const isError = job.ending !== "exit code 0";
-    const output = job.output.take().trimEnd();
+    const output = job.output.take(context.outputLimitFor).trimEnd();
     const outcome = joinLines(output, isError ? `[${job.ending}]` : "") || "[no output]";
     const text = joinLines(outcome, job.leftoversNote(context.hasTool("job")), job.explanation(output), note);
     const refusedInside = context.worktree && outcome.split("\n").includes(PUSH_REFUSAL) ? PUSH_REFUSAL : undefined;
