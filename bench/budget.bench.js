@@ -25,6 +25,7 @@ const SHAPES = {
   "A swarm's own 60k": { ...tokens(60_000), children: 4, group: "swarm" },
   "Large results, 1 agent, 25k": { ...tokens(25_000), work: "large" },
   "Large results, 1 agent, 100k": { ...tokens(100_000), work: "large" },
+  "Large results in Chinese, 1 agent, 32k": { ...tokens(32_000), work: "chinese" },
   "Large results, 1 agent, 20 cents, cached": { ...cents(20), work: "large", cached: true },
   "Large results, 8 children, 60k": { ...eight, ...tokens(60_000), work: "large" },
   "Large results, 8 children, 200k": { ...eight, work: "large" },

@@ -57,7 +57,7 @@ export class InputBound {
   /** Measured on first use, since without a budget nobody asks. */
   #parts: { counted: number; textBytes: number; images: Image[] } | undefined;
   #ofWhole = Number.POSITIVE_INFINITY;
-  #byComparison = Number.POSITIVE_INFINITY;
+  #isLastResort = false;
 
   constructor(
     private readonly request: BoundedRequest,
@@ -70,7 +70,7 @@ export class InputBound {
   readonly tokens = (): number => {
     const { counted, textBytes, images } = this.#measured;
     const { maxMessageTokens = Number.POSITIVE_INFINITY } = this.request;
-    const start = counted || this.#known.prefixes.maxTokensOf(this.request, this.#byComparison);
+    const start = counted || this.#known.prefixes.maxTokensOf(this.request, this.#isLastResort);
     const rest = textBytes + this.#maxTokensOf(images);
     return FRAMING_CHANGE_TOKENS + Math.min(start + Math.min(rest, maxMessageTokens), this.#ofWhole);
   };
@@ -88,7 +88,7 @@ export class InputBound {
 
   /** For a request that does not fit and cannot be counted. Unlike its bytes, this relies on bills being consistent. */
   compareWithBilled(): void {
-    if (!this.#measured.counted) this.#byComparison = this.#known.prefixes.byComparison(this.request.prefix);
+    this.#isLastResort = true;
   }
 
   /** Takes the usage of an attempt at this request. */

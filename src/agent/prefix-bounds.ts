@@ -48,18 +48,21 @@ export class PrefixBounds {
   /** The most that a prefix's first bill had beyond its messages. It covers a prompt that a gateway adds to every request. */
   #beyondMessages = 0;
 
-  /** `byComparison` counts only until the prefix has a bill of its own. */
-  maxTokensOf({ prefix, cacheKey }: KeyedPrefix, byComparison: number): number {
+  /** Only with `isLastResort` does the bill for another prefix take the bound below this one's bytes. */
+  maxTokensOf({ prefix, cacheKey }: KeyedPrefix, isLastResort: boolean): number {
     const bytes = FRAMING_TOKENS + prefixBytes(prefix);
     // Half of the bytes are far more than a prompt's real tokens, so an ordinary bill does not raise the bound.
-    return Math.min(this.#smallestInput.get(cacheKey) ?? byComparison, Math.max(bytes, Math.ceil(bytes / 2) + this.#beyondMessages));
+    const most = Math.max(bytes, Math.ceil(bytes / 2) + this.#beyondMessages);
+    if (this.#smallestInput.has(cacheKey)) return Math.min(most, this.#inputWith(cacheKey));
+    const least = isLastResort ? 0 : bytes;
+    return most === least ? most : Math.min(most, Math.max(least, this.#byComparison(prefix)));
   }
 
   /**
    * The whole bill of a request with another prefix, plus a token for each byte that that one lacks: what the two share
    * cannot have cost more than the bill. Infinite before the first bill.
    */
-  byComparison(prefix: Prefix): number {
+  #byComparison(prefix: Prefix): number {
     const bounds = this.#compared.map((billed) => {
       const input = this.#inputWith(billed.cacheKey);
       if (input * MAX_BYTES_PER_TOKEN < prefixBytes(billed.prefix)) return Number.POSITIVE_INFINITY;

@@ -107,9 +107,6 @@ export async function spend(shape) {
     const output = Math.min(billing.output, request.cap);
     const usage = { input: input - cacheRead - cacheWrite, output, cacheRead, cacheWrite };
     for (const kind of Object.keys(billed)) billed[kind] += usage[kind];
-    shape.trace?.push(
-      `${request.agent} in=${input} out=${output} cap=${request.cap} res=${request.results?.at(-1)?.length} left=${budget.tokens ? budget.tokens - totalTokens(billed) : Math.round(1e6 * (budget.costUsd - dollarsOf(billed)))}`,
-    ); // TRACE
     return { ...replyAt(request), usage, ...failure };
   };
   const worker = (at) => billedFor(({ step }) => WORK[Array.isArray(work) ? work[at % work.length] : work](step));

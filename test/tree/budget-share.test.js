@@ -17,6 +17,7 @@ const quarterOf = (json) => Math.ceil(json.length / 4);
 
 test.each([
   ["a workflow's many short steps", { ...tokens(20_000), children: 12, group: "workflow", work: "once" }],
+  ["steps billed a token for each byte", { ...tokens(26_000), children: 3, group: "workflow", billing: "worst" }],
   ["large tool results", { ...tokens(100_000), work: "large" }],
   ["large results and about five calls", { ...tokens(25_000), work: "large" }],
   ["large results and three calls", { ...tokens(13_000), work: "large" }],
@@ -142,7 +143,7 @@ describe("the bound on a new prefix by the bill for another", () => {
   const boundOn = (prefix, bill = 800) => {
     const bounds = new PrefixBounds();
     bounds.noteBill({ prefix: { system: shared, tools: [tool("a")] }, cacheKey: "parent" }, bill, () => 0);
-    return bounds.byComparison({ system: shared, tools: [tool("a")], ...prefix });
+    return bounds.maxTokensOf({ prefix: { system: shared, tools: [tool("a")], ...prefix }, cacheKey: "child" }, true);
   };
 
   test.each([
@@ -155,7 +156,7 @@ describe("the bound on a new prefix by the bill for another", () => {
   });
 
   test("does not go by a bill that is too small to have counted its prefix", () => {
-    expect(boundOn({}, 200)).toBe(Number.POSITIVE_INFINITY);
+    expect(boundOn({}, 200)).toBeGreaterThan(shared.length + JSON.stringify(tool("a")).length);
   });
 });
 
