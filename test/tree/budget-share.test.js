@@ -17,7 +17,7 @@ const quarterOf = (json) => Math.ceil(json.length / 4);
 
 test.each([
   ["a workflow's many short steps", { ...tokens(20_000), children: 12, group: "workflow", work: "once" }],
-  ["steps billed a token for each byte", { ...tokens(26_000), children: 3, group: "workflow", billing: "worst" }],
+  ["steps billed a token for each byte", { ...tokens(22_000), children: 3, group: "workflow", billing: "worst" }],
   ["large tool results", { ...tokens(100_000), work: "large" }],
   ["large results and about five calls", { ...tokens(25_000), work: "large" }],
   ["large results and three calls", { ...tokens(13_000), work: "large" }],
