@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { prepareChecks } from "../agent/calls/check-call.ts";
 import { count } from "../base/text.ts";
 import { switchMode } from "../commands/permissions.ts";
 import { asSlashCommand, COMMANDS } from "../commands/registry.ts";
@@ -129,9 +130,13 @@ async function open(services: Services & { storeWatch: FailureWatch }, options: 
     services.hosting?.onWired({ ...parts, workspace, preloadKey: setup.preloadKey });
     await commandWiring.guards.protection.recover();
     await parts.checkpoints.recover();
-    workspace.prepareSoon(parts.tree.main.spec.cwd, () => secretFiles.prepare());
+    workspace.prepareSoon(parts.tree.main.spec.cwd, () => {
+      prepareChecks(setup.catalog.tools);
+      return secretFiles.prepare();
+    });
     const rememberMode = () => lease.remember({ mode: parts.authority.mode });
     async function prepare(prompt: string): Promise<void> {
+      secretFiles.searchAgain();
       // Loads the model's API key first, so that it is redacted if the prompt contains it.
       await setup.preloadKey(parts.tree.main.spec.driver.model);
       if (!closing.signal.aborted) rememberMode();

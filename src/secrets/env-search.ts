@@ -16,34 +16,33 @@ interface Listing {
 
 export const envFilesBelow = (roots: readonly string[]): string[] => envFilesOf(listingsBelow(roots, listingOf));
 
-/** A search that is made once, and most of which can be done ahead of that. */
+/** A search that is repeated only after `expire`, and then reads only the folders that have changed. */
 export class EnvSearch {
-  readonly #prepared = new Map<string, { stamp: string | null; listing: Listing }>();
+  readonly #known = new Map<string, { stamp: string | null; listing: Listing }>();
   #found: string[] | undefined;
 
   constructor(private readonly root: string) {}
 
-  /** Lists the folders, with pauses, so that a request to the model does not wait for it. */
+  /** Lists the folders ahead of the search, with pauses, so that a request to the model does not wait for it. */
   async prepare(): Promise<void> {
-    const listings = listingsBelow([this.root], (folder) => {
-      if (this.#found) return { envFiles: [], folders: [] };
-      const [stamp, listing] = [changeStampOf(folder), listingOf(folder)];
-      this.#prepared.set(folder, { stamp, listing });
-      return listing;
-    });
-    await mapWithPauses(listings, () => {});
+    const list = (folder: string) => (this.#found ? { envFiles: [], folders: [] } : this.#currentListing(folder));
+    await mapWithPauses(listingsBelow([this.root], list), () => {});
   }
 
-  /** The first call reads the folders that were not prepared, or have changed since. */
   files(): string[] {
-    this.#found ??= envFilesOf(
-      listingsBelow([this.root], (folder) => {
-        const before = this.#prepared.get(folder);
-        return before?.stamp && before.stamp === changeStampOf(folder) ? before.listing : listingOf(folder);
-      }),
-    );
-    this.#prepared.clear();
+    this.#found ??= envFilesOf(listingsBelow([this.root], (folder) => this.#currentListing(folder)));
     return this.#found;
+  }
+
+  expire(): void {
+    this.#found = undefined;
+  }
+
+  #currentListing(folder: string): Listing {
+    const [known, stamp] = [this.#known.get(folder), changeStampOf(folder)];
+    const listing = stamp && known?.stamp === stamp ? known.listing : listingOf(folder);
+    this.#known.set(folder, { stamp, listing });
+    return listing;
   }
 }
 

@@ -41,7 +41,7 @@ export class SecretFiles {
   readonly #searchedFor = new Set<string>();
   readonly #looksJustMade = new Set<string>();
   readonly #root: string;
-  #projectSearch: EnvSearch;
+  readonly #projectSearch: EnvSearch;
   #usualConfigs: string[] | undefined;
   #hasReadCredentials = false;
 
@@ -63,6 +63,11 @@ export class SecretFiles {
   /** Does most of the first tool call's search ahead of it. */
   prepare(): Promise<void> {
     return this.#projectSearch.prepare();
+  }
+
+  /** Has the next tool call search the project again, as the user may have added an env file anywhere. */
+  searchAgain(): void {
+    this.#projectSearch.expire();
   }
 
   /** Reads the env files that a tool call on this path might show. Pass the call's output to the returned function. */
@@ -91,7 +96,7 @@ export class SecretFiles {
         for (const secret of unknown) this.secrets.add(secret);
       if (unknown.every(({ value }) => this.#searchedFor.has(value))) return;
       for (const { value } of unknown) this.#searchedFor.add(value);
-      this.#projectSearch = new EnvSearch(this.#root);
+      this.searchAgain();
       this.#readEnvFiles([
         ...this.#projectSearch.files(),
         ...envFilesBelow([cwd, ...named()].filter((path) => path !== this.#root)),

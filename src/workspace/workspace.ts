@@ -129,6 +129,7 @@ export class Workspace {
       const [spare] = services.pool.largeSparesFor(cwd);
       if (!spare) return;
       await Promise.all([this.whyUnavailableIn(cwd), this.#guard.restrictionsFor(spare, "checkout")]);
+      await this.#expireRefsIn(spare.repository);
       this.#launcher.prepare(PREPARED_SHELLS, services.env);
       await prepareMore();
     };

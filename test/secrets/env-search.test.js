@@ -4,6 +4,8 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { changeStampOf } from "../../src/base/change-stamp.ts";
 import { EnvSearch } from "../../src/secrets/env-search.ts";
 import { scratch } from "../support/folders.js";
+import { call, GO, say } from "../support/script.js";
+import { createWorld } from "../support/world.js";
 
 vi.mock("node:fs", async (original) => {
   const fs = await original();
@@ -40,4 +42,15 @@ test("a folder that has only just changed has no stamp, since a further change c
   vi.useFakeTimers({ toFake: ["Date"] });
   onTestFinished(() => vi.useRealTimers());
   expect(changeStampOf(scratch({}).cwd)).toBeNull();
+});
+
+test("an env file that the user adds to a subfolder between prompts is known at the next tool call", async () => {
+  const [read, key] = [call("read", { path: "server.log" }), "dummy7Kq2Xv9Lp4Rt8Zw1Bn6"];
+  const w = await createWorld({ script: { main: [read, say("Read."), read] }, files: { "server.log": "" } });
+  const session = await w.open();
+  await session.run(GO);
+  w.write("api/deep/.env", `API_KEY=${key}\n`);
+  w.write("server.log", `Signed in with ${key}\n`);
+  await session.run("Read it again.");
+  expect(w.model.of("main").at(-1).results.at(-1)).toMatch(/Signed in with \[secret:/);
 });

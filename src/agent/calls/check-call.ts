@@ -35,6 +35,11 @@ export function checkCall(call: ToolCall, tools: readonly Tool[]): CheckedCall {
   return { call, tool, input, isReadOnly: tool.isReadOnly?.(input) ?? false };
 }
 
+/** Loads and builds what the first call of each tool would otherwise wait for. */
+export function prepareChecks(tools: readonly Tool[]): void {
+  for (const tool of tools) tool.parameters.safeParse({});
+}
+
 /**
  * Checks the call again with the input that a hook or an extension has substituted. Throws if that input is invalid.
  */
