@@ -68,7 +68,7 @@ export class ModelCaller {
   async reply(): Promise<AssistantMessage> {
     const { conversation } = this;
     const { model, signal } = this.services;
-    if (model.refreshLimits) await untilAborted(model.refreshLimits(), signal);
+    await model.refreshLimits?.(signal);
     // Check the prefix alone first, since compaction cannot shrink it.
     throwIfTooLarge(conversation.prefix, [], model);
     if (needsCompaction(conversation.prefix, conversation.messages, model)) await this.compact();
@@ -124,7 +124,7 @@ export class ModelCaller {
 
   async compact(): Promise<void> {
     const { model, saved, signal, readPromptAndReminders, emit } = this.services;
-    if (model.refreshLimits) await untilAborted(model.refreshLimits(), signal);
+    await model.refreshLimits?.(signal);
     emit({ type: "notice", text: "Compacting the conversation." });
     await compact(this.conversation, {
       model,

@@ -44,7 +44,7 @@ export interface Model {
   /** Advice for the user on how to enlarge the context window at the model's server. */
   readonly howToRaiseWindow?: string;
   /** Asks the server for the context window and the output limit, if only the server knows them. */
-  refreshLimits?(): Promise<void>;
+  refreshLimits?(signal: AbortSignal): Promise<void>;
   /** In US dollars; `null` when the price is unknown. */
   costOf(tokens: Tokens): number | null;
   /** Asks the provider how many input tokens the request has. `undefined` if it does not say. Never rejects. */

@@ -59,12 +59,12 @@ export class RemoteModel implements Model {
     return isLimitedBySetting ? undefined : this.#localServer?.howToRaiseWindow;
   }
 
-  async refreshLimits(): Promise<void> {
+  async refreshLimits(signal: AbortSignal): Promise<void> {
     if (!this.#needsRefresh) return;
     this.#pendingRefresh ??= this.#fetchLimits().finally(() => {
       this.#pendingRefresh = undefined;
     });
-    await this.#pendingRefresh;
+    await untilAborted(this.#pendingRefresh, signal);
   }
 
   async #fetchLimits(): Promise<void> {

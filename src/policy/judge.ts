@@ -126,6 +126,7 @@ export class Judge {
         isAllowed,
         `${access.program} may run code of this project, which is not trusted ("covey trust")`,
       );
+    if (access.kind === "read" && !this.#paths.rules.restricts("read")) return null;
     const location = this.#paths.locationOf(this.actor.cwd, access.path);
     if (access.kind === "write" && access.inputs)
       return strictest([

@@ -65,7 +65,7 @@ export class ModelDriver implements Driver {
 
   async open(environment: AgentEnvironment, signal: AbortSignal): Promise<void> {
     await this.#sourced.ready(signal);
-    this.#openConversation(environment);
+    await this.services.store.sharedTransaction(() => this.#openConversation(environment));
     for (const source of this.agent.record.parent ? [] : this.#sourced.missingFrom(this.#conversation)) {
       const text = `This conversation began without ${source} tools. Its children have them, and so will it after /compact.`;
       this.services.emit({ type: "warning", text });
