@@ -5,6 +5,7 @@ import { explainReadOnly } from "../base/disk-errors.ts";
 import { oneLine } from "../base/text.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import { describeDamage, describeFailure, describeReadOnly } from "./failure-messages.ts";
+import { LogFlusher } from "./log-flusher.ts";
 import { type Connection, connect, isBusy, type Statement } from "./sqlite.ts";
 
 /** The path of a database that has no file. */
@@ -33,13 +34,16 @@ type Value = string | number | null;
 export class Database {
   readonly #statements = new Map<string, Statement>();
   readonly #watchers = new Set<AbortController>();
+  readonly #flusher: LogFlusher | null;
   #isInTransaction = false;
 
   private constructor(
     private readonly path: string,
     private readonly connection: Connection,
     private readonly secrets: Secrets,
-  ) {}
+  ) {
+    this.#flusher = path === IN_MEMORY ? null : new LogFlusher(`${path}-wal`);
+  }
 
   static async open(path: string, migrations: readonly string[], secrets: Secrets): Promise<Database> {
     let connection: Connection | undefined;
@@ -74,6 +78,7 @@ export class Database {
   /** Runs a statement that writes. Returns the id of the inserted row, if any. */
   run(sql: string, ...values: Value[]): number {
     for (const { signal } of this.#watchers) if (signal.aborted) throw this.#notifyWatchers(signal.reason);
+    this.#flusher?.noteWrite();
     return this.#reportingFailure(() => Number(this.#prepare(sql).run(...values).lastInsertRowid));
   }
 
@@ -165,6 +170,7 @@ export class Database {
    * connection open while prepared statements exist.
    */
   close(): void {
+    this.#flusher?.stop();
     try {
       this.connection.exec("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)");
     } catch {
