@@ -25,7 +25,8 @@ export async function withRuntime<T>(work: (runtime: Runtime) => T | Promise<T>,
     return await work(runtime);
   } finally {
     process.off("uncaughtException", onUncaught);
-    await runtime.close();
+    // Not `runtime.close`: the exit that follows closes hundreds of idle connections sooner than Node does.
+    runtime.services.store.close();
   }
 }
 

@@ -6,7 +6,7 @@ import { scopeRemarks } from "../drivers/task-scope.ts";
 import { throwIfBlocked } from "../environment/moments.ts";
 import { isGroup } from "../store/agent-spec.ts";
 import type { AgentRecord } from "../store/agents.ts";
-import { endingOf, infoOf, subjectOf } from "../tree/agent-info.ts";
+import { endingOf, infoOf, infoOfNew, subjectOf } from "../tree/agent-info.ts";
 import type { ActiveSession } from "./active-session.ts";
 
 /** What differs between acting from a tool call and acting from an extension's own code. */
@@ -35,10 +35,11 @@ export class AgentControl implements Agents {
     const children = await this.session.spawner.spawn(parent, tasks, keyFor("tasks"), signal);
     onStarted?.(children);
     const ofScopes = scopeRemarks(this.session.store, parent, tasks, children);
-    return children.map((child) => {
+    return children.map((child, at) => {
+      const isNew = child.state === "queued" && child.startedAt === null && !tasks[at]?.resume;
       const obstacle = child.spec.worktreeObstacle;
       const remarks = [obstacle && describeSharedFallback(obstacle), ofScopes.get(child.id)];
-      return { ...this.#info(child), remark: remarks.filter(Boolean).join(" ") || null };
+      return { ...(isNew ? infoOfNew(child) : this.#info(child)), remark: remarks.filter(Boolean).join(" ") || null };
     });
   }
 

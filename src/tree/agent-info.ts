@@ -37,6 +37,12 @@ export function infoOf(store: Store, agent: AgentRecord): AgentInfo {
   return { ...statusOf(agent), model, usage, toolCalls, filesChanged, delayedMessages, worktree, proof };
 }
 
+/** As `infoOf`, without its queries, for an agent that has never run. */
+export function infoOfNew(agent: AgentRecord): AgentInfo {
+  const nothingYet = { toolCalls: 0, filesChanged: [], delayedMessages: 0, worktree: null, proof: null };
+  return { ...statusOf(agent), model: agent.spec.driver.model, usage: { ...NO_TOKENS, costUsd: null }, ...nothingYet };
+}
+
 /** For a list of all agents, in which a task with attempts must not repeat what its chosen attempt has. */
 export function listedInfoOf(store: Store, agent: AgentRecord): AgentInfo {
   const info = infoOf(store, agent);

@@ -1,6 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Database } from "../../src/store/database.ts";
+import { infoOf, infoOfNew } from "../../src/tree/agent-info.ts";
 import { StartPacer } from "../../src/tree/start-pacer.ts";
 import { listAgents } from "../../src/tree/stored-agents.ts";
 import { call, delegate, GO, hang, occurrences, say, task } from "../support/script.js";
@@ -119,4 +120,16 @@ test("the owner of the process is told how many agents are live as each starts",
   const w = await createWorld({ onAgentStart, script: { main: [delegate(task("a"), task("b"))] } });
   await w.run(GO);
   expect(onAgentStart.mock.calls).toEqual([[1], [2], [3]]);
+});
+
+test("what is told of a new agent without a query is what the store would give", async () => {
+  const w = await createWorld({
+    script: { main: [delegate(task("a"))] },
+    settings: { subagents: { background: false } },
+  });
+  const session = await w.open();
+  const { agents } = await session.run(GO);
+  const { store } = session.reader.context;
+  const unstarted = { ...store.agents.get(agents[0].id), id: "new", state: "queued", outcome: null };
+  expect(infoOfNew(unstarted)).toEqual(infoOf(store, unstarted));
 });

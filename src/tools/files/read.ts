@@ -96,19 +96,25 @@ function page(
   { first, maxLines, maxChars, isNumbered }: { first: number; maxLines: number; maxChars: number; isNumbered: boolean },
   { secrets }: PageContext,
 ) {
-  const shown: string[] = [];
-  let room = maxChars;
-  let total = 0;
+  // Only the lines that may fit are decoded. A character takes at most four bytes.
+  let [total, from, to] = [0, 0, 0];
   for (let start = 0, end = 0; start < bytes.length; start = end + 1) {
     end = bytes.indexOf(NEWLINE, start);
     if (end < 0) end = bytes.length;
-    if (++total < first || shown.length === maxLines || room <= 0) continue;
-    const text = secrets.redact(bytes.toString("utf8", start, end).replace(/^\uFEFF|\r$/g, ""));
-    const line = isNumbered ? `${total}\t${text}` : text;
+    if (++total === first) from = start;
+    if (total >= first && total < first + maxLines && start - from <= 4 * maxChars) to = end;
+  }
+  const shown: string[] = [];
+  if (first > total) return { shown, total };
+  let room = maxChars;
+  const text = secrets.redact(new TextDecoder().decode(bytes.subarray(from, to)));
+  for (const content of text.replace(/\r$/, "").split(/\r?\n/)) {
+    const line = isNumbered ? `${first + shown.length}\t${content}` : content;
     room -= line.length + 1;
     if (room >= 0) shown.push(line);
     else if (shown.length === 0)
       shown.push(`${head(line, maxChars)}\n[The line goes on. See the rest with bash: cut -c]`);
+    if (room <= 0) break;
   }
   return { shown, total };
 }
