@@ -197,7 +197,7 @@ test("after a provider has written more than the output cap, calls reserve that 
 describe("without a budget", () => {
   const unlimited = () => {
     const reservations = { chargedTo: () => ({ billed: NOTHING, unbilled: NOTHING }), add: vi.fn() };
-    const store = { reservations, transaction: (work) => work() };
+    const store = { reservations, transaction: (work) => work(), sharedTransaction: () => deferred().promise };
     const budget = new Budget({ tokens: null, costUsd: null }, { store, clock: Date });
     return [budget, new SessionBudgets(budget, () => ({ enclosingGroups: () => [] })), reservations];
   };
@@ -217,6 +217,17 @@ describe("without a budget", () => {
     budget.setLimits({ tokens: 7000, costUsd: null });
     expect(budget.isOvercommitted).toBe(true);
     expect(add.mock.calls.map((values) => values[2].tokens)).toEqual([7096]);
+  });
+
+  test("a bill that waits for its commit counts against a budget that is set meanwhile", async () => {
+    const [budget, budgets] = unlimited();
+    const permit = await budgets.reserve({ inputTokens: () => 3000, costOf: () => null, maxOutputTokens: 99 }, signal);
+    permit.settle({
+      usage: { input: 3000, output: 50, cacheRead: 0, cacheWrite: 0, costUsd: null },
+      unknown: "nothing",
+    });
+    budget.setLimits({ tokens: 7000, costUsd: null });
+    expect(budget.remaining.tokens).toBe(3950);
   });
 
   test.each([

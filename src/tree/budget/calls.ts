@@ -77,8 +77,10 @@ export class Calls {
     const settle = (bill: Bill) => {
       const { usage } = bill;
       if (!usage || !this.#unlimited.delete(started)) return permit.settle(bill);
+      // Charged at once, as a limit may be set before the commit.
+      this.balance.charge(amountOf(usage));
       // Nothing waits for this bill. The store reports its own failure, and stores the reply after the bill.
-      this.services.store.sharedTransaction(() => this.#charge(call, usage, startedAt)).catch(() => {});
+      this.services.store.sharedTransaction(() => this.#record(call, usage, startedAt)).catch(() => {});
     };
     return { ...permit, settle };
   }
@@ -106,7 +108,10 @@ export class Calls {
       const { reservation, worstCase } = started;
       this.#unlimited.delete(started);
       store.transaction(() => {
-        if (usage) this.#charge(call, usage, startedAt);
+        if (usage) {
+          this.#record(call, usage, startedAt);
+          this.balance.charge(amountOf(usage));
+        }
         if (reservation === undefined) return;
         store.reservations.remove(reservation);
         if (unknown === "everything") this.#loseAttempt(call, cap);
@@ -120,11 +125,10 @@ export class Calls {
     return { maxOutputTokens: cap, settle };
   }
 
-  #charge({ agent, model }: PlannedCall, usage: Usage, startedAt: number): void {
+  #record({ agent, model }: PlannedCall, usage: Usage, startedAt: number): void {
     const { session, account, store, clock } = this.services;
     if (account === session)
       store.ledger.addModelCall(session, agent, model, usage, { startedAt, endedAt: clock.now() });
-    this.balance.charge({ tokens: totalTokens(usage), costUsd: usage.costUsd ?? 0 });
   }
 
   /** Starts each waiting call that fits. */
@@ -188,6 +192,8 @@ export class Calls {
     return store.reservations.add(session, account, amount);
   }
 }
+
+const amountOf = (usage: Usage): Amount => ({ tokens: totalTokens(usage), costUsd: usage.costUsd ?? 0 });
 
 /** What a call that broke off can have cost beyond its reported usage. The price of output may depend on the input. */
 const restOfOutput = ({ costOf }: PlannedCall, usage: Usage, cap: number): Amount =>
