@@ -41,7 +41,7 @@ export class SecretFiles {
   readonly #searchedFor = new Set<string>();
   readonly #looksJustMade = new Set<string>();
   readonly #root: string;
-  readonly #projectSearch: EnvSearch;
+  #projectSearch: EnvSearch;
   #usualConfigs: string[] | undefined;
   #hasReadCredentials = false;
 
@@ -96,7 +96,8 @@ export class SecretFiles {
         for (const secret of unknown) this.secrets.add(secret);
       if (unknown.every(({ value }) => this.#searchedFor.has(value))) return;
       for (const { value } of unknown) this.#searchedFor.add(value);
-      this.searchAgain();
+      // Lists every folder anew, since an earlier listing may have failed, or a file system may not show a change.
+      this.#projectSearch = new EnvSearch(this.#root);
       this.#readEnvFiles([
         ...this.#projectSearch.files(),
         ...envFilesBelow([cwd, ...named()].filter((path) => path !== this.#root)),

@@ -3,6 +3,8 @@ import { relative } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { changeStampOf } from "../../src/base/change-stamp.ts";
 import { EnvSearch } from "../../src/secrets/env-search.ts";
+import { SecretFiles } from "../../src/secrets/secret-files.ts";
+import { Secrets } from "../../src/secrets/secrets.ts";
 import { scratch } from "../support/folders.js";
 import { call, GO, say } from "../support/script.js";
 import { createWorld } from "../support/world.js";
@@ -53,4 +55,18 @@ test("an env file that the user adds to a subfolder between prompts is known at 
   w.write("server.log", `Signed in with ${key}\n`);
   await session.run("Read it again.");
   expect(w.model.of("main").at(-1).results.at(-1)).toMatch(/Signed in with \[secret:/);
+});
+
+test("a printed secret is looked for in every folder, also in one that could not be listed before", async () => {
+  const line = "API_KEY=dummy7Kq2Xv9Lp4Rt8Zw1Bn6";
+  const { cwd } = scratch({ "api/.env": line });
+  await vi.waitUntil(() => changeStampOf(cwd));
+  const secrets = new Secrets();
+  const files = new SecretFiles(secrets, cwd, scratch({}).cwd, {});
+  readdirSync.mockImplementationOnce(() => {
+    throw new Error("EMFILE");
+  });
+  await files.prepare();
+  files.watchCommand(cwd, "make")(line);
+  expect(secrets.redact(line)).toMatch(/^API_KEY=\[secret:/);
 });
