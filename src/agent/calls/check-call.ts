@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { isObject, parseJson } from "../../base/json.ts";
+import { LazySchema } from "../../base/lazy-schema.ts";
 import { RefusalError } from "../../base/refusal.ts";
 import { listOf } from "../../base/text.ts";
 import type { ToolCall } from "../../model/messages.ts";
@@ -35,9 +36,9 @@ export function checkCall(call: ToolCall, tools: readonly Tool[]): CheckedCall {
   return { call, tool, input, isReadOnly: tool.isReadOnly?.(input) ?? false };
 }
 
-/** Loads and builds what the first call of each tool would otherwise wait for. */
+/** Loads and builds what the first call of each tool would otherwise wait for. An extension's schema may run its code. */
 export function prepareChecks(tools: readonly Tool[]): void {
-  for (const tool of tools) tool.parameters.safeParse({});
+  for (const { parameters } of tools) if (parameters instanceof LazySchema) parameters.safeParse({});
 }
 
 /**

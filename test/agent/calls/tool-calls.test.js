@@ -1,5 +1,8 @@
 import { readFileSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
+import * as z from "zod";
+import { prepareChecks } from "../../../src/agent/calls/check-call.ts";
+import { lazySchema } from "../../../src/base/lazy-schema.ts";
 import { serve } from "../../support/http.js";
 import { call, say } from "../../support/script.js";
 import { createWorld } from "../../support/world.js";
@@ -68,4 +71,10 @@ test("asks once more after an empty reply, and does not count a second empty rep
     status: "failed",
     error: "The model ended without an answer.",
   });
+});
+
+test("preparing for the first calls builds Covey's schemas, and runs no code in an extension's", () => {
+  const [build, refine] = [vi.fn(() => z.object({})), vi.fn()];
+  prepareChecks([{ parameters: z.object({}).refine(refine) }, { parameters: lazySchema(build) }]);
+  expect([build.mock.calls.length, refine.mock.calls.length]).toEqual([1, 0]);
 });
