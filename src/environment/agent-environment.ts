@@ -150,8 +150,10 @@ export class AgentEnvironment implements CommandAuthority {
     const { policy, guards, session } = this.services;
     const { actor } = this;
     const checkpoints = () => this.services.store.checkpoints.inSession(this.agent.record.session);
-    const facts =
-      call.access?.kind === "command" && (await guards.describeFor(actor, call.access.command, checkpoints));
+    const command = call.access?.kind === "command" ? call.access.command : undefined;
+    const refusal = command && (await guards.refusalOf(command, actor.cwd));
+    if (refusal) return { refusal };
+    const facts = command !== undefined && (await guards.describeFor(actor, command, checkpoints));
     const whileWaiting = <T>(answer: Promise<T>) => session.whileWaiting(actor.id, answer);
     const inTemp = call.access && "path" in call.access && this.sandbox.realPathOf(call.access.path);
     const asker = { actor: { ...actor, ...facts }, signal, whileWaiting };

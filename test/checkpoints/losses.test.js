@@ -230,11 +230,17 @@ test("editing a file in a download cache asks, in a worktree too, and adding or 
     sed -i s/a/b/ ~/.cargo/registry/src/a/lib.rs
     cd ~/.cargo/registry/src/a && perl -pi -e s/a/b/ *.rs
     cp src/a.js ~/.cargo/registry/src/a/lib.rs
+    echo x > ~/.cargo/registry/src/a/lib.rs
+    echo x >> ~/.cargo/registry/src/a/lib.rs
+    echo x | tee -a ~/.cargo/registry/src/a/lib.rs
     patch ~/.cargo/registry/src/a/lib.rs < notes.txt`);
   const free = lines(`
     sed -n 1p ~/.cargo/registry/src/a/lib.rs
     cp ~/.cargo/registry/src/a/lib.rs src
     cp src/a.js ~/.cargo/registry/src/a/new.rs
+    cd ~/.cargo/registry/src/a && grep -n x lib.rs 2>&1 > /dev/null
+    cat < ~/.cargo/registry/src/a/lib.rs
+    rm ~/.cargo/registry/src/a/lib.rs
     chmod u+w ~/.cargo/registry/src/a/lib.rs
     rm -rf ~/.cargo/registry/src/a
     sed -i s/a/b/ ~/notes`);

@@ -23,7 +23,10 @@ export async function pushOf(call: GitCall): Promise<Push | null> {
     isMirror ||
     args.has("-f --force --force-with-lease -d --delete --prune") ||
     [...given, ...set.refspecs].some((refspec) => /^[+:]./.test(refspec));
-  return { isMirror, isForced, refspecs: given.length > 0 ? given : set.refspecs };
+  // Git mirrors only where no refspec is named.
+  return given.length > 0
+    ? { isMirror: false, isForced, refspecs: given }
+    : { isMirror, isForced, refspecs: set.refspecs };
 }
 
 /** A mirror or a refspec in the settings, as after `git clone --mirror`, changes what a plain `git push` does. */

@@ -48,6 +48,12 @@ export class CommandGuards {
     return new AgentSandbox(this.services);
   }
 
+  /** The refusal of an agent's command that no mode, rule or approval allows, so that nobody is asked about it. */
+  async refusalOf(command: string, cwd: string): Promise<string | undefined> {
+    if (!/\bgit\b/.test(command) || !/push|send-pack|mirror/.test(command)) return undefined;
+    return (await import("./kept-work-push.ts")).refusalOfKeptWorkPush(command, cwd, this.services);
+  }
+
   /** Gathers the facts about a command that `Judge` needs but cannot look up, since it is synchronous. */
   async describeFor(actor: Actor, command: string, checkpoints: () => Checkpoint[]): Promise<CommandFacts> {
     const isSandboxed = await this.#availability.usesSandbox(actor, command);
@@ -87,8 +93,6 @@ export class CommandGuards {
     if (sandboxedIn) owner = { ...owner, actor: { ...owner.actor, mode: stricterMode(sandboxedIn, owner.actor.mode) } };
     if (owner.actor.fence && !owner.isSetting && /push/i.test(command))
       (await import("./own-push-url.ts")).refuseOwnPushUrl(command, owner.worktrees);
-    if (/\bgit\b/.test(command) && /push|pack|mirror/.test(command))
-      await (await import("./kept-work-push.ts")).refuseKeptWorkPush(command, owner.actor.cwd, this.services);
     await this.requireSandboxFor(owner);
     if (sandbox && (sandboxedIn || (await this.#availability.usesSandbox(owner.actor, command)))) {
       const rulePaths = await this.rulePathsFor(command, owner);
