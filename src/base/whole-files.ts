@@ -39,7 +39,7 @@ interface RewriteOptions {
 }
 
 /** A file can be written but not replaced if it is a mount point, is in a read-only folder or has a foreign group. */
-const CANNOT_REPLACE = ["EACCES", "EBUSY", "EINVAL", "EPERM", "EROFS"];
+export const CANNOT_REPLACE = ["EACCES", "EBUSY", "EINVAL", "EPERM", "EROFS"];
 
 /** pnpm, uv and conda link these files to their cache, and so to every other project that has the package. */
 export const isInstalledFile = (path: string): boolean => /(^|\/)(node_modules|site-packages)\//.test(path);

@@ -1,7 +1,8 @@
 // Changes a settings file or .mcp.json. Comments and layout stay as they are.
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { applyEdits, type JSONPath, type ModificationOptions, modify, parseTree } from "jsonc-parser";
-import { rewriteFile, writeWhole } from "../base/whole-files.ts";
+import { codeOf } from "../base/errors.ts";
+import { CANNOT_REPLACE, rewriteFile, writeWhole } from "../base/whole-files.ts";
 import { readSettingsFile } from "./parse.ts";
 
 /** `change` sees the text with LF and no BOM. The file keeps its own line ends and BOM. */
@@ -13,7 +14,13 @@ export function editFile(file: string, modeIfNew: number, change: (text: string)
   rewriteFile(file, bom + (old.includes("\r\n") ? text.replaceAll("\n", "\r\n") : text), {
     modeIfNew,
     beforeOverwrite(_, versions) {
-      writeWhole(copy, versions.old, 0o600);
+      try {
+        writeWhole(copy, versions.old, 0o600);
+      } catch (error) {
+        // A file in a read-only folder can still be changed, though it can have no copy.
+        if (CANNOT_REPLACE.includes(codeOf(error) ?? "")) return () => {};
+        throw error;
+      }
       return () => rmSync(copy, { force: true });
     },
   });

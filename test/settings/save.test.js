@@ -1,16 +1,22 @@
 import { linkSync, readdirSync, readFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { expect, test, vi } from "vitest";
 import { saveUserRule, saveUserSetting } from "../../src/settings/save.ts";
 import { scratch } from "../support/folders.js";
 
-const disk = vi.hoisted(() => ({ onTruncate() {} }));
+const disk = vi.hoisted(() => ({ onTruncate() {}, readOnlyFolder: null }));
 vi.mock("node:fs", async (original) => {
   const fs = await original();
   function truncateSync(...args) {
     disk.onTruncate();
     fs.truncateSync(...args);
   }
-  return { ...fs, truncateSync };
+  function writeFileSync(path, content, options) {
+    if (options?.flag === "wx" && dirname(path) === disk.readOnlyFolder)
+      throw Object.assign(new Error("read-only"), { code: "EACCES" });
+    fs.writeFileSync(path, content, options);
+  }
+  return { ...fs, truncateSync, writeFileSync };
 });
 
 test("saving a rule keeps the file's BOM, line ends and tabs", () => {
@@ -19,6 +25,13 @@ test("saving a rule keeps the file's BOM, line ends and tabs", () => {
   const text = readFileSync(place.path("settings.json"), "utf8");
   expect(text).toMatch(/^\uFEFF\{\r\n\t"model".*\r\n\t\t"rules".*"ls"/s);
   expect(text).not.toMatch(/[^\r]\n/);
+});
+
+test("a settings file in a read-only folder can be changed", () => {
+  const place = scratch({ "settings.json": "{}" });
+  disk.readOnlyFolder = place.cwd;
+  saveUserSetting(place.cwd, ["model"], "a/b");
+  expect(JSON.parse(readFileSync(place.path("settings.json"), "utf8"))).toEqual({ model: "a/b" });
 });
 
 test("a settings file that is changed in place has a copy until it is whole again", () => {
