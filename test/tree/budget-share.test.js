@@ -5,6 +5,7 @@ import { totalTokens } from "../../src/base/usage.ts";
 import { Providers } from "../../src/model/providers/providers.ts";
 import { Budget } from "../../src/tree/budget/budget.ts";
 import { SessionBudgets } from "../../src/tree/budget/session-budgets.ts";
+import { roomForText } from "../../src/tree/budget/text-room.ts";
 import { after, bash, call, delegate, GO, hang, say, task } from "../support/script.js";
 import { CHINESE, countingRoutes, pngOf, spend } from "../support/spending.js";
 import { createWorld } from "../support/world.js";
@@ -167,6 +168,20 @@ test("children go by their bytes while those fit, and then by a sibling's bill, 
   const w = await createWorld({ script: { ...script, ...Object.fromEntries(names.map((name) => [name, child])) } });
   await w.run(GO, tokens(30_000));
   expect(totalTokens(w.model.billed)).toBeLessThanOrEqual(30_000);
+});
+
+test("the plan for a budget's last calls stays short if cached calls cost almost nothing", () => {
+  let prices = 0;
+  const costOf = ({ input, cacheWrite, output }) => {
+    prices++;
+    return (input + cacheWrite + output) / 1e6;
+  };
+  const lastBill = { input: 0, cacheRead: 400_000, cacheWrite: 0, output: 20 };
+  const next = { costOf, lastBill, inputTokens: () => 400_100, billedPart: () => 0.2 };
+  const remaining = { tokens: Number.POSITIVE_INFINITY, costUsd: 2.4 };
+  const budget = { limits: { tokens: null, costUsd: 2.5 }, remaining, parallelism: 1 };
+  expect(roomForText(next, budget, 4_000_000)).toBeGreaterThan(100_000);
+  expect(prices).toBeLessThan(100_000);
 });
 
 test("a long conversation gets its results whole while most of a cost budget is left", async () => {

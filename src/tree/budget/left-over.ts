@@ -4,6 +4,9 @@ import { LIMIT_KINDS, minus } from "./balance.ts";
 import type { Budget } from "./budget.ts";
 import { fitsIn, MIN_OUTPUT_TOKENS, type PlannedCall, worstCaseOf } from "./planned-call.ts";
 
+/** A forecast ends here, since thousands of cached calls may fit. */
+const MAX_CALLS = 500;
+
 export interface NextCall extends Pick<PlannedCall, "costOf" | "inputTokens"> {
   /** The part of what is reserved for new text that the provider is likely to bill. */
   billedPart(): number;
@@ -13,7 +16,7 @@ export interface NextCall extends Pick<PlannedCall, "costOf" | "inputTokens"> {
 
 /**
  * The fraction of the budget that is left over if the call reserves `text` more tokens, each later one `laterText`
- * more, and all are billed like the last.
+ * more, and all are billed like the last. It is 0 if too many calls fit to plan them.
  */
 export function leftOverWith(call: NextCall, budget: Budget, text: number, laterText: number): number {
   const { costOf, lastBill = NO_TOKENS } = call;
@@ -24,7 +27,8 @@ export function leftOverWith(call: NextCall, budget: Budget, text: number, later
   let sent = Math.min(inputOf(lastBill), call.inputTokens());
   let known = Math.min(sent + output, call.inputTokens());
   let added = call.inputTokens() - known + text;
-  while (fitsIn(left, worstCaseOf(call, known + added, 2 * MIN_OUTPUT_TOKENS))) {
+  for (let calls = 0; fitsIn(left, worstCaseOf(call, known + added, 2 * MIN_OUTPUT_TOKENS)); calls++) {
+    if (calls === MAX_CALLS) return 0;
     const input = known + added * billedPart;
     const tokens = isCached ? { input: 0, cacheRead: sent, cacheWrite: input - sent } : { input };
     left = minus(left, { tokens: input + output, costUsd: costOf({ ...NO_TOKENS, ...tokens, output }) ?? 0 });

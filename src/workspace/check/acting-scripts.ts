@@ -40,14 +40,16 @@ export async function leadsToAction(command: string, folder: string, read: ReadV
       for (const name of ["GNUmakefile", "makefile", "Makefile"])
         for (const makefile of await versionsOf(folder, name))
           for (const rule of rulesNamed(words, makefile)) add(rule);
-    for (const word of words.filter((word) => SCRIPT_PATH.test(word) && files.size <= MAX_FILES))
-      for (const start of new Set([folder, from]))
+    for (const word of words.filter((word) => SCRIPT_PATH.test(word)))
+      for (const start of new Set([folder, from])) {
+        if (files.size > MAX_FILES) return true;
         for (const script of await versionsOf(start, word)) {
           const own = posix.dirname(posix.join(start, word));
           if (!PROGRAM_FILE.test(word)) add(withoutComments(script), own);
           // A program's other words, such as those of a test of uploads, are no commands.
           else if (STARTS_PROGRAMS.test(script) && ACTS.test(withoutComments(script))) return true;
         }
+      }
   }
   return false;
 }

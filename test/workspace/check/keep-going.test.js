@@ -81,3 +81,14 @@ test.each([
 ])("`%s` goes on after a failure if its scripts only judge", async (command, files, scripts) => {
   expect(await withFiles(command, files, scripts)).toHaveLength(2);
 });
+
+test("only a few files are read for a script that names very many", async () => {
+  const script = Array.from({ length: 1000 }, (_, at) => `sh test/${at}.sh`).join("\n");
+  let reads = 0;
+  const read = async (path) => {
+    reads++;
+    return [path === "test.sh" ? script : ""];
+  };
+  expect(await keepGoingSteps(["tsc && ./test.sh"], read)).toBeNull();
+  expect(reads).toBeLessThan(50);
+});
