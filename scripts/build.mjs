@@ -77,7 +77,7 @@ mkdirSync("dist/command", { recursive: true });
 const buildId = createHash("sha256").update(chunks.join("")).digest("hex").slice(0, 16);
 // As with the other chunks' hashes, a running Covey must not find the deferred code of a build that has replaced its own.
 for (const [at, { path }] of outputFiles.entries())
-  writeFileSync(path.replace(/deferred\.js$/, `deferred-${buildId}.js`), chunks[at]);
+  writeFileSync(path.replace(/(?<=\/deferred(-policy)?)\.js$/, `-${buildId}.js`), chunks[at]);
 await build({
   ...options,
   entryPoints: { covey: "src/cli/main.ts", start: "src/cli/start.ts" },

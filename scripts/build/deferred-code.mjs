@@ -1,5 +1,5 @@
 // Keeps the code that only tool calls, worktrees and teams need out of the chunk that every start loads. It goes into
-// one other chunk, which the loader runs when one of its exports is first read.
+// two other chunks, each of which the loader runs when one of its exports is first read.
 import { join, relative } from "node:path";
 import { build } from "esbuild";
 
@@ -26,6 +26,9 @@ const isDeferred = (file) =>
       file.startsWith(`src/${folder}/`) && !needed.split(/\s+/).some((name) => file === `src/${folder}/${name}.ts`),
   );
 
+/** Every tool call needs the policy, and many need nothing else. */
+const chunkOf = (file) => (file.startsWith("src/policy/") ? "deferred-policy" : "deferred");
+
 /** The deferred files that `entry` would load through a file that is not deferred. */
 async function deferredFilesOf(entry, { loader, format, platform }) {
   const options = { loader, format, platform, bundle: true, packages: "external", metafile: true, write: false };
@@ -37,23 +40,23 @@ async function deferredFilesOf(entry, { loader, format, platform }) {
   return [...found].sort();
 }
 
-/** The chunk exports each such file under its path, and others import it as `./deferred.js#<path>`. */
+/** A chunk exports each such file under its path, and others import it as `./<chunk>#<path>`. */
 export const deferredCode = (entry) => ({
   name: "deferred-code",
   async setup(bundler) {
     const files = await deferredFilesOf(entry, bundler.initialOptions);
-    // Importing the entry keeps all that a start needs in one chunk.
-    const lines = [`import "./${entry}";`, ...files.map((file) => `export * as "${file}" from "./${file}";`)];
-    bundler.initialOptions.entryPoints.deferred = "deferred-code";
-    bundler.onResolve({ filter: /^deferred-code$/ }, ({ path }) => ({ path, namespace: path }));
-    bundler.onLoad({ filter: /./, namespace: "deferred-code" }, () => ({
-      contents: lines.join("\n"),
-      resolveDir: process.cwd(),
-    }));
+    for (const chunk of files.map(chunkOf)) bundler.initialOptions.entryPoints[chunk] = chunk;
+    bundler.onResolve({ filter: /^deferred(-policy)?$/ }, ({ path }) => ({ path, namespace: "deferred-code" }));
+    bundler.onLoad({ filter: /./, namespace: "deferred-code" }, ({ path: chunk }) => {
+      const own = files.filter((file) => chunkOf(file) === chunk);
+      // Importing the entry keeps all that a start needs in one chunk.
+      const lines = [`import "./${entry}";`, ...own.map((file) => `export * as "${file}" from "./${file}";`)];
+      return { contents: lines.join("\n"), resolveDir: process.cwd() };
+    });
     bundler.onResolve({ filter: /^\..*\.ts$/, namespace: "file" }, ({ kind, path, importer, resolveDir }) => {
       const file = relative(".", join(resolveDir, path));
       if (kind !== "import-statement" || !files.includes(file) || isDeferred(relative(".", importer))) return undefined;
-      return { path: `./deferred.js#${file}`, external: true };
+      return { path: `./${chunkOf(file)}#${file}`, external: true };
     });
   },
 });

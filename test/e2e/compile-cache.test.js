@@ -25,6 +25,7 @@ const SIGNS = {
   unbash: "unterminated array subscript",
   jsonc: "InvalidCommentToken",
   deferred: 'get"src/workspace/',
+  policy: 'get"src/policy/',
 };
 
 const filesIn = (folder) =>
@@ -85,8 +86,8 @@ test("a start with no settings loads nothing that is deferred, and a tool call l
   rmSync(join(w.home, "settings.json"));
   Object.assign(w.env, { NODE_OPTIONS: `--require ${spy}`, ANTHROPIC_BASE_URL: w.model.url, ANTHROPIC_API_KEY: KEY });
   const { stderr } = await w.cli("-p", GO);
-  // If the first list has "deferred", a start uses a file that scripts/build/deferred-code.mjs must name.
-  expect(stderr.match(/^Loaded:.*/gm)).toEqual(["Loaded: ", "Loaded: deferred,unbash,zod"]);
+  // If the first list has "deferred" or "policy", a start uses a file that scripts/build/deferred-code.mjs must name.
+  expect(stderr.match(/^Loaded:.*/gm)).toEqual(["Loaded: ", "Loaded: deferred,policy,unbash,zod"]);
 });
 
 test("a cut file is replaced, and the code of other builds is removed", async () => {

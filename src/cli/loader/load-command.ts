@@ -45,10 +45,11 @@ export function loadCommand(): typeof Entries {
     loaded.set(name, chunk.exports);
     return chunk.exports;
   }
-  /** `./deferred.js#<path>` stands for one source file in that chunk. */
+  /** `./<chunk>#<path>` stands for one source file in a chunk of deferred code. */
   function requireModule(specifier: string): object {
     const [name = "", file] = specifier.split("#");
-    if (isChunk(name) && file) return loadedAtFirstUse(() => Reflect.get(loadChunk(`deferred-${BUILD_ID}.js`), file));
+    if (isChunk(name) && file)
+      return loadedAtFirstUse(() => Reflect.get(loadChunk(`${name.slice("./".length)}-${BUILD_ID}.js`), file));
     const load = () => (isChunk(name) ? loadChunk(name.slice("./".length)) : requireFromNode(specifier));
     return DEFERRED.includes(specifier) ? loadedAtFirstUse(load) : load();
   }
