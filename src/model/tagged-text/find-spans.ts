@@ -9,6 +9,8 @@ export interface Span {
   isClosed: boolean;
 }
 
+/** Every tag begins with one of these. Without one, the large patterns need not be compiled. */
+const FIRST_OF_A_TAG = /[<[{◁]/;
 const FENCED_BLOCK = /^ *(?<fence>```|~~~).*\n[\s\S]*?(?:^ *\k<fence>|(?![\s\S]))/;
 const QUOTED_OR_INDENTED_LINE = /^(?: {0,3}>| {4}|\t).*/;
 const IN_BACKTICKS = /`[^`\n]+`/;
@@ -27,6 +29,7 @@ export function spansOutsideCode(
   opening: string,
   closingOf: (match: RegExpExecArray) => string | typeof TO_THE_END | null,
 ): Span[] {
+  if (!FIRST_OF_A_TAG.test(text)) return [];
   const pattern = new RegExp(
     `(?<example>${anyOf(FENCED_BLOCK, QUOTED_OR_INDENTED_LINE, IN_BACKTICKS)})|${opening}`,
     "gim",
