@@ -1,4 +1,6 @@
 import { isMerge } from "../store/landings.ts";
+import type { Store } from "../store/store.ts";
+import type { WorktreeRecord } from "../store/worktrees.ts";
 import { hasChildWorktrees } from "./branch/retention.ts";
 import { SessionBranch } from "./branch/session-branch.ts";
 import { GitInspector } from "./git/inspector.ts";
@@ -8,6 +10,8 @@ import { WorktreeFolder } from "./pool/folder.ts";
 import type { PooledServices } from "./pool/pool.ts";
 import { MovedProjects } from "./relocation/moved-projects.ts";
 import { Worktree } from "./worktree/worktree.ts";
+
+const WAS_IN_USE = "Covey ended while it was in use.";
 
 /**
  * Cleans up after Covey processes that died: recovers half-applied merges and undos, keeps the worktrees that were in use, and
@@ -38,9 +42,17 @@ export async function recoverFromCrashes(services: PooledServices): Promise<void
     const record = worktreeAt(root);
     if (folder.record.spareAt || record?.state === "kept") folder.release();
     else if (!record) inBackground(`remove ${root}`, () => folder.destroy());
-    else await new Worktree(guarded, record.id, folder).keep("Covey ended while it was in use.");
+    else if (idledAfterJob(store, record)) await new Worktree(guarded, record.id, folder).settle(WAS_IN_USE);
+    else await new Worktree(guarded, record.id, folder).keep(WAS_IN_USE);
   }
   await closeAbandonedBranches(services, projects);
+}
+
+/** Whether the worktree's agent was a teammate that idled after the session's last job. Nobody is asked to recover it. */
+function idledAfterJob({ agents, sessions }: Store, { agent, session, isByHand }: WorktreeRecord): boolean {
+  const owner = agent && !isByHand ? agents.find(agent) : undefined;
+  if (!owner?.spec.isPersistent || owner.state !== "idle") return false;
+  return !sessions.hasMailSinceLastEnding(session) && sessions.lastEndingOf(session)?.recoverable === false;
 }
 
 /** Closes the branches that a crash or a switch of session left open, and those whose folder is no longer needed. */

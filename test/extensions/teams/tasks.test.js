@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { describe, expect, test } from "vitest";
 import { addTask, CREATE, hire, member, onTask, openCrew } from "../../support/crew.js";
 import { createRepositoryWorld } from "../../support/repository.js";
@@ -271,6 +272,18 @@ describe("an isolated member", () => {
     await first.crash();
     await w.recover();
     expect([w.read("log"), await w.kept()]).toEqual(["1\n", []]);
+  });
+
+  test("that idled after the last job when Covey crashed keeps its worktree only if that holds work", async () => {
+    const script = { main: [CREATE, apart("a"), apart("b")], a: [bash("echo 1 >> log")], b: [bash("pwd")] };
+    const { w, session, resultsOf } = await openCrew(script);
+    await session.close();
+    const first = w.start(["rpc"], { input: null });
+    first.child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "prompt", params: { text: GO } })}\n`);
+    while (!first.output.stdout.includes('"status":"done"')) await once(first.child.stdout, "data");
+    w.write(`${resultsOf("b")[0]}/late`, "Written by a job of b's.\n");
+    await first.crash();
+    expect([w.read("log"), await w.kept()]).toMatchObject(["1\n", [{ title: "b" }]]);
   });
 });
 
