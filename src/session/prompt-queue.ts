@@ -4,7 +4,7 @@ import { type MomentHandlers, textsOf, throwIfBlocked } from "../environment/mom
 import type { Attachment } from "../store/inbox.ts";
 import type { Store } from "../store/store.ts";
 import type { Tree } from "../tree/tree.ts";
-import { CommandFiles } from "./command-files.ts";
+import { CommandAttachments } from "./command-attachments.ts";
 
 /** Delivers the user's prompts to the main agent in order, after extensions' `prompt` handlers have run on each. */
 export class PromptQueue {
@@ -17,7 +17,7 @@ export class PromptQueue {
   readonly #pending = new Map<AbortController, string>();
   /** The piped input of each run in progress. */
   readonly #piped: string[] = [];
-  readonly #commandFiles = new CommandFiles();
+  readonly #commandAttachments = new CommandAttachments();
 
   constructor(
     private readonly parts: {
@@ -67,12 +67,12 @@ export class PromptQueue {
 
   /** As `send`, for a slash command's prompt, which also gets the files that came with the command. */
   sendForCommand(text: string, ownWords = text, files: readonly GivenFile[] = []): Promise<void> {
-    return this.send(text, ownWords, [...this.#commandFiles.take(), ...files]);
+    return this.send(text, ownWords, [...this.#commandAttachments.take(), ...files]);
   }
 
   /** Runs a slash command. `files` is emptied if the command sends a prompt. */
   withCommandsFiles<T>(files: GivenFile[], command: () => Promise<T>): Promise<T> {
-    return this.#commandFiles.during(files, command);
+    return this.#commandAttachments.during(files, command);
   }
 
   /** Runs `work`, whose prompts may hold this piped input. It is data, such as a diff, so it attaches no file. */

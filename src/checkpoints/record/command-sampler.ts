@@ -1,7 +1,8 @@
+import { tryLstat } from "../../base/try-stat.ts";
 import { readWriteActivity, type WriteActivity } from "../../process/write-activity.ts";
 import { type RawPath, toRaw } from "../../workspace/git/raw-path.ts";
 import { type CommandRecord, WRITE_CALL_MS, wasWritingAt } from "./authorship.ts";
-import { statsOf, toDiskPath } from "./stamps.ts";
+import { toDiskPath } from "./stamps.ts";
 
 const MIN_INTERVAL_MS = 10;
 /** The interval is the command's age divided by this, so a server that runs for hours costs a few hundred samples. */
@@ -95,7 +96,7 @@ export class CommandSampler {
 
   /** Leaves out empty files, since `>` empties its file long before a slow program fills it. */
   #modifiedAts(paths: Iterable<RawPath>): Map<RawPath, number> {
-    const stats = [...paths].map((path) => [path, statsOf(toDiskPath(`${toRaw(this.root)}/${path}`))] as const);
+    const stats = [...paths].map((path) => [path, tryLstat(toDiskPath(`${toRaw(this.root)}/${path}`))] as const);
     return new Map(stats.flatMap(([path, file]) => (file?.isFile() && file.size > 0 ? [[path, file.mtimeMs]] : [])));
   }
 }

@@ -1,6 +1,8 @@
 // Finds what changed in a folder since the last scan, by comparing each file's ctime and inode with those in memory.
+
 import type { Stats } from "node:fs";
 import { setImmediate as yieldToEvents } from "node:timers/promises";
+import { tryLstat } from "../../base/try-stat.ts";
 import { isEnvFile } from "../../secrets/env-file.ts";
 import type { FileChange, FileVersion } from "../../store/checkpoints.ts";
 import { type DiskFile, diskFileFrom, namesIn } from "../../workspace/disk.ts";
@@ -11,7 +13,7 @@ import type { ProjectGit, TrackedFile } from "../project-git.ts";
 import type { FileCopies } from "./file-copies.ts";
 import { MAX_IGNORED_FILES, mayBeHandWritten } from "./ignored-files.ts";
 import type { StampReader } from "./stamp-reader.ts";
-import { isOutOfReach, statsOf, toDiskPath } from "./stamps.ts";
+import { isOutOfReach, toDiskPath } from "./stamps.ts";
 
 /** Past this many new untracked files in one scan, no more untracked folders are entered. */
 export const MAX_UNTRACKED = 25_000;
@@ -317,7 +319,7 @@ export class FileIndex {
   }
 
   #statsOf(path: RawPath): Stats | undefined {
-    return statsOf(toDiskPath(`${this.#rawRoot}/${path}`));
+    return tryLstat(toDiskPath(`${this.#rawRoot}/${path}`));
   }
 
   get #isTimeToShare(): boolean {

@@ -6,7 +6,7 @@ import type { GivenFile } from "../contract/sessions.ts";
  * Keeps the files that came with a slash command for that command's own prompt, also when commands overlap. An
  * extension sends its prompt through a host that all its commands share, so only the async context tells them apart.
  */
-export class CommandFiles {
+export class CommandAttachments {
   #context: AsyncLocalStorage<GivenFile[]> | undefined;
   #running = 0;
 
