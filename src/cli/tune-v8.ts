@@ -5,9 +5,15 @@ const VERY_MANY_AGENTS = 1500;
 
 /**
  * Node 20 optimizes a function after far fewer calls than later Nodes do. With many agents it then spends more on
- * compiling than the faster code saves. Its threads also cost more than they save on a heap this small.
+ * compiling than the faster code saves. Its threads also cost more than they save on a heap this small, and a larger
+ * space for new objects costs more in page faults than it saves in collections.
  */
-const FOR_NODE_20 = "--ticks-before-optimization=50 --max-bytecode-size-for-early-opt=0 --no-parallel-scavenge";
+const FOR_NODE_20 = [
+  "--ticks-before-optimization=50",
+  "--max-bytecode-size-for-early-opt=0",
+  "--no-parallel-scavenge",
+  "--semi-space-growth-factor=1",
+].join(" ");
 
 /** V8 lets the heap grow to four times what is in use, which with thousands of queued agents is hundreds of megabytes. */
 const SMALLER_HEAP = "--heap-growing-percent=50";
