@@ -33,11 +33,15 @@ export interface Launch {
 
 export function newRecord(services: LauncherServices, parent: AgentRecord | null, spec: AgentSpec): AgentRecord {
   const { newId, session, clock } = services;
-  const position = { id: newId(), session, parent: parent?.id ?? null, depth: parent ? parent.depth + 1 : 0 };
-  const times = { createdAt: clock.now(), startedAt: null, endedAt: null, earlierMs: 0 };
   return {
-    ...position,
-    ...times,
+    id: newId(),
+    session,
+    parent: parent?.id ?? null,
+    depth: parent ? parent.depth + 1 : 0,
+    createdAt: clock.now(),
+    startedAt: null,
+    endedAt: null,
+    earlierMs: 0,
     spec,
     spawnKey: null,
     state: "queued",
