@@ -103,7 +103,7 @@ export class ToolExecutor {
 
   async #runOne(checked: CheckedCall): Promise<FinishedCall | null> {
     const { clock, ledger, hookTextFor, emit } = this.services;
-    const { agent, cwd, saved, outputLimitFor, secrets, secretFiles } = this.context;
+    const { agent, cwd, saved, outputLimit, secrets, secretFiles } = this.context;
     const { id, name: tool, input } = checked.call;
     const startedAt = clock.now();
     const access = "tool" in checked ? checked.tool.access?.(checked.input) : undefined;
@@ -120,7 +120,7 @@ export class ToolExecutor {
       "tool" in checked && !refused
         ? await hookTextFor({ id, tool: checked.tool.name, input: checked.input, text: whole, isError }, written)
         : "";
-    const text = (result.isPaged ? whole : saved.clip(whole, outputLimitFor)) + (hookText && `\n\n${hookText}`);
+    const text = (result.isPaged ? whole : saved.clip(whole, outputLimit)) + (hookText && `\n\n${hookText}`);
     await this.conversation.appendShared({ role: "tool", callId: id, tool, text, isError, image }, () => {
       ledger.addToolCall(
         agent,

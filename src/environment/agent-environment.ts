@@ -222,7 +222,7 @@ export class AgentEnvironment implements CommandAuthority {
   }
 
   /** The tool context, without the fields that only the driver can supply. */
-  toolContext(signal: AbortSignal): Omit<ToolContext, "outputLimit" | "outputLimitFor" | "seen" | "hasTool"> {
+  toolContext(signal: AbortSignal): Omit<ToolContext, "outputLimit" | "seen" | "hasTool"> {
     const { judge, worktree, place } = this;
     const { checkpoints, irreversible } = this.services;
     return {

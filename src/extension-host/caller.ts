@@ -77,7 +77,7 @@ export class ToolCaller extends AgentControl implements Caller {
     const takenBefore = new Set(this.taken.map(({ id }) => id));
     const reports = inbox.pendingReports(this.self.id, ids).filter(({ id }) => !takenBefore.has(id));
     const open = (limit: number) => openMailThatFits(reports, inbox.open, limit, limit);
-    const { taken, text } = open(this.context.outputLimitFor((limit) => open(limit).text));
+    const { taken, text } = open(this.context.outputLimit((limit) => open(limit).text));
     this.taken.push(...taken);
     if (taken.length > 0) this.pages.push(text);
     return text;
@@ -93,7 +93,7 @@ export class ToolCaller extends AgentControl implements Caller {
           : `${id} gave no answer. Its report is all there is.`,
       );
     const show = (limit: number) => pageOfAnswer(id, outcome.answer, offset, limit);
-    const page = show(this.context.outputLimitFor(show));
+    const page = show(this.context.outputLimit(show));
     this.pages.push(page);
     return page;
   }

@@ -59,7 +59,7 @@ export function toTool<Input>(
 
 /** Clips a result's text but leaves the pages of reports in it whole, because those are marked as delivered. */
 function clipAround([page, ...others]: readonly string[], text: string, context: ToolContext): string {
-  if (!page) return context.saved.clip(context.secrets.redact(text), context.outputLimitFor);
+  if (!page) return context.saved.clip(context.secrets.redact(text), context.outputLimit);
   return text
     .split(page)
     .map((part) => clipAround(others, part, context))

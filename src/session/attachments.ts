@@ -114,7 +114,7 @@ export class AttachmentReader {
     secretFiles.watchPath(cwd, file || ".");
     if (isEnvFile(path) || isEnvFile(file))
       for (const secret of secretsInEnvFile(bytes.toString())) secrets.add(secret);
-    const page = { secrets, outputLimitFor: () => Math.min(maxCharsEach, this.#charsLeft) };
+    const page = { secrets, outputLimit: () => Math.min(maxCharsEach, this.#charsLeft) };
     const { text, image } = showFile({ path, bytes, file }, page, () => {});
     const range = lines ? `Lines ${lines.first} to ${lines.last}, numbered from 1, as` : "As";
     const origin = file && !image ? `[${range} in the user's editor. The saved file may differ.]\n` : "";
@@ -153,7 +153,7 @@ export class AttachmentReader {
     let read: Attachment["read"];
     const { text, image } = showFile(
       { path, bytes, file, offset: lines?.first, limit: lines && lines.last - lines.first + 1 },
-      { secrets, outputLimitFor: () => Math.min(maxCharsEach, this.#charsLeft) },
+      { secrets, outputLimit: () => Math.min(maxCharsEach, this.#charsLeft) },
       (first, next) => {
         read = { file, digest: digestOf(bytes), first, next };
       },

@@ -9,7 +9,7 @@ import type { Secrets } from "../secrets/secrets.ts";
 import type { ChangeTracker } from "./change-tracker.ts";
 import type { RecentOverwrites } from "./files/recent-overwrites.ts";
 import type { SeenFiles } from "./files/seen-files.ts";
-import type { LimitFor, SavedOutputs } from "./output.ts";
+import type { SavedOutputs, Show } from "./output.ts";
 import type { Job } from "./shell/shell-job.ts";
 
 /** What the tools of all agents in a session share. */
@@ -34,10 +34,8 @@ export interface ToolContext extends SharedToolServices {
   /** The variables that a program gets in that worktree. */
   env?: Environment;
   signal: AbortSignal;
-  /** How many characters one result may have. */
-  outputLimit: number;
-  /** That, or less if a budget cannot cover the bytes of the text that `show` gives under that limit. */
-  outputLimitFor: LimitFor;
+  /** How many characters one result may have. With `show`, fewer if a budget cannot cover the bytes of that text. */
+  outputLimit(show?: Show): number;
   seen: SeenFiles;
   /** The agent's background commands. A job's id is its position here, from 1. */
   jobs: Job[];

@@ -202,11 +202,7 @@ export class ModelDriver implements Driver {
   #toolContext({ environment, signal }: Turn, model: Model, room: AffordableText): ToolContext {
     return {
       ...environment.toolContext(signal),
-      // A getter, because a local server reports its context window only after the turn has begun.
-      get outputLimit() {
-        return room.forResult();
-      },
-      outputLimitFor: (show) => room.forResult(show),
+      outputLimit: (show) => room.forResult(show),
       seen: this.#seen,
       hasTool: (name) => this.#tools.some((tool) => tool.name === name),
       searchWeb: (query) => this.#searchWeb(query, model, signal),

@@ -45,7 +45,7 @@ export const read = defineTool({
 export const imageTypeOf = (bytes: Buffer): string | undefined =>
   IMAGE_SIGNATURES.find(([, hex]) => hex.test(bytes.toString("hex", 0, 12)))?.[0];
 
-type PageContext = Pick<ToolContext, "outputLimitFor" | "secrets">;
+type PageContext = Pick<ToolContext, "outputLimit" | "secrets">;
 
 /** A file as a model gets it. `onShown` gets the first line shown, and the first after those or else `null`. */
 export function showFile(
@@ -73,7 +73,7 @@ export function showFile(
   const content = notebook ? Buffer.from(describeNotebook(notebook)) : bytes;
   const pageOf = (maxChars: number) =>
     page(content, { first, maxLines: limit, maxChars, isNumbered: !notebook }, context);
-  const { shown, total } = pageOf(context.outputLimitFor((maxChars) => pageOf(maxChars).shown.join("\n")));
+  const { shown, total } = pageOf(context.outputLimit((maxChars) => pageOf(maxChars).shown.join("\n")));
   if (first > total) throw new Error(`The file has only ${count(total, "line")}.`);
   const next = first + shown.length;
   onShown(first, next <= total ? next : null);

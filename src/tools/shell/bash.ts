@@ -54,7 +54,7 @@ export const bash = defineTool({
     }
     await untilAborted(enforceTimeout(job, seconds), context.signal).catch(() => interrupt(job, context));
     const isError = job.ending !== "exit code 0";
-    const output = job.output.take(context.outputLimitFor).trimEnd();
+    const output = job.output.take(context.outputLimit).trimEnd();
     const outcome = joinLines(output, isError ? `[${job.ending}]` : "") || "[no output]";
     const text = joinLines(outcome, job.leftoversNote(context.hasTool("job")), job.explanation(output), note);
     const refusedInside = context.worktree && outcome.split("\n").includes(PUSH_REFUSAL) ? PUSH_REFUSAL : undefined;
@@ -76,7 +76,7 @@ async function startJob(command: string, permit: Permit, context: ToolContext): 
   const isBuildOutput = (file: string) => worktree !== undefined && liesInBuildOutput(cwd, toRaw(relative(cwd, file)));
   const changedFiles = changes.watch(command, cwd, isBuildOutput);
   const running = await exec(command, { permit, onOutput: (text) => job.record(text) });
-  const job: Job = new Job(command, new OutputCapture(saved, outputLimit), running, changedFiles);
+  const job: Job = new Job(command, new OutputCapture(saved, outputLimit()), running, changedFiles);
   return job;
 }
 

@@ -19,7 +19,7 @@ export const job = defineTool({
       wait: WAIT.schema.min(0).optional().describe("Seconds output waits for the end"),
     }),
   ),
-  async run({ action, id, wait }, { jobs, signal, outputLimitFor }) {
+  async run({ action, id, wait }, { jobs, signal, outputLimit }) {
     const listing = () => jobs.map((job, index) => `${index + 1}: ${describe(job)}`).join("\n") || "You have no jobs.";
     if (action === "list") return { text: listing() };
     const chosen = id === undefined && jobs.length === 1 ? jobs[0] : jobs[Number(id) - 1];
@@ -28,7 +28,7 @@ export const job = defineTool({
     const { seconds, note } = WAIT.interpret(action === "output" ? (wait ?? 0) : 0);
     if (action === "stop") await chosen.stop();
     else if (seconds) await waitAtMost(seconds * 1000, untilAborted(chosen.ended, signal));
-    const output = chosen.output.take(outputLimitFor).trimEnd();
+    const output = chosen.output.take(outputLimit).trimEnd();
     const notes = [chosen.leftoversNote(true), chosen.explanation(output), note];
     const text = [output || "[no new output]", describe(chosen), ...notes].filter(Boolean).join("\n");
     return { text, isPaged: true, ...chosen.takeFacts() };

@@ -71,18 +71,7 @@ export class Calls {
   }
 
   startUnlimited(call: PlannedCall): Permit {
-    const started: Started = { call, cap: call.maxOutputTokens };
-    const startedAt = this.services.clock.now();
-    const permit = this.#permitFor(started);
-    const settle = (bill: Bill) => {
-      const { usage } = bill;
-      if (!usage || !this.#unlimited.delete(started)) return permit.settle(bill);
-      // Charged at once, as a limit may be set before the commit.
-      this.balance.charge(amountOf(usage));
-      // Nothing waits for this bill. The store reports its own failure, and stores the reply after the bill.
-      this.services.store.sharedTransaction(() => this.#record(call, usage, startedAt)).catch(() => {});
-    };
-    return { ...permit, settle };
+    return this.#permitFor({ call, cap: call.maxOutputTokens });
   }
 
   /** A limit that has just been set must cover the calls that began without one, also if their bills are lost. */
@@ -107,18 +96,18 @@ export class Calls {
     const settle = ({ usage, unknown }: Bill) => {
       const { reservation, worstCase } = started;
       this.#unlimited.delete(started);
-      store.transaction(() => {
-        if (usage) {
-          this.#record(call, usage, startedAt);
-          this.balance.charge(amountOf(usage));
-        }
+      if (usage) this.balance.charge(amountOf(usage));
+      const write = () => {
+        if (usage) this.#record(call, usage, startedAt);
         if (reservation === undefined) return;
         store.reservations.remove(reservation);
         if (unknown === "everything") this.#loseAttempt(call, cap);
         else if (usage) this.#lowerLostAttempts(call, inputOf(usage));
         if (usage && unknown === "output") this.#chargeLost(restOfOutput(call, usage, cap));
-      });
-      if (!worstCase) return;
+      };
+      // Nothing waits for a bill that no budget needs. The store reports its own failure, and stores the reply after it.
+      if (!worstCase) return void store.sharedTransaction(write).catch(() => {});
+      store.transaction(write);
       this.balance.reserved.delete(worstCase);
       this.onChange();
     };

@@ -17,7 +17,7 @@ describe("read", () => {
   });
 
   test("pages by offset and limit, and says how to go on", async () => {
-    const { text } = setUp({ f: lines(2500) }, { outputLimit: 100_000 });
+    const { text } = setUp({ f: lines(2500) }, { outputLimit: () => 100_000 });
     expect(await text("read", { path: "f", offset: 3, limit: 2 })).toBe(
       "3\tline 3\n4\tline 4\n[Lines 3-4 of 2500. Continue with offset 5.]",
     );
@@ -26,7 +26,7 @@ describe("read", () => {
   });
 
   test("ends a page at the size limit, even in the middle of a line", async () => {
-    const { text } = setUp({ f: lines(100), wide: "x".repeat(5000) }, { outputLimit: 30 });
+    const { text } = setUp({ f: lines(100), wide: "x".repeat(5000) }, { outputLimit: () => 30 });
     expect(await text("read", { path: "f" })).toMatch(/^1\t.*\n2\t.*\n3\tline 3\n.*offset 4/);
     expect(await text("read", { path: "wide" })).toMatch(/^1\tx{28}\n\[The line goes on/);
   });

@@ -71,7 +71,7 @@ describe("bash", () => {
   });
 
   test("clips long output in the middle, and saves the whole where read finds it", async () => {
-    const { text } = benchIn(scratch(), { outputLimit: 1000 });
+    const { text } = benchIn(scratch(), { outputLimit: () => 1000 });
     const clipped = await text("bash", { command: "seq 100000" });
     expect(clipped).toMatch(/^1\n2\n.*characters left out.*\n99999\n100000$/s);
     expect(clipped.length).toBeLessThan(1300);
@@ -81,7 +81,7 @@ describe("bash", () => {
   });
 
   test("never clips in the middle of a character", async () => {
-    const clipped = await benchIn(scratch(), { outputLimit: 102 }).text("bash", {
+    const clipped = await benchIn(scratch(), { outputLimit: () => 102 }).text("bash", {
       command: "printf '🐦%.0s' {1..200}",
     });
     expect(clipped.isWellFormed()).toBe(true);
