@@ -4,7 +4,7 @@ import type { Show } from "../tools/output.ts";
 import { maxMailChars, maxResultChars, tokensPerChar } from "./context-window.ts";
 import type { Conversation } from "./conversation.ts";
 import { InputBound, type KnownCounts } from "./input-bound.ts";
-import { asSeen, withoutNewImages } from "./left-out-images.ts";
+import { leastRequestOf } from "./left-out-images.ts";
 import { bytesOf } from "./prefix-bounds.ts";
 
 /** Enough for an exit code, an error and the note of where the rest is. */
@@ -64,7 +64,8 @@ export class AffordableText {
   #charsForEach(texts: number): number {
     let [tokens, part]: (number | undefined)[] = [];
     const call = {
-      inputTokens: () => (tokens ??= this.#inputTokens()),
+      inputTokens: () =>
+        (tokens ??= new InputBound(leastRequestOf(this.conversation), this.model, this.counts).tokens()),
       billedPart: () => (part ??= this.#billedPart()),
     };
     const room = this.roomBeside(call, 4 * this.model.contextWindow);
@@ -75,13 +76,5 @@ export class AffordableText {
   #billedPart(): number {
     const { prefix, messages } = this.conversation;
     return Math.min(1, CHARS_PER_RESERVED_TOKEN * tokensPerChar(prefix, messages));
-  }
-
-  /** Without the new images, which the call can leave out. */
-  #inputTokens(): number {
-    const { prefix, cacheKey } = this.conversation;
-    const seen = asSeen(this.conversation.messages);
-    const messages = withoutNewImages(seen, () => "")?.messages ?? seen;
-    return new InputBound({ prefix, cacheKey, messages }, this.model, this.counts).tokens();
   }
 }

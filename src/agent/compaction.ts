@@ -1,5 +1,12 @@
 import { clipMiddle } from "../base/text.ts";
-import { type AssistantMessage, type Message, type Prefix, textOf } from "../model/messages.ts";
+import {
+  type AssistantMessage,
+  type Image,
+  type Message,
+  type Prefix,
+  textOf,
+  type UserMessage,
+} from "../model/messages.ts";
 import type { Model } from "../model/model.ts";
 import { ModelError } from "../model/model-error.ts";
 import type { SavedOutputs } from "../tools/output.ts";
@@ -31,14 +38,10 @@ export interface CompactionServices {
 export async function compact(conversation: Conversation, services: CompactionServices): Promise<void> {
   const { model, saved, readPromptAndReminders } = services;
   const { prefix } = conversation;
-  // Instructions are carried over word for word, so they are no part of the summary.
-  const messages = conversation.messages.filter((message): boolean => !holdsInstructions(message));
+  const { seen, unseen } = splitAtLastReply(conversation);
   // After an overflow, the real window is known to be smaller than this conversation.
   const window = Math.min(model.contextWindow, estimateTokens(prefix, conversation.messages));
-
-  const seenCount = messages.findLastIndex((message) => message.role === "assistant") + 1;
-  const unseen = transcriptOf(messages.slice(seenCount).map(replaceContinueRequest));
-  const summary = seenCount > 0 && (await summaryOf(messages.slice(0, seenCount), window, services));
+  const summary = seen.length > 0 && (await summaryOf(seen, window, services));
   const { request, reminders } = readPromptAndReminders();
   // The sections below get fractions that add up to 0.8. In a small window, the fractions are of the room that the
   // prefix and the summary leave.
@@ -49,27 +52,63 @@ export async function compact(conversation: Conversation, services: CompactionSe
       charsInFraction(freeTokens, fraction),
     );
   const fit = (text: string, fraction: number) => saved.clip(text, roomFor(fraction, window));
-  const kept = preservedContextOf(conversation);
-  const arrived = fit(unseen, 0.3);
-  const skills = kept.skills.filter(({ text }) => !arrived.includes(text));
-  const sections = [
+  const arrived = transcriptOf(unseen);
+  const earlier = [
     summary && `Your conversation grew too long, and these notes replace it.\n\n${summary}`,
-    summary && !unseen.includes(request) && `You were last asked:\n${fit(request, 0.1)}`,
+    summary && !arrived.includes(request) && `You were last asked:\n${fit(request, 0.1)}`,
     ...reminders,
-    ...describeSkills(skills, roomFor(0.2, model.contextWindow)),
-    kept.todo.length > 0 && `Still open on your to-do list:\n${fit(kept.todo.join("\n"), 0.1)}`,
-    unseen && `${summary ? "Carry on from what has just arrived:\n" : ""}${arrived}`,
   ];
-  const { modelCalls } = progressOf(conversation.ownMessages);
-  const text = sections.filter(Boolean).join("\n\n");
-  const instructions = instructionsToKeep(conversation.messages, roomFor(0.1, model.contextWindow));
-  // With nothing else to summarise, the attached images may be what does not fit.
-  const unseenMessages = summary ? messages.slice(seenCount) : [];
-  const images = unseenMessages.flatMap((message) => (message.role === "user" && message.images) || []);
   conversation.restartWith(
-    { role: "user", text, turnsBefore: modelCalls, kept, ...(images.length > 0 && { images }) },
-    ...instructions,
+    startOfNext(conversation, {
+      earlier: earlier.filter((section) => typeof section === "string"),
+      arrived: fit(arrived, 0.3),
+      // With nothing else to summarise, the attached images may be what does not fit.
+      images: summary ? attachedImagesIn(unseen) : [],
+      roomFor: (fraction) => roomFor(fraction, model.contextWindow),
+      fitTodo: (todo) => fit(todo, 0.1),
+    }),
   );
+}
+
+/** The messages up to the model's last reply, and those after it. Instructions are in neither: they are carried over whole. */
+export function splitAtLastReply(conversation: Conversation): Record<"seen" | "unseen", Message[]> {
+  const messages = conversation.messages.filter((message): boolean => !holdsInstructions(message));
+  const seenCount = messages.findLastIndex((message) => message.role === "assistant") + 1;
+  return { seen: messages.slice(0, seenCount), unseen: messages.slice(seenCount).map(replaceContinueRequest) };
+}
+
+export const attachedImagesIn = (messages: readonly Message[]): Image[] =>
+  messages.flatMap((message) => (message.role === "user" && message.images) || []);
+
+interface Start {
+  /** The sections that stand for what the model has seen. */
+  earlier: string[];
+  /** The transcript of what it has not. */
+  arrived: string;
+  images: Image[];
+  /** How many characters a section may have that gets this fraction of the window. */
+  roomFor(fraction: number): number;
+  fitTodo?(todo: string): string;
+}
+
+/** The first messages of the conversation that replaces this one, with its skills, to-do items and instructions. */
+export function startOfNext(conversation: Conversation, start: Start): UserMessage[] {
+  const { earlier, arrived, images, roomFor, fitTodo = (todo) => todo } = start;
+  const kept = preservedContextOf(conversation);
+  const skills = kept.skills.filter(({ text }) => !arrived.includes(text));
+  const hasReplied = conversation.messages.some(({ role }) => role === "assistant");
+  const sections = [
+    ...earlier,
+    ...describeSkills(skills, roomFor(0.2)),
+    kept.todo.length > 0 && `Still open on your to-do list:\n${fitTodo(kept.todo.join("\n"))}`,
+    arrived && `${hasReplied ? "Carry on from what has just arrived:\n" : ""}${arrived}`,
+  ];
+  const text = sections.filter(Boolean).join("\n\n");
+  const { modelCalls } = progressOf(conversation.ownMessages);
+  return [
+    { role: "user", text, turnsBefore: modelCalls, kept, ...(images.length > 0 && { images }) },
+    ...instructionsToKeep(conversation.messages, roomFor(0.1)),
+  ];
 }
 
 /**

@@ -62,6 +62,10 @@ export function estimateTokens(prefix: Prefix, messages: readonly Message[]): nu
 export const tokensPerChar = (prefix: Prefix, messages: readonly Message[]): number =>
   estimateTokens(prefix, messages) / (prefixTokens(prefix) + tokensOf(messages)) / CHARS_PER_TOKEN;
 
+/** The tokens of `other` messages, if they have as many to a character as this conversation. */
+export const likelyTokensOf = (other: readonly Message[], prefix: Prefix, messages: readonly Message[]): number =>
+  tokensOf(other) * CHARS_PER_TOKEN * tokensPerChar(prefix, messages);
+
 /**
  * The highest output cap that fits in the window. Some servers count the cap against the window, so the estimate of the
  * input gets a margin.

@@ -70,9 +70,9 @@ export class Conversation {
   }
 
   /** Starts again from these messages. The old conversation stays in the store. */
-  restartWith(...messages: UserMessage[]): void {
+  restartWith(messages: readonly UserMessage[], prefix?: Prefix): void {
     this.#stored = this.store.transaction(() => {
-      const fresh = this.store.conversations.start<Prefix, Message>(this.agent, this.newPrefix());
+      const fresh = this.store.conversations.start<Prefix, Message>(this.agent, prefix ?? this.newPrefix());
       return {
         ...fresh,
         messages: messages.map((message) => this.store.conversations.append<Message>(fresh.id, message)),

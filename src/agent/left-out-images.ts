@@ -1,6 +1,7 @@
 // An image in a tool's result that the budget does not cover is left out of the requests, and a note says where it is saved.
 import { memoized } from "../base/memo.ts";
 import type { Image, ImagePaths, Message } from "../model/messages.ts";
+import type { Conversation } from "./conversation.ts";
 
 const noteFor = (path: string) =>
   `(Left out: what is left of the budget does not cover this image. Go on without it. If the budget is raised, read it at ${path})`;
@@ -42,4 +43,10 @@ export function withoutNewImages(messages: readonly Message[], pathFor: (image: 
   const paths: ImagePaths = Object.fromEntries(files.map(({ callId, path }) => [callId, path]));
   const shown = unseen.map((message) => withoutImage(message, paths));
   return { messages: [...messages.slice(0, seen), ...shown], files, paths };
+}
+
+/** The conversation's next request without the new images, which the call can leave out. */
+export function leastRequestOf({ prefix, cacheKey, messages }: Conversation) {
+  const seen = asSeen(messages);
+  return { prefix, cacheKey, messages: withoutNewImages(seen, () => "")?.messages ?? seen };
 }

@@ -21,7 +21,8 @@ import {
 import type { Conversation } from "./conversation.ts";
 import type { ForkGate } from "./fork.ts";
 import { type BoundedRequest, InputBound, type KnownCounts } from "./input-bound.ts";
-import { asSeen, withoutNewImages } from "./left-out-images.ts";
+import { asSeen, leastRequestOf, withoutNewImages } from "./left-out-images.ts";
+import { shorten } from "./shortening.ts";
 
 /** An output cap that leaves room for input in the smallest windows. */
 const SMALL_WINDOW_CAP = 2048;
@@ -42,6 +43,8 @@ export interface ModelCallerServices {
     maxOutputTokens: number;
     needsRoom: boolean;
   }): Promise<Permit>;
+  /** How many input tokens fit, if this call does not and that would leave much of a cost budget unused. */
+  roomIfStranded(inputTokens: () => number): number | undefined;
   /** Tells the budget that the agent waits for another agent's model call. */
   whileBlocked(awaited: Promise<unknown>): Promise<unknown>;
   /** The agent's last prompt and the reminders that a compaction must preserve. */
@@ -72,6 +75,7 @@ export class ModelCaller {
     // Check the prefix alone first, since compaction cannot shrink it.
     throwIfTooLarge(conversation.prefix, [], model);
     if (needsCompaction(conversation.prefix, conversation.messages, model)) await this.compact();
+    if (this.services.roomIfStranded(() => this.#nextBound().tokens()) !== undefined) await this.#shortenForBudget();
     for (let overflows = 0; ; overflows++) {
       throwIfTooLarge(conversation.prefix, conversation.messages, model);
       try {
@@ -134,6 +138,33 @@ export class ModelCaller {
     });
   }
 
+  #nextBound(): InputBound {
+    return new InputBound(leastRequestOf(this.conversation), this.services.model, this.services.counts);
+  }
+
+  /** A call is reserved as a cache miss, so a rest that is too small for this one can pay for many smaller ones. */
+  async #shortenForBudget(): Promise<void> {
+    const { conversation } = this;
+    const { model, counts, saved, signal, roomIfStranded, readPromptAndReminders, emit } = this.services;
+    const bound = this.#nextBound();
+    await this.#count(bound, leastRequestOf(conversation));
+    signal.throwIfAborted();
+    const room = roomIfStranded(bound.tokens);
+    if (room === undefined) return;
+    const { reminders } = readPromptAndReminders();
+    if (shorten(conversation, room, { model, counts, saved, reminders }))
+      emit({ type: "notice", text: "Compacting the conversation, so that the rest of the budget can be used." });
+  }
+
+  /** Lowers the bound by the provider's count or, without one, by other bills. */
+  async #count(bound: InputBound, call: Call): Promise<void> {
+    const { model, effort, signal } = this.services;
+    if (!bound.isLoose) return;
+    const tokens = await model.countInput?.({ ...call, effort, signal });
+    if (tokens) bound.noteCount(tokens);
+    else bound.compareWithBilled();
+  }
+
   /** Leaves out the tools' new images if only the rest fits in the budget, which would otherwise count as spent. */
   async #callWithImagesThatFit(call: Call, cap: number, needsRoom: boolean): Promise<AssistantMessage> {
     const { model, counts, saved, emit } = this.services;
@@ -173,12 +204,7 @@ export class ModelCaller {
     const { model, effort, signal, permit, untilResumed, emit } = this.services;
     signal.throwIfAborted();
     const bound = new InputBound(call, model, this.services.counts);
-    const countInput = async () => {
-      if (!bound.isLoose) return;
-      const tokens = await model.countInput?.({ ...call, effort, signal });
-      if (tokens) bound.noteCount(tokens);
-      else bound.compareWithBilled();
-    };
+    const countInput = () => this.#count(bound, call);
     let granted = cap;
     try {
       const reply = await model.call({

@@ -174,6 +174,8 @@ export class ModelDriver implements Driver {
       forks,
       counts: this.services.counts,
       permit: (size) => budgets.reserve({ ...call, ...size }, signal),
+      roomIfStranded: (inputTokens) =>
+        budgets.roomIfStranded({ ...call, inputTokens, maxOutputTokens: model.maxOutputTokens, needsRoom: false }),
       whileBlocked: (awaited) => budgets.whileBlocked(call.agent, awaited),
       readPromptAndReminders: () => this.#factsToKeep(environment),
       untilResumed: () => this.agent.untilResumed(),

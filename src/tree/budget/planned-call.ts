@@ -63,6 +63,19 @@ export function fitsOnlyIfSmaller(call: PlannedCall, room: Amount): boolean {
   return fitsIn(room, leastAmountFor({ ...call, inputTokens }));
 }
 
+/** How many input tokens, up to `most`, fit in `room` beside the output. A search, since a price may rise with the size. */
+export function inputThatFits(call: Priced, room: Amount, output: number, most: number): number {
+  const fits = (input: number) => fitsIn(room, worstCaseOf(call, input, output));
+  if (fits(most)) return most;
+  let [fitting, tooMany] = [0, most];
+  while (tooMany - fitting > 1) {
+    const middle = Math.floor((fitting + tooMany) / 2);
+    if (fits(middle)) fitting = middle;
+    else tooMany = middle;
+  }
+  return fitting;
+}
+
 /** How many output tokens fit in one of `shares` equal parts of `room`. Negative if even the input does not fit. */
 function outputThatFits(call: PlannedCall, room: Amount, shares = 1): number {
   const [input, whole] = [worstCaseOf(call, call.inputTokens(), 0), wholeAmountFor(call)];

@@ -5,6 +5,7 @@ import type { Budget } from "./budget.ts";
 import type { NextCall } from "./left-over.ts";
 import { Overcharges } from "./overcharges.ts";
 import { fitsIn, leastAmountFor, type PlannedCall } from "./planned-call.ts";
+import { roomIfStranded } from "./stranded.ts";
 import { roomForText } from "./text-room.ts";
 
 type Budgets = readonly [...Budget[], Budget];
@@ -78,10 +79,20 @@ export class SessionBudgets {
 
   /** How many tokens the input of the agent's next call may grow by. Infinite if it may reach `most`. */
   roomForText(call: NextCall & { agent: string }, most: number): number {
-    // A worker's allowance grows when it runs short.
-    const binding = this.forAgent(call.agent).filter((budget) => budget.isLimited && budget !== this.allowance);
     const lastBill = this.#lastCalls.get(call.agent)?.bill;
-    return Math.min(...binding.map((budget) => roomForText({ ...call, lastBill }, budget, most)));
+    return Math.min(...this.#binding(call.agent).map((budget) => roomForText({ ...call, lastBill }, budget, most)));
+  }
+
+  /** How many input tokens fit, if the agent's next call does not and that would leave much of a cost budget unused. */
+  roomIfStranded(call: PlannedCall): number | undefined {
+    const lastBill = this.#lastCalls.get(call.agent)?.bill;
+    const overcharges = this.#overcharges.get(call.model);
+    return lastBill && overcharges && roomIfStranded(overcharges.addTo(call), lastBill, this.#binding(call.agent));
+  }
+
+  /** Without a worker's allowance, which grows when it runs short. */
+  #binding(agent: string): Budget[] {
+    return this.forAgent(agent).filter((budget) => budget.isLimited && budget !== this.allowance);
   }
 }
 

@@ -3,7 +3,7 @@ import type { Amount } from "../../store/reservations.ts";
 import { LIMIT_KINDS } from "./balance.ts";
 import type { Budget } from "./budget.ts";
 import { leftOverWith, type NextCall } from "./left-over.ts";
-import { fitsIn, MIN_OUTPUT_TOKENS, PREFERRED_OUTPUT_TOKENS, worstCaseOf } from "./planned-call.ts";
+import { fitsIn, inputThatFits, MIN_OUTPUT_TOKENS, PREFERRED_OUTPUT_TOKENS, worstCaseOf } from "./planned-call.ts";
 
 /** A call of at most this fraction of a limit leaves little unused if it does not fit. */
 const SMALL_CALL = 0.15;
@@ -65,17 +65,4 @@ function shareOf(budget: Budget): Amount {
   for (const kind of LIMIT_KINDS)
     share[kind] = Math.max(share[kind], remaining[kind] * Math.min(LARGE_CALL, 1 / parallelism));
   return share;
-}
-
-/** How many input tokens, up to `most`, fit in `room` beside the output. A search, since a price may rise with the size. */
-function inputThatFits(call: NextCall, room: Amount, output: number, most: number): number {
-  const fits = (input: number) => fitsIn(room, worstCaseOf(call, input, output));
-  if (fits(most)) return most;
-  let [fitting, tooMany] = [0, most];
-  while (tooMany - fitting > 1) {
-    const middle = Math.floor((fitting + tooMany) / 2);
-    if (fits(middle)) fitting = middle;
-    else tooMany = middle;
-  }
-  return fitting;
 }

@@ -1,0 +1,65 @@
+// Compaction for the end of a cost budget. It calls no model, so it costs nothing and cannot be refused or cut off.
+import type { Message, UserMessage } from "../model/messages.ts";
+import type { Model } from "../model/model.ts";
+import type { SavedOutputs } from "../tools/output.ts";
+import { attachedImagesIn, splitAtLastReply, startOfNext } from "./compaction.ts";
+import { charsInFraction, likelyTokensOf } from "./context-window.ts";
+import type { Conversation } from "./conversation.ts";
+import { InputBound, type KnownCounts } from "./input-bound.ts";
+import { transcriptOf } from "./transcript.ts";
+
+/**
+ * The first of these that fits is taken: how many characters are kept of each call and result that the model has seen,
+ * and the part of the room beside the prefix that the transcript may then take. Several calls can follow each.
+ */
+const SIZES = [
+  { chars: 1500, part: 1 / 10 },
+  { chars: 600, part: 1 / 10 },
+  { chars: 200, part: 1 / 3 },
+];
+/** How many times more is kept of a result that the model has not seen. */
+const UNSEEN_FACTOR = 4;
+
+interface ShorteningServices {
+  model: Model;
+  counts: KnownCounts;
+  saved: SavedOutputs;
+  reminders: string[];
+}
+
+/**
+ * Replaces the conversation with its transcript, in which tool calls and results are clipped. Prompts, mail and the
+ * model's own words stay whole, and the whole of the rest is saved to a file. Returns false, with nothing changed, if
+ * even the shortest transcript is too long for `room` tokens of input.
+ */
+export function shorten(conversation: Conversation, room: number, services: ShorteningServices): boolean {
+  const { model, counts, saved, reminders } = services;
+  const { prefix, cacheKey, messages } = conversation;
+  const { seen, unseen } = splitAtLastReply(conversation);
+  const path = saved.newPath("txt");
+  const startWith = (chars: number): UserMessage[] =>
+    startOfNext(conversation, {
+      earlier: [
+        `The budget is running low, so your conversation was replaced with this record of it. Long tool calls and results are clipped; the whole is in ${path}. Go on making real tool calls.`,
+        `<conversation>\n${transcriptOf(seen, chars)}\n</conversation>`,
+        ...reminders,
+      ],
+      arrived: transcriptOf(unseen, UNSEEN_FACTOR * chars),
+      images: attachedImagesIn(unseen),
+      roomFor: (fraction) => charsInFraction(model.contextWindow, fraction),
+    });
+  const boundOf = (start: Message[]) => new InputBound({ prefix, cacheKey, messages: start }, model, counts).tokens();
+  const fits = (start: Message[], part: number) =>
+    boundOf(start) <= room && likelyTokensOf(start, prefix, messages) <= part * (room - boundOf([]));
+  const size = SIZES.find(({ chars, part }) => fits(startWith(chars), part));
+  if (!size) return false;
+  try {
+    saved.saveAt(path, transcriptOf([...seen, ...unseen]));
+  } catch {
+    // What is clipped would be out of reach.
+    return false;
+  }
+  // The provider has the old prefix in its cache, and its size is known from bills.
+  conversation.restartWith(startWith(size.chars), prefix);
+  return true;
+}
