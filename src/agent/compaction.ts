@@ -14,6 +14,7 @@ import { charsInFraction, estimateTokens, roomForMessages } from "./context-wind
 import type { Conversation } from "./conversation.ts";
 import { type BoundedRequest, maxTranscriptTokens } from "./input-bound.ts";
 import { holdsInstructions, instructionsToKeep } from "./instructions/delivery.ts";
+import { asSeen } from "./left-out-images.ts";
 import { describeSkills, preservedContextOf } from "./preserved-context.ts";
 import { progressOf } from "./progress.ts";
 import summarise from "./prompts/summarise.md";
@@ -72,7 +73,7 @@ export async function compact(conversation: Conversation, services: CompactionSe
 
 /** The messages up to the model's last reply, and those after it. Instructions are in neither: they are carried over whole. */
 export function splitAtLastReply(conversation: Conversation): Record<"seen" | "unseen", Message[]> {
-  const messages = conversation.messages.filter((message): boolean => !holdsInstructions(message));
+  const messages = asSeen(conversation.messages).filter((message): boolean => !holdsInstructions(message));
   const seenCount = messages.findLastIndex((message) => message.role === "assistant") + 1;
   return { seen: messages.slice(0, seenCount), unseen: messages.slice(seenCount).map(replaceContinueRequest) };
 }

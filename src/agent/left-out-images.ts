@@ -1,6 +1,8 @@
 // An image in a tool's result that the budget does not cover is left out of the requests, and a note says where it is saved.
+import { basename } from "node:path";
 import { memoized } from "../base/memo.ts";
-import type { Image, ImagePaths, Message } from "../model/messages.ts";
+import type { ImagePaths, Message } from "../model/messages.ts";
+import type { SavedOutputs } from "../tools/output.ts";
 import type { Conversation } from "./conversation.ts";
 
 const noteFor = (path: string) =>
@@ -30,23 +32,29 @@ export function asSeen(messages: readonly Message[]): readonly Message[] {
   return backwards.reverse();
 }
 
-/** The messages without the tools' images since the last reply, and the files that their notes name. `undefined` if there are none. */
-export function withoutNewImages(messages: readonly Message[], pathFor: (image: Image) => string) {
+/**
+ * The messages without the tools' images since the last reply, or `undefined` if there are none. `save` writes the files
+ * that their notes name, since a tool may not be able to give the same image again.
+ */
+export function withoutNewImages(messages: readonly Message[], saved: Pick<SavedOutputs, "newPath" | "saveAt">) {
   const seen = messages.findLastIndex((message) => message.role === "assistant") + 1;
   const unseen = messages.slice(seen);
   const files = unseen.flatMap((message) =>
     message.role === "tool" && message.image
-      ? { callId: message.callId, image: message.image, path: pathFor(message.image) }
+      ? { callId: message.callId, image: message.image, path: saved.newPath(basename(message.image.mediaType)) }
       : [],
   );
   if (files.length === 0) return undefined;
   const paths: ImagePaths = Object.fromEntries(files.map(({ callId, path }) => [callId, path]));
   const shown = unseen.map((message) => withoutImage(message, paths));
-  return { messages: [...messages.slice(0, seen), ...shown], files, paths };
+  const save = () => {
+    for (const { path, image } of files) saved.saveAt(path, Buffer.from(image.base64, "base64"));
+  };
+  return { messages: [...messages.slice(0, seen), ...shown], paths, save };
 }
 
 /** The conversation's next request without the new images, which the call can leave out. */
 export function leastRequestOf({ prefix, cacheKey, messages }: Conversation) {
   const seen = asSeen(messages);
-  return { prefix, cacheKey, messages: withoutNewImages(seen, () => "")?.messages ?? seen };
+  return { prefix, cacheKey, messages: withoutNewImages(seen, { newPath: () => "", saveAt() {} })?.messages ?? seen };
 }

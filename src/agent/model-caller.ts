@@ -1,4 +1,3 @@
-import { basename } from "node:path";
 import { deferred, untilAborted } from "../base/async.ts";
 import { DoesNotFitError } from "../base/permit.ts";
 import { withCommas } from "../base/text.ts";
@@ -74,8 +73,9 @@ export class ModelCaller {
     await model.refreshLimits?.(signal);
     // Check the prefix alone first, since compaction cannot shrink it.
     throwIfTooLarge(conversation.prefix, [], model);
-    if (needsCompaction(conversation.prefix, conversation.messages, model)) await this.compact();
+    // Before a compaction, whose call may not fit in the budget either.
     if (this.services.roomIfStranded(() => this.#nextBound().tokens()) !== undefined) await this.#shortenForBudget();
+    if (needsCompaction(conversation.prefix, conversation.messages, model)) await this.compact();
     for (let overflows = 0; ; overflows++) {
       throwIfTooLarge(conversation.prefix, conversation.messages, model);
       try {
@@ -168,7 +168,7 @@ export class ModelCaller {
   /** Leaves out the tools' new images if only the rest fits in the budget, which would otherwise count as spent. */
   async #callWithImagesThatFit(call: Call, cap: number, needsRoom: boolean): Promise<AssistantMessage> {
     const { model, counts, saved, emit } = this.services;
-    const without = withoutNewImages(call.messages, ({ mediaType }) => saved.newPath(basename(mediaType)));
+    const without = withoutNewImages(call.messages, saved);
     if (!without) return this.#callWithRoom(call, cap, needsRoom);
     const smaller = { ...call, messages: without.messages };
     try {
@@ -176,8 +176,7 @@ export class ModelCaller {
       return await this.#callWithRoom({ ...call, smallerInputTokens }, cap, needsRoom);
     } catch (error) {
       if (!(error instanceof DoesNotFitError)) throw error;
-      // A tool may not be able to give the same image again.
-      for (const { path, image } of without.files) saved.saveAt(path, Buffer.from(image.base64, "base64"));
+      without.save();
       emit({ type: "notice", text: "An image was left out, as what is left of the budget may not cover it." });
       return { ...(await this.#callWithRoom(smaller, cap, needsRoom)), imagesLeftOut: without.paths };
     }

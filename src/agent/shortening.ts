@@ -6,16 +6,18 @@ import { attachedImagesIn, splitAtLastReply, startOfNext } from "./compaction.ts
 import { charsInFraction, likelyTokensOf } from "./context-window.ts";
 import type { Conversation } from "./conversation.ts";
 import { InputBound, type KnownCounts } from "./input-bound.ts";
+import { withoutNewImages } from "./left-out-images.ts";
 import { transcriptOf } from "./transcript.ts";
 
 /**
  * The first of these that fits is taken: how many characters are kept of each call and result that the model has seen,
- * and the part of the room beside the prefix that the transcript may then take. Several calls can follow each.
+ * and the part of the room beside the prefix that the transcript may then take. The rest is for further calls.
  */
 const SIZES = [
   { chars: 1500, part: 1 / 10 },
   { chars: 600, part: 1 / 10 },
   { chars: 200, part: 1 / 3 },
+  { chars: 80, part: 1 / 2 },
 ];
 /** How many times more is kept of a result that the model has not seen. */
 const UNSEEN_FACTOR = 4;
@@ -35,12 +37,14 @@ interface ShorteningServices {
 export function shorten(conversation: Conversation, room: number, services: ShorteningServices): boolean {
   const { model, counts, saved, reminders } = services;
   const { prefix, cacheKey, messages } = conversation;
-  const { seen, unseen } = splitAtLastReply(conversation);
+  const { seen, unseen: arrived } = splitAtLastReply(conversation);
+  const withoutImages = withoutNewImages(arrived, saved);
+  const unseen = withoutImages?.messages ?? arrived;
   const path = saved.newPath("txt");
   const startWith = (chars: number): UserMessage[] =>
     startOfNext(conversation, {
       earlier: [
-        `The budget is running low, so your conversation was replaced with this record of it. Long tool calls and results are clipped; the whole is in ${path}. Go on making real tool calls.`,
+        `The budget is running low, so your conversation was replaced with this record of it. Long tool calls and results are clipped; the whole is in ${path}. Go on with real tool calls.`,
         `<conversation>\n${transcriptOf(seen, chars)}\n</conversation>`,
         ...reminders,
       ],
@@ -55,6 +59,7 @@ export function shorten(conversation: Conversation, room: number, services: Shor
   if (!size) return false;
   try {
     saved.saveAt(path, transcriptOf([...seen, ...unseen]));
+    withoutImages?.save();
   } catch {
     // What is clipped would be out of reach.
     return false;

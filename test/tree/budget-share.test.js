@@ -34,6 +34,8 @@ test.each([
   ["one call that writes all it may", { ...tokens(20_000), billing: "worst" }],
   ["one agent and about six calls", tokens(21_000)],
   ["cents, with caching", { budget: { costUsd: 0.06 }, children: 8, cached: true }],
+  ["large results and cents, with caching", { budget: { costUsd: 0.1 }, work: "large", cached: true }],
+  ["a compaction that does not fit", { budget: { costUsd: 0.6 }, work: "large", cached: true, billing: "worst" }],
   ["compaction", { ...tokens(80_000), work: "large", limits: { contextWindow: 24_000, maxOutputTokens: 4096 } }],
   ["streams that break", { ...tokens(60_000), children: 2, api: "openai-chat", fault: ["cut", 7] }],
   ["a stop with a call in flight", { ...tokens(150_000), halt: ["stop", 3] }],

@@ -2,13 +2,7 @@
 import { inputOf, type Tokens } from "../../base/usage.ts";
 import { LIMIT_KINDS } from "./balance.ts";
 import type { Budget } from "./budget.ts";
-import {
-  inputThatFits,
-  type PlannedCall,
-  MIN_OUTPUT_TOKENS,
-  usefulAmountFor,
-  worstCaseOf,
-} from "./planned-call.ts";
+import { inputThatFits, MIN_OUTPUT_TOKENS, type PlannedCall, usefulAmountFor, worstCaseOf } from "./planned-call.ts";
 
 /** A smaller fraction of a limit is not worth a shorter conversation. */
 const MUCH_LEFT = 0.2;
