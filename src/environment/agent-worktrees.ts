@@ -250,8 +250,8 @@ function describeLostWorktree({ state, wasDeleted, outcome, patch }: WorktreeRec
  * unless it holds unmerged work.
  */
 export async function applyVerdict(worktree: Worktree, verdict: MergeVerdict | undefined): Promise<void> {
+  if (verdict?.kind !== "discard" && verdict?.kind !== "keep")
+    return worktree.settle("It has changes or commits that no merge took.");
   await worktree.folder.endProcesses();
-  if (verdict?.kind === "discard") await worktree.discard();
-  else if (verdict?.kind === "keep") await worktree.keep(verdict.reason);
-  else await worktree.settle("It has changes or commits that no merge took.");
+  await (verdict.kind === "keep" ? worktree.keep(verdict.reason) : worktree.discard());
 }

@@ -27,6 +27,8 @@ export interface CheckJob {
   signal: AbortSignal;
   /** Called just before the command runs, and so not if its result is remembered. */
   onRun?(): void;
+  /** Called whenever one of the check's commands has begun to run. */
+  onStarted?(): void;
   /** Allows a found check only half of its time. */
   mustBeQuick?: boolean;
 }
@@ -139,13 +141,14 @@ export class CheckRuns {
     this.forget(job);
   }
 
-  async #run({ check, candidate, signal, onRun, mustBeQuick }: CheckJob, key: string): Promise<CheckResult> {
+  async #run(job: CheckJob, key: string): Promise<CheckResult> {
+    const { check, candidate, signal, onRun, onStarted, mustBeQuick } = job;
     await Slots.takeAll([this.#slots], signal, false);
     try {
       onRun?.();
       const { foundCheckLimitMs: limitMs = FOUND_CHECK_LIMIT_MS } = this.services;
       const time = check.isFound ? { limitMs: mustBeQuick ? limitMs / 2 : limitMs, usedMs: 0 } : undefined;
-      const run = await runCheck(this.services, check, candidate, { signal, time });
+      const run = await runCheck(this.services, check, candidate, { signal, time, onStarted });
       const result: CheckResult = { ...run, wasQuick: time && time.usedMs <= limitMs / 2 };
       if (run.kind === "passed" && this.#blamed.has(key)) result.isFlaky = true;
       this.#remember(key, result);

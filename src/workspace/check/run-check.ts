@@ -5,6 +5,7 @@ import { createCommit } from "../git/trees.ts";
 import { installsToCheck } from "../merge/dependencies.ts";
 import { pythonFolderOf } from "../pool/dependencies/share-places.ts";
 import type { PooledServices } from "../pool/pool.ts";
+import type { ExecInWorktree } from "../user-command.ts";
 import { provision } from "../worktree/provision.ts";
 import type { SourceTree } from "../worktree/source-tree.ts";
 import type { Worktree } from "../worktree/worktree.ts";
@@ -26,9 +27,10 @@ export async function runCheck(
   services: PooledServices,
   { command, isFound, steps = [command] }: Check,
   { source, worktrees, tree, head }: Candidate,
-  { signal, time }: { signal: AbortSignal; time: TimeAllowed | undefined },
+  { signal, time, onStarted }: { signal: AbortSignal; time: TimeAllowed | undefined; onStarted?(): void },
 ): Promise<CheckRun> {
-  const { pool, exec } = services;
+  const { pool } = services;
+  const exec: ExecInWorktree = (script, options) => services.exec(script, options).finally(onStarted);
   const pendingCommit = createCommit(source.git, tree, [head], "A merge to be checked");
   const folder = await pool.take(source.location, pendingCommit, source.checkout);
   const start = await pendingCommit;

@@ -8,8 +8,8 @@ import { fromRaw, splitNul } from "./raw-path.ts";
 import { createCommit } from "./trees.ts";
 
 export interface TreeMerge extends MergedTree {
-  /** The names of our side and their side in conflict markers. */
-  labels: string[];
+  /** Each side's commit on top of the base. Conflict markers name the sides by them. */
+  labels: [ours: string, theirs: string];
 }
 
 /** Git's defaults, whatever the user has set. `merge.renormalize` would run the user's filters. */

@@ -11,7 +11,7 @@ import type { SourceTree } from "../worktree/source-tree.ts";
 import { describeForeignLanding, withFilesLock } from "./landing.ts";
 import type { MergeRequest } from "./merge-request.ts";
 import { takeCleanHunks } from "./partial.ts";
-import { type MergePlan, planMerge } from "./plan.ts";
+import { type MergePlan, mergeInStore, planMerge } from "./plan.ts";
 import { describeTargetObstacle } from "./target-obstacles.ts";
 
 const MAX_NAMED = 5;
@@ -78,7 +78,9 @@ export class Batch {
   async #add(request: MergeRequest): Promise<void> {
     const { snapshot, tree: ours } = this;
     const { git } = this.target;
-    const plan = await planMerge(git, request.work.base, ours, request.work.tree);
+    const { work, mergedAhead } = request;
+    const merge = mergedAhead?.ours === ours ? mergedAhead : await mergeInStore(git, work.base, ours, work.tree);
+    const plan = planMerge(git, merge);
     const isWhole = plan.conflicts.length === 0;
     if (!isWhole && request.mode !== "partial") {
       if (this.steps.length === 0) request.resolve({ kind: "conflict", plan, snapshot });
@@ -102,7 +104,7 @@ export class Batch {
   }
 
   /** Runs the check on the combined result. Returns `null` if there is no check, or nothing to check. */
-  async check(runs: CheckRuns, signal: AbortSignal): Promise<Assessment | null> {
+  async check(runs: CheckRuns, signal: AbortSignal, onStarted?: () => void): Promise<Assessment | null> {
     const { target, snapshot, tree, requests } = this;
     const candidate = {
       source: target,
@@ -117,7 +119,7 @@ export class Batch {
         if (!isSuspect) options.tell(`checking the merged result: ${job.check.command}`);
     };
     // A batch that fails is split, so only a single change is ever blamed.
-    const assessment = await (requests.length === 1 ? assessTwice : assess)(runs, { ...job, onRun });
+    const assessment = await (requests.length === 1 ? assessTwice : assess)(runs, { ...job, onRun, onStarted });
     if (assessment.evidence.check !== "none") this.#checkedWith = job.includedFiles;
     return assessment;
   }

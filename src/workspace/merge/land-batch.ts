@@ -2,7 +2,6 @@
 import type { LandedMerge } from "../../store/landings.ts";
 import { committingMerges } from "../branch/commits.ts";
 import { fromRaw } from "../git/raw-path.ts";
-import { createCommit } from "../git/trees.ts";
 import { withoutHiddenParts } from "../pool/unseen.ts";
 import type { WorkspaceServices } from "../services.ts";
 import { rememberWork } from "../worktree/saving.ts";
@@ -25,8 +24,7 @@ interface PreparedStep extends Step {
  */
 export async function landBatch(services: WorkspaceServices, batch: Batch, signal: AbortSignal): Promise<boolean> {
   const { target, snapshot } = batch;
-  const steps: PreparedStep[] = [];
-  for (const step of batch.steps) steps.push(await prepare(batch, step));
+  const steps = batch.steps.map(prepare);
   const merges = steps.map(({ request, transition: { from, to }, base }) => ({
     worktree: request.worktree.id,
     from,
@@ -51,11 +49,12 @@ export async function landBatch(services: WorkspaceServices, batch: Batch, signa
   return true;
 }
 
-async function prepare({ target }: Batch, step: Step): Promise<PreparedStep> {
+function prepare(step: Step): PreparedStep {
   const { request, plan, tree, changes } = step;
   const { worktree, work } = request;
   const isWhole = plan.conflicts.length === 0;
-  const base = isWhole ? await createCommit(target.git, work.tree, [plan.base], "Merged by Covey") : null;
+  const [, workCommit] = plan.labels;
+  const base = isWhole ? workCommit : null;
   // Content that a filter hides cannot be split into hunks, so a partial merge leaves it in the worktree, which is kept.
   const unseenChanges = isWhole ? work.unseenChanges : withoutHiddenParts(work.unseenChanges);
   rememberWork(worktree, work);

@@ -1,3 +1,4 @@
+import { type Deferred, deferred, untilAborted, waitAtMost } from "../../base/async.ts";
 import { messageOf } from "../../base/errors.ts";
 import { listOf } from "../../base/text.ts";
 import type { Assessment } from "../check/assess.ts";
@@ -8,12 +9,15 @@ import type { SourceTree } from "../worktree/source-tree.ts";
 import { Arrivals } from "./arrivals.ts";
 import { Batch, type Step } from "./batch.ts";
 import { landBatch } from "./land-batch.ts";
+import { LookAhead } from "./look-ahead.ts";
 import type { MergeAttempt, MergeRequest } from "./merge-request.ts";
 
 const MAX_TRIES = 5;
 const MAX_NAMED = 5;
 /** A landing blocks the process while it writes, and a change waits for the whole of its batch. */
 const MAX_BATCH = 64;
+/** The next check may be far off, behind another Covey's merge or a worktree's setup. */
+const MAX_WAIT_FOR_NEXT_CHECK_MS = 1000;
 
 export type MergeServices = PooledServices & { checks: CheckRuns; merges: MergeQueues };
 
@@ -37,6 +41,15 @@ export class MergeQueues {
     if (mode === "trial") await this.#trial(target, request);
     else this.#queueOf(target).add(request);
     return request.result;
+  }
+
+  /**
+   * Waits briefly until the check of the target's next batch has started, if one is being prepared. Clearing away the
+   * worktrees that have just landed would hold it up, and costs no time while it runs. Never rejects.
+   */
+  async giveWayToNextCheck(target: SourceTree, signal: AbortSignal): Promise<void> {
+    const started = this.#byTarget.get(target.key)?.nextCheck?.promise;
+    if (started) await waitAtMost(MAX_WAIT_FOR_NEXT_CHECK_MS, untilAborted(started, signal)).catch(() => {});
   }
 
   /** A trial lands nothing, so it needs no turn in the queue. */
@@ -73,6 +86,9 @@ class MergeQueue {
   #maxBatch = MAX_BATCH;
   /** How many changes have landed since one was last blamed. */
   #goodInARow = MAX_BATCH;
+  #lookAhead: LookAhead | undefined;
+  /** Made when a checked batch lands. It resolves once the next check has started, or none will. */
+  nextCheck: Deferred<void> | undefined;
 
   constructor(
     private readonly services: PooledServices,
@@ -91,6 +107,7 @@ class MergeQueue {
     request.result.then(stopListening, stopListening);
     if (signal.aborted) leave();
     this.#waiting.push(request);
+    this.#lookAhead?.add(request);
     if (!this.#isRunning) void this.#run();
   }
 
@@ -105,6 +122,7 @@ class MergeQueue {
         .withLock("merges", () => this.#mergeNextBatch(), first.options.signal)
         .catch((error) => first.reject(error));
     }
+    this.nextCheck?.resolve();
     this.onEmpty();
   }
 
@@ -157,9 +175,27 @@ class MergeQueue {
     }
   }
 
+  async #check(batch: Batch, signal: AbortSignal): Promise<Assessment | null> {
+    const onStarted = () => {
+      this.nextCheck?.resolve();
+      // After either kind, the next batch is not the work that waits, or is merged under other git attributes.
+      if (this.#lookAhead || this.#current.some(({ goesAlone, isSuspect }) => goesAlone || isSuspect)) return;
+      this.#lookAhead = new LookAhead(this.target.git, batch.tree, this.#maxBatch);
+      const { requests } = batch;
+      for (const request of this.#waiting) if (!requests.includes(request)) this.#lookAhead.add(request);
+    };
+    try {
+      return await batch.check(this.checks, signal, onStarted);
+    } finally {
+      this.nextCheck?.resolve();
+      await this.#lookAhead?.stop();
+      this.#lookAhead = undefined;
+    }
+  }
+
   async #checkAndLand(batch: Batch, signal: AbortSignal): Promise<void> {
     const { requests } = batch;
-    const assessment = await batch.check(this.checks, signal).catch((error): Partial<Assessment> => {
+    const assessment = await this.#check(batch, signal).catch((error): Partial<Assessment> => {
       if (signal.aborted || requests.length === 1) throw error;
       // One change may be the cause, as with a file that cannot be checked out.
       return { failure: messageOf(error) };
@@ -171,6 +207,7 @@ class MergeQueue {
       for (const request of requests) request.recordCheck(evidence);
     });
     if (failure) return this.#blame(batch, failure);
+    if (evidence && evidence.check !== "none") this.nextCheck = deferred();
     if (await landBatch(this.services, batch, signal)) {
       this.#goodInARow += requests.length;
       this.#maxBatch = Math.min(MAX_BATCH, Math.max(this.#maxBatch, 2 * this.#goodInARow));

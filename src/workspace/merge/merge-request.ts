@@ -6,7 +6,7 @@ import type { Snapshot } from "../git/snapshot.ts";
 import type { Work } from "../worktree/work.ts";
 import type { Worktree } from "../worktree/worktree.ts";
 import type { LandedFiles } from "./merged-files.ts";
-import type { MergePlan } from "./plan.ts";
+import type { MergeInStore, MergePlan } from "./plan.ts";
 
 /**
  * `whole` lands everything or nothing, `partial` lands what does not conflict, and `trial` does everything except land.
@@ -49,6 +49,8 @@ export class MergeRequest {
   tries = 0;
   /** It was in a batch that failed its check, and the cause has not been found yet. */
   isSuspect = false;
+  /** Set by `LookAhead`. */
+  mergedAhead: MergeInStore | undefined;
 
   constructor(
     readonly worktree: Worktree,

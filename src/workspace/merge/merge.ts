@@ -200,9 +200,11 @@ class MergeDecision {
     // The lines are counted after the merge lock is released, so that the next merge does not wait for that.
     const files = await statsOfMerge(this.worktree.objects, landed);
     const { proof } = this.worktree.record;
-    const into = this.worktree.target().worktree?.id ?? null;
+    const target = this.worktree.target();
+    const into = target.worktree?.id ?? null;
     this.options.onMerge?.({ files, into, isPartial: rejects.length > 0, proof: proof && detailedProofOf(proof) });
     if (rejects.length > 0) return keep(`Its clean hunks were merged. The rest is in ${listOf(rejects, MAX_NAMED)}.`);
+    await this.services.merges.giveWayToNextCheck(target, this.options.signal);
     return { kind: "done" };
   }
 

@@ -5,23 +5,31 @@ import { fromRaw, parentFolders, type RawPath } from "../git/raw-path.ts";
 import { mergeTrees, type TreeMerge } from "../git/three-way.ts";
 import { changesBetween, SUBMODULE, type TreeChange } from "../git/trees.ts";
 
-/** The result that a merge into a working tree would have. Nothing has been written yet. */
-export interface MergePlan extends TreeMerge {
+/** The part of a plan that depends on no file in the working tree. */
+export interface MergeInStore extends TreeMerge {
   base: string;
   /** The tree of the working tree's snapshot, and the changes from it to the result. */
   ours: string;
   changes: TreeChange[];
+}
+
+/** The result that a merge into a working tree would have. Nothing has been written yet. */
+export interface MergePlan extends MergeInStore {
   /** The subset of `conflicts` that Covey found and git's merge did not. */
   blocked: Conflict[];
 }
 
-/**
- * `git` is bound to the target working tree. `ours` must include every file there, even untracked, at the paths that
- * `theirs` changes.
- */
-export async function planMerge(git: Git, base: string, ours: string, theirs: string): Promise<MergePlan> {
+export async function mergeInStore(git: Git, base: string, ours: string, theirs: string): Promise<MergeInStore> {
   const merge = await mergeTrees(git, base, ours, theirs);
-  const changes = await changesBetween(git, ours, merge.tree);
+  return { ...merge, base, ours, changes: await changesBetween(git, ours, merge.tree) };
+}
+
+/**
+ * `git` is bound to the target working tree. `merge.ours` must include every file there, even untracked, at the paths that
+ * the work changes.
+ */
+export function planMerge(git: Git, merge: MergeInStore): MergePlan {
+  const { changes } = merge;
   const removed = new Set(changes.flatMap(({ path, after }) => (after ? [] : path)));
   const inConflict = new Set(merge.conflicts.map(({ path }) => path));
 
@@ -39,7 +47,7 @@ export async function planMerge(git: Git, base: string, ours: string, theirs: st
   const blocked = changes
     .filter((change) => !inConflict.has(change.path) && isBlocked(change))
     .map(({ path, before, after }): Conflict => ({ path, ours: before ?? undefined, theirs: after ?? undefined }));
-  return { ...merge, base, ours, changes, blocked, conflicts: [...merge.conflicts, ...blocked] };
+  return { ...merge, blocked, conflicts: [...merge.conflicts, ...blocked] };
 }
 
 /** Returns a conflict's path without the `~<label>` suffix that git adds when it moves a file aside. */

@@ -104,7 +104,8 @@ export class WorktreePool {
   giveBack(folder: WorktreeFolder, start: string, ready: Promise<unknown>): void {
     this.services.inBackground(`remove ${folder.root}`, async () => {
       await ready;
-      if (!this.#hasRoomFor(folder)) return folder.destroy();
+      const onTheirWay = [...this.#returning.values()].filter((repository) => repository === folder.record.repository);
+      if (!this.#hasRoomFor(folder, onTheirWay.length)) return folder.destroy();
       const returning = this.#makeSpare(folder, start);
       this.#returning.set(returning, folder.record.repository);
       const isSpare = await returning.finally(() => this.#returning.delete(returning));
@@ -151,8 +152,8 @@ export class WorktreePool {
       .filter((folder) => folder.spareAt && folder.repository === repository && isNear(folder.root));
   }
 
-  #hasRoomFor({ root, record }: WorktreeFolder): boolean {
-    return this.#sparesOf(record.repository, dirname(root)).length < MAX_SPARES;
+  #hasRoomFor({ root, record }: WorktreeFolder, onTheirWay = 0): boolean {
+    return this.#sparesOf(record.repository, dirname(root)).length + onTheirWay < MAX_SPARES;
   }
 
   async #findSpare(location: RepositoryLocation, parentFolder: string): Promise<Spare | null> {

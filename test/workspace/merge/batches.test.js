@@ -2,8 +2,12 @@
 import { rmSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import * as asyncHelpers from "../../../src/base/async.ts";
+import { CommandExecutor } from "../../../src/environment/exec.ts";
 import { Arrivals } from "../../../src/workspace/merge/arrivals.ts";
 import { Batch } from "../../../src/workspace/merge/batch.ts";
+import { LookAhead } from "../../../src/workspace/merge/look-ahead.ts";
+import { Worktree } from "../../../src/workspace/worktree/worktree.ts";
 import { createPause } from "../../support/checkpoints.js";
 import { query } from "../../support/history.js";
 import { holdMerges, queueTogether, until } from "../../support/merge-queue.js";
@@ -63,6 +67,65 @@ test("work that comes while a batch is being combined still joins it", async () 
   await w.merge(first);
   await lateVerdict;
   expect([w.files(), w.checks()]).toEqual([{ a: "", b: "" }, ["pass a b"]]);
+});
+
+describe("work that comes during a check", () => {
+  /** Queues `second` while the check of `first` waits, and lets that go on once `second` has been merged ahead. */
+  async function mergeBehind(first, second, meanwhile = () => {}) {
+    const w = await createCheckedWorkspace({ before: 'test -e "$HOME/../go" || cat "$HOME/../pause"; ' });
+    const [pause, worktrees] = [createPause(w), [await w.open(first), await w.open(second)]];
+    const add = vi.spyOn(LookAhead.prototype, "add");
+    onTestFinished(() => add.mockRestore());
+    const verdicts = [w.merge(worktrees[0])];
+    await pause.during(async () => {
+      verdicts.push(w.merge(worktrees[1]));
+      await until(() => add.mock.calls[0]?.[0].mergedAhead);
+      w.write(resolve(w.root, "go"), "");
+      meanwhile(w);
+    });
+    return { ...w, verdicts: (await Promise.all(verdicts)).map(({ kind }) => kind), request: add.mock.calls[0][0] };
+  }
+
+  test("is merged meanwhile, and not again, but is still checked", async () => {
+    const check = vi.spyOn(Batch.prototype, "check");
+    onTestFinished(() => check.mockRestore());
+    const w = await mergeBehind("touch a", "touch b");
+    expect(check.mock.contexts[1].steps[0].plan.changes).toBe(w.request.mergedAhead.changes);
+    expect([w.files(), w.checks()]).toEqual([{ a: "", b: "" }, ["pass a", "pass a b"]]);
+  });
+
+  test("takes nothing along from a batch that fails", async () => {
+    const w = await mergeBehind("touch bad", "touch b");
+    expect([w.verdicts, w.files(), w.checks().at(-1)]).toEqual([["keep", "done"], { b: "" }, "pass b"]);
+  });
+
+  test("is merged with what the user saved meanwhile", async () => {
+    const w = await mergeBehind("touch a", "touch b", ({ sh }) => sh("touch mine"));
+    expect([w.files(), w.checks().at(-1)]).toEqual([{ a: "", b: "", mine: "" }, "pass a b mine"]);
+  });
+
+  test("has its check started before the landed worktrees are cleared away", async () => {
+    const events = [];
+    const { exec } = CommandExecutor.prototype;
+    const { settle } = Worktree.prototype;
+    const spies = [
+      vi.spyOn(CommandExecutor.prototype, "exec").mockImplementation(function (...args) {
+        events.push("check");
+        return exec.apply(this, args);
+      }),
+      vi.spyOn(Worktree.prototype, "settle").mockImplementation(function (...args) {
+        events.push("clear");
+        return settle.apply(this, args);
+      }),
+      // The limit on the wait must not end it on a slow machine.
+      vi.spyOn(asyncHelpers, "waitAtMost").mockImplementation((_, work) => work),
+    ];
+    onTestFinished(() => {
+      for (const spy of spies) spy.mockRestore();
+    });
+    await mergeBehind("touch a", "touch b");
+    expect(events).toEqual(["check", "check", "clear", "clear"]);
+  });
 });
 
 test("a batch that fails is halved, and only the guilty change goes back", async () => {

@@ -1,7 +1,8 @@
 import { statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { layoutIn, layoutOf } from "../../../src/workspace/pool/dependencies/layout.ts";
+import { WorktreeFolder } from "../../../src/workspace/pool/folder.ts";
 import { filesIn } from "../../support/repository.js";
 import { createWorkspace } from "../../support/workspace.js";
 
@@ -149,4 +150,15 @@ test("a session finds the repository ahead of its first child only where a large
     expect(w.read("../trace").includes("--show-toplevel")).toBe(isPrepared);
     expect(prepareMore).toHaveBeenCalledTimes(Number(isPrepared));
   }
+});
+
+test("of many worktrees that end together, only as many are cleaned as the pool keeps", async () => {
+  const w = await createWorkspace();
+  const worktrees = [];
+  for (let n = 0; n < 7; n++) worktrees.push(await w.open());
+  const checkOut = vi.spyOn(WorktreeFolder.prototype, "checkOut");
+  onTestFinished(() => checkOut.mockRestore());
+  await Promise.all(worktrees.map((worktree) => worktree.discard()));
+  await w.workspace.close();
+  expect([checkOut.mock.calls.length, w.store.folders.all().length]).toEqual([4, 4]);
 });
