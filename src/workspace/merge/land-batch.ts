@@ -1,4 +1,5 @@
 // Writes a batch into its target as one landing, so that no crash can leave a part of it, which no check has seen.
+import { Slots } from "../../base/slots.ts";
 import type { LandedMerge } from "../../store/landings.ts";
 import { committingMerges } from "../branch/commits.ts";
 import { fromRaw } from "../git/raw-path.ts";
@@ -11,6 +12,8 @@ import { Landing, withFilesLock, withStagingFolder } from "./landing.ts";
 import type { Transition } from "./landing-files.ts";
 import { checkpointOfMerge } from "./merge-checkpoint.ts";
 import { StagedMerges } from "./staged-merges.ts";
+
+const STAGED_AT_ONCE = 4;
 
 interface PreparedStep extends Step {
   transition: Transition;
@@ -70,10 +73,19 @@ async function stageAndApply(
   const { git, root, key: target, checkout } = batch.target;
   const staged = new StagedMerges(git, staging);
   const merges: LandedMerge[] = [];
-  for (const { request, transition, base } of steps) {
+  const slots = new Slots(STAGED_AT_ONCE);
+  const begin = async ({ request, transition }: PreparedStep) => {
+    await Slots.takeAll([slots], signal, false);
+    return staged.begin(request.worktree, transition).finally(() => Slots.releaseAll([slots]));
+  };
+  const begun = steps.map((step) => ({ ...step, finish: begin(step) }));
+  // After a failure the staging folder is removed, so nothing may still be writing to it.
+  await Promise.allSettled(begun.map(({ finish }) => finish));
+  signal.throwIfAborted();
+  for (const { request, base, finish } of begun) {
     const { worktree, work } = request;
     try {
-      const files = await staged.add(worktree, transition);
+      const files = await (await finish)();
       const checkpoint = checkpointOfMerge(services, worktree.record, { target, root, ...files });
       merges.push({ worktree: worktree.id, base, unseen: work.unseen, checkpoint });
     } catch (error) {

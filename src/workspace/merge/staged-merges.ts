@@ -7,6 +7,11 @@ import type { Worktree } from "../worktree/worktree.ts";
 import type { Transition } from "./landing-files.ts";
 import { Staging } from "./staging.ts";
 
+interface StagedFiles {
+  staging: string;
+  paths: RawPath[];
+}
+
 /** Stages a batch's merges one after another, each on the files that the earlier ones would leave. */
 export class StagedMerges {
   /** For each path, the staging folders of the first and the last merge that changes it. */
@@ -19,13 +24,20 @@ export class StagedMerges {
     private readonly folder: string,
   ) {}
 
-  /** Stages one merge in a folder of its own, which holds its files until `combine` is called. */
-  async add(worktree: Worktree, transition: Transition): Promise<{ staging: string; paths: RawPath[] }> {
+  /**
+   * Begins to stage one merge in a folder of its own, which holds its files until `combine` is called. Several can begin
+   * at once. Resolves with a function that finishes it, to be called in the order of the merges.
+   */
+  async begin(worktree: Worktree, transition: Transition): Promise<() => Promise<StagedFiles>> {
     const staging = join(this.folder, String(this.#count++));
-    const paths = await new Staging(this.git, worktree, staging, (path) => this.#present(path)).fill(transition);
-    for (const path of paths)
-      this.#changedBy.set(path, { old: this.#changedBy.get(path)?.old ?? staging, new: staging });
-    return { staging, paths };
+    const merge = new Staging(this.git, worktree, staging, (path) => this.#present(path));
+    const checkedOut = await merge.checkOut(transition);
+    return async () => {
+      const paths = await merge.fill(checkedOut);
+      for (const path of paths)
+        this.#changedBy.set(path, { old: this.#changedBy.get(path)?.old ?? staging, new: staging });
+      return { staging, paths };
+    };
   }
 
   /** Moves each file's first version to `old` and its last to `new`, as a landing needs them, and returns the paths. */

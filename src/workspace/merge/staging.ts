@@ -26,6 +26,13 @@ import { type LandingFile, landingFiles, type Transition } from "./landing-files
  */
 type Side = "old" | "new" | "snapshot" | "base";
 
+interface CheckedOut {
+  files: LandingFile[];
+  /** The merged tree, and the git that has its attributes. */
+  to: string;
+  renderer: Git;
+}
+
 export class Staging {
   constructor(
     /** Bound to the target working tree. */
@@ -36,8 +43,8 @@ export class Staging {
     private readonly present: (path: RawPath) => DiskFile | null,
   ) {}
 
-  /** Stages the files and returns their paths. Rejects if the landing would lose content that git does not record. */
-  async fill(transition: Transition): Promise<RawPath[]> {
+  /** Has git write its versions of the files. This depends on no earlier merge of the batch. */
+  async checkOut(transition: Transition): Promise<CheckedOut> {
     const { from, to, changes, work } = transition;
     const files = await landingFiles(this.git, transition);
     const written = files.flatMap(({ path, after }) => (after ? path : []));
@@ -62,6 +69,11 @@ export class Staging {
         this.#rootOf("base"),
       ),
     ]);
+    return { files, renderer, to };
+  }
+
+  /** Stages the files and returns their paths. Rejects if the landing would lose content that git does not record. */
+  async fill({ files, renderer, to }: CheckedOut): Promise<RawPath[]> {
     for (const { path } of files) this.#copyOld(path);
     const inLfs = await this.#fillLfsFiles(renderer, to, files);
     const carriedOver = new Set(files.flatMap(({ after, formerPath }) => (isFile(after) ? (formerPath ?? []) : [])));
