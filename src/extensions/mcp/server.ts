@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import type { Host, SourcedTool } from "../../api/index.ts";
 import { untilAborted, waitAtMost } from "../../base/async.ts";
 import { messageOf } from "../../base/errors.ts";
@@ -233,6 +233,6 @@ export class McpServer {
 function toolName(server: string, tool: string): string {
   const name = asToolName(`mcp__${server}__${tool}`);
   if (name.length <= MAX_NAME_LENGTH) return name;
-  const hash = createHash("sha256").update(name).digest("hex").slice(0, 6);
-  return `${name.slice(0, MAX_NAME_LENGTH - hash.length - 1)}_${hash}`;
+  const digest = hash("sha256", name).slice(0, 6);
+  return `${name.slice(0, MAX_NAME_LENGTH - digest.length - 1)}_${digest}`;
 }

@@ -1,5 +1,5 @@
 // Two-way sync between a team's notes and their copy in the project.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { extname } from "node:path";
 import { messageOf } from "../../base/errors.ts";
 import type { NoteFolder } from "./note-folder.ts";
@@ -13,7 +13,7 @@ function fingerprintOf(content: Buffer | null): string | undefined {
     ?.toString("latin1")
     .replace(/^\xef\xbb\xbf/, "")
     .replaceAll("\r\n", "\n");
-  return text === undefined ? undefined : createHash("sha256").update(text, "latin1").digest("hex");
+  return text === undefined ? undefined : hash("sha256", Buffer.from(text, "latin1"));
 }
 
 /** Copies each side's changes since the last sync to the other side. If both changed a note, both versions are kept. */

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import * as z from "zod";
 import type { Group, Host } from "../../api/index.ts";
 import { messageOf } from "../../base/errors.ts";
@@ -111,8 +111,8 @@ export class Steps {
     if ("error" in outcome) journal.set(`step/${step.key}`, { ...step, error: outcome.error });
     if (earlier || step.agent === null) return;
     const { key } = step;
-    const [hash = ""] = key.split("-");
-    journal.set(`result/${key}`, { key, outcome, order: this.#nextOrder++, tokens, usd, retry: this.#nextKey(hash) });
+    const [digest = ""] = key.split("-");
+    journal.set(`result/${key}`, { key, outcome, order: this.#nextOrder++, tokens, usd, retry: this.#nextKey(digest) });
   }
 
   /** Validates a step's answer against its schema, before the step's work is merged and its agent ends. */
@@ -146,14 +146,14 @@ export class Steps {
   }
 
   #keyOf(call: unknown): string {
-    const hash = createHash("sha256").update(JSON.stringify(call)).digest("hex").slice(0, 24);
-    const key = this.#nextKey(hash);
-    this.#occurrences.set(hash, (this.#occurrences.get(hash) ?? 0) + 1);
+    const digest = hash("sha256", JSON.stringify(call)).slice(0, 24);
+    const key = this.#nextKey(digest);
+    this.#occurrences.set(digest, (this.#occurrences.get(digest) ?? 0) + 1);
     return key;
   }
 
-  #nextKey(hash: string): string {
-    return `${hash}-${this.#occurrences.get(hash) ?? 0}`;
+  #nextKey(digest: string): string {
+    return `${digest}-${this.#occurrences.get(digest) ?? 0}`;
   }
 
   #costOf(agent: string | null) {

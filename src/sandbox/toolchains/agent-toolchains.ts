@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { entriesOf } from "../../base/glob.ts";
@@ -22,7 +22,7 @@ import { type Tool, toolsNamedIn } from "./user-tools.ts";
 const OPTION_LISTS = /_(OPTS|OPTIONS|ARGS|ADDOPTS)$/;
 
 const liesInAny = (folders: string[], path: string) => folders.some((folder) => `${path}/`.startsWith(`${folder}/`));
-const shortHash = (text: string) => createHash("sha256").update(text).digest("hex").slice(0, 16);
+const shortHash = (text: string) => hash("sha256", text).slice(0, 16);
 const pathsWith = (wanted: PathAccess["access"], { paths }: Confinement) =>
   paths.flatMap(({ path, access }) => (access === wanted ? path : []));
 

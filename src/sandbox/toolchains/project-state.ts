@@ -1,6 +1,6 @@
 // Covey's folder for what the tools of one project keep between commands: build caches, logs and installed helpers.
 // Only sandboxed commands use it, so nothing that they put there is ever run outside.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { existsSync, lstatSync, mkdirSync, symlinkSync, utimesSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { entriesOf } from "../../base/glob.ts";
@@ -10,7 +10,7 @@ import type { Processes } from "../../process/processes.ts";
 const MAX_UNUSED_MS = 30 * 24 * 60 * 60 * 1000;
 
 export const projectStateOf = (home: string, projectRoot: string): string =>
-  join(physicalPath(home, "toolchains"), createHash("sha256").update(projectRoot).digest("hex").slice(0, 16));
+  join(physicalPath(home, "toolchains"), hash("sha256", projectRoot).slice(0, 16));
 
 /** Returns the project's folder, and starts to delete those of projects that have long been unused. */
 export function openProjectState(home: string, projectRoot: string, processes: Processes): string {

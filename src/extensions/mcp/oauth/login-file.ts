@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { mkdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { OAuthClientInformationMixed, OAuthServerInfo, OAuthTokens } from "@modelcontextprotocol/client";
@@ -26,7 +26,7 @@ export class LoginFile {
     private readonly host: Pick<Host, "home" | "addSecret">,
     url: URL,
   ) {
-    this.#path = join(host.home, "keys", "mcp", `${createHash("sha256").update(url.href).digest("hex")}.json`);
+    this.#path = join(host.home, "keys", "mcp", `${hash("sha256", url.href)}.json`);
   }
 
   /** A damaged file counts as no log-in, so that logging in again mends it. */
