@@ -9,13 +9,19 @@ export type ReadVersions = (path: string) => Promise<string[]>;
 /** Beyond this many files, a part counts as acting. */
 const MAX_FILES = 30;
 const ACTS =
-  /(?<![a-z])(deploy|publish|upload|migrate)(?![a-z])|(?<![\w./-])(ssh|scp|rsync|kubectl|helm|terraform|aws|gcloud|gh|curl)[ "']|\b(git|docker)\W+push\b|(?<![-/])\brelease\b/i;
+  /(?<![a-z])(deploy|publish|upload|migrate)(?![a-z])|(?<![\w./-])(ssh|scp|rsync|kubectl|helm|terraform|aws|gcloud|gh|curl)[ "']|\b(git|docker)\W+push\b|(?<![-/])\brelease\b|\b(semantic-release|goreleaser)\b/i;
+/** Where the word only asks for an optimized build, as in Cargo, CMake, Meson, Swift, Xcode and .NET. */
+const RELEASE_BUILD =
+  / --release\b|(?:BUILD_TYPE| --?configuration| -p:Configuration| -[cC]| --config)[= ]["']?Release\b|(?: --buildtype|\bcargo .*? --profile|\bswift .*? (?:-c|--configuration))[= ]release\b/g;
 const PROGRAM_FILE = /\.([cm]?[jt]s|py|rb)$/;
 const STARTS_PROGRAMS = /child_process|execa|subprocess|\bsystem\(/;
 const SCRIPT_PATH = /\.(sh|bash|[cm]?[jt]s|py|rb)$|^(\.\/|(tests?|spec|scripts?|bin)\/)./;
 
 /** A variable is left out, since one before a path mostly holds the script's own folder. */
 const wordsOf = (text: string): string[] => text.replace(/\$\{?\w+\}?/g, "").match(/[\w./:@-]+/g) ?? [];
+export const withoutReleaseBuilds = (text: string): string =>
+  text.replace(RELEASE_BUILD, (found) => found.slice(0, -"release".length));
+const acts = (text: string) => ACTS.test(withoutReleaseBuilds(text));
 const withoutComments = (text: string) => text.replace(/^\s*(#|\/\/).*/gm, "");
 
 /** Whether the command, run in `folder`, leads to a package script, a make rule or a script file that acts elsewhere. */
@@ -31,7 +37,7 @@ export async function leadsToAction(command: string, folder: string, read: ReadV
   const texts = new Map([[command, folder]]);
   const add = (text: string, from = folder) => texts.has(text) || texts.set(text, from);
   for (const [text, from] of texts) {
-    if (files.size > MAX_FILES || (text !== command && ACTS.test(text))) return true;
+    if (files.size > MAX_FILES || (text !== command && acts(text))) return true;
     const words = wordsOf(text);
     if (words.some((word) => /^(npm|pnpm|yarn|bun|npm-run-all|run-[sp])$/.test(word)))
       for (const manifest of await versionsOf(folder, "package.json"))
@@ -47,7 +53,7 @@ export async function leadsToAction(command: string, folder: string, read: ReadV
           const own = posix.dirname(posix.join(start, word));
           if (!PROGRAM_FILE.test(word)) add(withoutComments(script), own);
           // A program's other words, such as those of a test of uploads, are no commands.
-          else if (STARTS_PROGRAMS.test(script) && ACTS.test(withoutComments(script))) return true;
+          else if (STARTS_PROGRAMS.test(script) && acts(withoutComments(script))) return true;
         }
       }
   }

@@ -2,7 +2,7 @@
 import { posix } from "node:path";
 import { isObject } from "../../base/json.ts";
 import { quoteWord } from "../../base/quote-word.ts";
-import { leadsToAction, type ReadVersions } from "./acting-scripts.ts";
+import { leadsToAction, type ReadVersions, withoutReleaseBuilds } from "./acting-scripts.ts";
 import { parseManifest, withoutWatching } from "./node-command.ts";
 
 /** A part of an `a && b` list that has no other operator, substitution or comment. */
@@ -57,7 +57,7 @@ async function stepsOf(command: string, start: string, read: ReadVersions): Prom
 
 function isNamedAsJudge(part: string): boolean {
   const command = part.replace(VARIABLES, "");
-  return !ACTS.test(command.replace(" --release", "")) && JUDGES.some((judge) => judge.test(command));
+  return !ACTS.test(withoutReleaseBuilds(command)) && JUDGES.some((judge) => judge.test(command));
 }
 
 function withKeepGoingFlag(part: string): string {

@@ -15,6 +15,8 @@ test.each([
   ["pytest -x -k 'a && b'", ["pytest -x -k 'a && b' --maxfail=0"]],
   ["cargo test -- --nocapture", ["cargo test --no-fail-fast -- --nocapture"]],
   ["cargo test --release", ["cargo test --no-fail-fast --release"]],
+  ["tsc && dotnet test -c Release", ["tsc", "dotnet test -c Release"]],
+  ["cargo test --profile release", ["cargo test --no-fail-fast --profile release"]],
   ["make -j4 lint test V=1", ["make --keep-going -j4 lint test V=1"]],
   ["make test", ["make --keep-going test"]],
   ["./mvnw verify", ["./mvnw --fail-at-end verify"]],
@@ -63,6 +65,9 @@ test.each([
   ["tsc && ./test.sh", { "test.sh": "jest\nkubectl apply -f ." }],
   ["cd web && tsc && sh test.sh", { "web/test.sh": "git push origin main" }],
   ["tsc && sh test/run", { "test/run": '. "$(dirname "$0")/last.sh"', "test/last.sh": "scp out host:" }],
+  ["tsc && ./test.sh", { "test.sh": "ctest -C Release\nmake release" }],
+  ["tsc && ./test.sh", { "test.sh": "cargo publish --profile release" }],
+  ["tsc && ./test.sh", { "test.sh": "jest\nnpx semantic-release" }],
   ["tsc && ./test.sh", { "test.sh": 'sh "$HERE/last.sh"', "last.sh": "ssh host restart" }],
   ["tsc && ./check.sh", { "check.sh": "npm run finish" }, { finish: "npm publish" }],
   ["tsc && npm run lint", {}, { lint: "eslint .", postlint: "./deploy.sh" }],
@@ -75,6 +80,7 @@ test.each([
 
 test.each([
   ["tsc && ./test.sh", { "test.sh": "#!/usr/bin/env bash\n# Run before a deploy.\ncargo test --release\n./test.sh" }],
+  ["tsc && ./test.sh", { "test.sh": "cmake -DCMAKE_BUILD_TYPE=Release .\nctest -C Release\nswift test -c release" }],
   ["tsc && node test.js", { "test.js": 'test("upload", () => list.push(publish()))' }],
   ["tsc && npm run lint", {}, { lint: "eslint .", deploy: "vercel deploy" }],
   ["tsc && make check", { Makefile: "check: unit\nunit:\n\tjest\nship: check\n\trsync -a out host:\n" }],
