@@ -1,4 +1,5 @@
 // The one place where a shell command is judged, confined, checkpointed, run and cleaned of secrets.
+import { setImmediate } from "node:timers/promises";
 import { untilAborted } from "../base/async.ts";
 import type { ChangeWatch } from "../checkpoints/record/recorder.ts";
 import type { Permit } from "../policy/policy.ts";
@@ -66,11 +67,14 @@ interface PreparedCommand {
 }
 
 export class CommandExecutor {
+  #nextTurn: Promise<void> = Promise.resolve();
+
   constructor(private readonly services: { processes: Processes; secrets: Secrets; secretFiles: SecretFiles }) {}
 
   async exec(command: string, request: CommandRequest): Promise<RunningCommand> {
     const { origin, signal } = request;
     const permit = await this.#judge(command, request);
+    await this.#takeTurn();
     const confining = confine(command, origin, permit);
     try {
       const confined = await untilAborted(confining, signal);
@@ -82,6 +86,16 @@ export class CommandExecutor {
       confining.then(({ finish }) => finish?.()).catch(ignore);
       throw error;
     }
+  }
+
+  /**
+   * Lets one command begin in each pass of the event loop. A pass reads what all running commands have printed, so while
+   * they print much, few more join them. Otherwise passes grow to a second, and the unread output fills memory.
+   */
+  #takeTurn(): Promise<void> {
+    const turn = this.#nextTurn;
+    this.#nextTurn = turn.then(() => setImmediate());
+    return turn;
   }
 
   #start(command: string, request: CommandRequest, { confined, watch, getsSecrets }: PreparedCommand): RunningCommand {
