@@ -90,6 +90,36 @@ test("a start with no settings loads nothing that is deferred, and a tool call l
   expect(stderr.match(/^Loaded:.*/gm)).toEqual(["Loaded: ", "Loaded: deferred,policy,unbash,zod"]);
 });
 
+test.each([
+  [true, 0],
+  [false, 1],
+])("a session that has run long (%s) when its files are deleted ends with code %i", async (isLong, code) => {
+  const w = await createWorld({ script: { main: [bash("true")] } });
+  const upgrade = join(w.root, "upgrade.cjs");
+  // The loader sets the first timer. By the first request its time has come, or never does.
+  writeFileSync(
+    upgrade,
+    `const fs = require("node:fs"), http = require("node:http");
+    const { readFileSync } = fs, { request } = http, realSetTimeout = setTimeout;
+    let onLongRun, isUpgraded = false;
+    globalThis.setTimeout = (callback) => {
+      [onLongRun, globalThis.setTimeout] = [callback, realSetTimeout];
+      return { unref() {} };
+    };
+    fs.readFileSync = (path, ...more) => readFileSync(isUpgraded && /dist.command/.test(path) ? path + ".gone" : path, ...more);
+    http.request = (...args) => {
+      if (${isLong} && !isUpgraded) onLongRun();
+      isUpgraded = true;
+      return request(...args);
+    };`,
+  );
+  rmSync(join(w.home, "settings.json"));
+  const env = { NODE_OPTIONS: `--require ${upgrade}`, ANTHROPIC_BASE_URL: w.model.url, ANTHROPIC_API_KEY: KEY };
+  Object.assign(w.env, env);
+  const { stderr, ...ending } = await w.cli("-p", GO);
+  expect([ending.code, stderr.includes("Covey was upgraded or removed")]).toEqual([code, !isLong]);
+});
+
 test("a cut file is replaced, and the code of other builds is removed", async () => {
   const w = await worldWithAnotherV8();
   const older = join(w.cache, "an-older-build");
