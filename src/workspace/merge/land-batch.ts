@@ -1,5 +1,4 @@
 // Writes a batch into its target as one landing, so that no crash can leave a part of it, which no check has seen.
-import { Slots } from "../../base/slots.ts";
 import type { LandedMerge } from "../../store/landings.ts";
 import { committingMerges } from "../branch/commits.ts";
 import { fromRaw } from "../git/raw-path.ts";
@@ -73,15 +72,16 @@ async function stageAndApply(
   const { git, root, key: target, checkout } = batch.target;
   const staged = new StagedMerges(git, staging);
   const merges: LandedMerge[] = [];
-  const slots = new Slots(STAGED_AT_ONCE);
-  const begin = async ({ request, transition }: PreparedStep) => {
-    await Slots.takeAll([slots], signal, false);
-    return staged.begin(request.worktree, transition).finally(() => Slots.releaseAll([slots]));
-  };
-  const begun = steps.map((step) => ({ ...step, finish: begin(step) }));
+  const begun: (PreparedStep & { finish: ReturnType<StagedMerges["begin"]> })[] = [];
+  for (const step of steps) {
+    await Promise.allSettled([begun.at(-STAGED_AT_ONCE)?.finish]);
+    const finish = staged.begin(step.request.worktree, step.transition);
+    // A failure is handled below, in the order of the merges.
+    finish.catch(() => {});
+    begun.push({ ...step, finish });
+  }
   // After a failure the staging folder is removed, so nothing may still be writing to it.
   await Promise.allSettled(begun.map(({ finish }) => finish));
-  signal.throwIfAborted();
   for (const { request, base, finish } of begun) {
     const { worktree, work } = request;
     try {
