@@ -14,8 +14,8 @@ const NEEDED_AT_START = {
     policy rules/command-pattern rules/path-rules shell/read-only`,
   rewind: "",
   sandbox: `network/host-access network/sockets sandbox`,
-  workspace: `branch/choose-branch check/check-runs check/skipped-checks crash-recovery git/inspector
-    git/line-merge git/programs git/repository-guard locks merge/arrivals merge/merge-queue
+  workspace: `branch/choose-branch check/check-runs check/skipped-checks crash-recovery git/file-lister
+    git/inspector git/line-merge git/programs git/repository-guard locks merge/arrivals merge/merge-queue
     pool/dependencies/shared-folders pool/pool pool/push-guard relocation/moved-projects relocation/project-identity
     relocation/unrecorded-projects start-points versions/content-store workspace worktree/work-ref`,
 };

@@ -7,6 +7,7 @@ import type { Environment, Processes } from "../process/processes.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import type { Settings } from "../settings/schema.ts";
 import type { Store } from "../store/store.ts";
+import type { FileLister } from "./git/file-lister.ts";
 import type { GitGuard } from "./git/git.ts";
 import type { Locks } from "./locks.ts";
 import type { ExecInWorktree } from "./user-command.ts";
@@ -46,6 +47,8 @@ export interface WorkspaceServices extends WorkspaceOptions {
   locks: Locks;
   gitGuard: GitGuard;
   launcher: Launcher;
+  /** Lists the files of the user's checkout. */
+  checkoutLister: FileLister;
   /** Starts maintenance work that is awaited only when the workspace closes. A failure becomes a warning. */
   inBackground(what: string, work: () => Promise<unknown>): void;
 }

@@ -10,6 +10,8 @@ import type { WorktreeRecord } from "../store/worktrees.ts";
 import { SessionBranch } from "./branch/session-branch.ts";
 import { CheckRuns } from "./check/check-runs.ts";
 import { recoverFromCrashes } from "./crash-recovery.ts";
+import { FileLister } from "./git/file-lister.ts";
+import { Git } from "./git/git.ts";
 import { GitInspector } from "./git/inspector.ts";
 import { unfinishedOperationIn } from "./git/operations.ts";
 import {
@@ -33,6 +35,7 @@ import { describeCopyFailure, SharedFolders } from "./pool/dependencies/shared-f
 import { WorktreeFolder } from "./pool/folder.ts";
 import { WorktreePool } from "./pool/pool.ts";
 import { guardPushes } from "./pool/push-guard.ts";
+import { isAsSealed } from "./pool/seal.ts";
 import type { WorkspaceOptions } from "./services.ts";
 import { StartPoints } from "./start-points.ts";
 import {
@@ -95,6 +98,7 @@ export class Workspace {
       ...options,
       locks,
       launcher: this.#launcher,
+      checkoutLister: new FileLister(),
       gitGuard: this.#guard,
       inBackground: this.#inBackground.bind(this),
       lacksFsyncSetting: () =>
@@ -132,6 +136,10 @@ export class Workspace {
       await this.#expireRefsIn(spare.repository);
       this.#launcher.prepare(PREPARED_SHELLS, services.env);
       await prepareMore();
+      const { checkout } = await this.#locate(cwd);
+      // The start scans both folders again, and then finds them in the system's cache.
+      await services.checkoutLister.list(Git.of(checkout, services), checkout.gitDir);
+      await isAsSealed({ record: spare, git: Git.of(spare, services) });
     };
     // The start itself meets any failure again, and reports it.
     const start = () => this.#inBackground("prepare for worktrees", () => prepare().catch(() => {}));

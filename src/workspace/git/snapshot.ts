@@ -2,8 +2,8 @@ import { copyFileSync, existsSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import type { Checkout } from "../../store/folders.ts";
 import { hasFileAt, namesIn, statsAt } from "../disk.ts";
+import { FileLister } from "./file-lister.ts";
 import { Git, type GitOptions, type GitServices } from "./git.ts";
-import { listFiles } from "./list-files.ts";
 import { fromRaw, joinNul, type RawPath } from "./raw-path.ts";
 import { withinSizeLimits } from "./size-limits.ts";
 import { SUBMODULE, setEntries } from "./trees.ts";
@@ -23,6 +23,8 @@ export interface SnapshotOptions {
   includesSubmodules: boolean;
   /** Promises that a tree with new objects is committed before it is stored anywhere. That flushes them all at once. */
   isCommittedNext?: boolean;
+  /** For a checkout whose index seldom changes between snapshots. */
+  lister?: FileLister;
 }
 
 export interface Snapshot {
@@ -60,12 +62,12 @@ export function takeSnapshot(checkout: Checkout, services: GitServices, options:
   const writing = { ...UNHASHED_INDEX, isFlushedLater: options.isCommittedNext };
   return real.withScratchIndex(async (git, { index }) => {
     copyIndex(join(gitDir, "index"), index);
-    const [, listing, heads] = await Promise.all([
+    const [, { tracked, untracked }, heads] = await Promise.all([
       git.run(["add", "--update", "--sparse"], writing),
-      listFiles(real),
+      (options.lister ?? new FileLister()).list(real, gitDir),
       git.run(["rev-parse", "HEAD", "HEAD^{tree}", "--symbolic-full-name", "HEAD"]),
     ]);
-    const { unusual, untracked } = listing;
+    const { unusual } = tracked;
     const [head = "", headTree = "", name = ""] = heads.split("\n");
     const branch = name.startsWith("refs/") ? fromRaw(name) : null;
     const submodules = unusual.filter(([path, { mode }]) => mode === SUBMODULE && statsAt(root, path)?.isDirectory());
@@ -75,7 +77,7 @@ export function takeSnapshot(checkout: Checkout, services: GitServices, options:
     const decisions = untracked.map((path) => !path.endsWith("/") && options.includesUntracked(path));
     const untrackedWith = (decision: true | "if small") => untracked.filter((_, at) => decisions[at] === decision);
     const { small, tooLarge } = withinSizeLimits(root, untrackedWith("if small"), (folder) =>
-      listing.hasTrackedBelow(folder),
+      tracked.hasAnyBelow(folder),
     );
     const flagged = unusual.filter(([, { tag }]) => tag !== "H" && tag !== "M");
     // A file outside a sparse checkout is missing without having been deleted.
@@ -84,7 +86,7 @@ export function takeSnapshot(checkout: Checkout, services: GitServices, options:
     const flaggedOnDisk = flagged.flatMap(([path]) => (notCheckedOut.has(path) ? [] : path));
     const forced = options.forcedPaths.filter((path) => !isInSubmodule(path) && hasFileAt(root, path));
     const toReread = [...new Set([...untrackedWith(true), ...flaggedOnDisk, ...forced])];
-    const known = listing.entriesAt(toReread);
+    const known = tracked.entriesAt(toReread);
     await setEntries(git, known, head);
     const rejected = await addFiles(git, [...toReread, ...small], writing).then(
       (): RawPath[] => [],
@@ -110,7 +112,7 @@ export function takeSnapshot(checkout: Checkout, services: GitServices, options:
       head,
       headTree,
       branch,
-      allFiles: () => listing.tracked().concat(added),
+      allFiles: () => tracked.paths().concat(added),
       notCheckedOut,
       leftOut,
       untracked: included,

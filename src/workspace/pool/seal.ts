@@ -45,7 +45,7 @@ export async function seal(folder: WorktreeFolder, commit: string, fileCount: nu
 }
 
 /** If this is false, the spare may still be clean: `git status` in it is enough to rewrite its index. */
-export async function isAsSealed({ record, git }: WorktreeFolder): Promise<boolean> {
+export async function isAsSealed({ record, git }: Pick<WorktreeFolder, "record" | "git">): Promise<boolean> {
   const sealed = hasSeal(record) && (parseJson(readFileSync(sealFileOf(record), "utf8")) as Seal | undefined);
   if (!sealed || sealed.digest !== digestIn(record, sealed.folders)) return false;
   // One thread, so as not to slow the snapshot, which has more steps to go.

@@ -84,8 +84,14 @@ export class SourceTree {
 
   async #snapshot(forcedPaths: readonly RawPath[], isCommittedNext = false): Promise<Snapshot> {
     const lastCheckpoint = this.services.store.checkpoints.newestNumber();
-    const options = { forcedPaths, includesUntracked: this.#untrackedFilter(), includesSubmodules: !this.worktree };
-    return { ...(await takeSnapshot(this.checkout, this.services, { ...options, isCommittedNext })), lastCheckpoint };
+    const snapshot = await takeSnapshot(this.checkout, this.services, {
+      forcedPaths,
+      includesUntracked: this.#untrackedFilter(),
+      includesSubmodules: !this.worktree,
+      isCommittedNext,
+      lister: this.worktree ? undefined : this.services.checkoutLister,
+    });
+    return { ...snapshot, lastCheckpoint };
   }
 
   #untrackedFilter(): SnapshotOptions["includesUntracked"] {

@@ -147,7 +147,8 @@ test("a session finds the repository ahead of its first child only where a large
     w.workspace.prepareSoon(join(w.cwd, "sub"), prepareMore);
     vi.runOnlyPendingTimers().useRealTimers();
     await w.workspace.close();
-    expect(w.read("../trace").includes("--show-toplevel")).toBe(isPrepared);
+    for (const step of ["--show-toplevel", "ls-files", "diff-files"])
+      expect(w.read("../trace").includes(step)).toBe(isPrepared);
     expect(prepareMore).toHaveBeenCalledTimes(Number(isPrepared));
   }
 });

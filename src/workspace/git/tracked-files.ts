@@ -1,5 +1,4 @@
-// Lists a working tree's files. Every isolated start waits for this, so an ordinary entry is parsed only on request.
-import type { Git } from "./git.ts";
+// The entries of an index. Every isolated start waits for them, so an ordinary one is parsed only on request.
 import type { RawPath } from "./raw-path.ts";
 import { SUBMODULE, type TreeEntry } from "./trees.ts";
 
@@ -10,13 +9,8 @@ interface IndexEntry extends TreeEntry {
 
 const USUAL_SUBMODULE = `H ${SUBMODULE}`;
 
-export const listFiles = async (git: Git): Promise<FileListing> =>
-  new FileListing(await git.run(["ls-files", "-z", "-v", "--stage", "--others", "--exclude-standard"]));
-
-/** A file in a conflict has a line for each side, and the last one counts. */
-class FileListing {
-  /** Those that are not ignored. A nested repository ends with a slash. */
-  readonly untracked: RawPath[] = [];
+/** Reads the output of `git ls-files -z -v --stage`. A file in a conflict has a line for each side, and the last one counts. */
+export class TrackedFiles {
   /** The submodules, and the entries whose tag is not "H". */
   readonly unusual: [RawPath, IndexEntry][];
   /** Where each tracked file's line starts. Git sorts them by bytes, which for raw paths is the order of `<`. */
@@ -25,18 +19,14 @@ class FileListing {
   constructor(private readonly text: string) {
     const unusual = new Map<RawPath, IndexEntry>();
     for (let start = 0; start < text.length; start = text.indexOf("\0", start) + 1 || text.length) {
-      const tag = text[start];
-      if (tag === "?") this.untracked.push(this.#restOfLine(start + 2));
-      else {
-        this.#starts.push(start);
-        if (tag !== "H" || text.startsWith(USUAL_SUBMODULE, start))
-          unusual.set(this.#pathAt(start), this.#entryAt(start));
-      }
+      this.#starts.push(start);
+      if (text[start] !== "H" || text.startsWith(USUAL_SUBMODULE, start))
+        unusual.set(this.#pathAt(start), this.#entryAt(start));
     }
     this.unusual = [...unusual];
   }
 
-  tracked(): RawPath[] {
+  paths(): RawPath[] {
     return this.#starts.map((start) => this.#pathAt(start)).filter((path, at, all) => path !== all[at - 1]);
   }
 
@@ -50,7 +40,7 @@ class FileListing {
     return entries;
   }
 
-  hasTrackedBelow(folder: RawPath): boolean {
+  hasAnyBelow(folder: RawPath): boolean {
     const start = this.#starts[this.#countUpTo(`${folder}/`)];
     return start !== undefined && this.#pathAt(start).startsWith(`${folder}/`);
   }
