@@ -1,4 +1,4 @@
-// Runs the built command once, and ships the code that V8 compiled for that, so that even a first start is quick.
+// Runs the built command, and ships the code that V8 compiled for that, so that even a first start is quick.
 import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
@@ -9,14 +9,21 @@ import { json } from "node:stream/consumers";
 import { promisify } from "node:util";
 import { Script } from "node:vm";
 
-const PROMPT = "Delegate.";
 const SETTINGS = { permissions: { mode: "edits" }, subagents: { maxConcurrent: 4 } };
-const DELEGATION = { name: "agent", input: { tasks: [{ title: "Read", prompt: "Read a file." }] } };
-const READING = { name: "read", input: { path: "notes.txt" } };
+/** Enough for the spare worktree to be handled as a large one. */
+const FILES = 500;
 
-/** The main agent starts a child, which reads a file. Each then answers. */
+const delegation = (task) => ({ name: "agent", input: { tasks: [{ title: "Part", ...task }] } });
+/** The one call that an agent makes for each prompt, before it answers. */
+const CALLS = {
+  "Delegate.": delegation({ prompt: "Read a file." }),
+  "Read a file.": { name: "read", input: { path: "0.txt" } },
+  "Isolate.": delegation({ prompt: "Write a file.", isolation: "worktree" }),
+  "Write a file.": { name: "write", input: { path: "new.txt", content: "A note.\n" } },
+};
+
 function replyTo({ messages }) {
-  const { name, input } = JSON.stringify(messages[0]).includes(PROMPT) ? DELEGATION : READING;
+  const [, { name, input }] = Object.entries(CALLS).find(([prompt]) => JSON.stringify(messages[0]).includes(prompt));
   const [block, delta, stop_reason] =
     messages.length === 1
       ? [
@@ -59,17 +66,25 @@ export async function precompile() {
     const [home, cwd] = [join(root, ".covey"), join(root, "project")];
     for (const folder of [home, cwd]) mkdirSync(folder);
     writeFileSync(join(home, "settings.json"), JSON.stringify(SETTINGS));
-    writeFileSync(join(cwd, READING.input.path), "A note.\n");
+    for (let n = 0; n < FILES; n++) writeFileSync(join(cwd, `${n}.txt`), "A note.\n");
     const env = {
       PATH: process.env.PATH,
       HOME: root,
       ANTHROPIC_BASE_URL: `http://127.0.0.1:${server.address().port}`,
       ANTHROPIC_API_KEY: "dummy-key-for-the-build",
     };
-    const args = [resolve("dist/covey.cjs"), "-p", PROMPT];
-    const running = promisify(execFile)(process.execPath, args, { cwd, env, timeout: 60_000 });
-    running.child.stdin.end();
-    await running;
+    function run(program, ...args) {
+      const running = promisify(execFile)(program, args, { cwd, env, timeout: 60_000 });
+      running.child.stdin.end();
+      return running;
+    }
+    const covey = (prompt) => run(process.execPath, resolve("dist/covey.cjs"), "-p", prompt);
+    await covey("Delegate.");
+    await run("git", "init");
+    await run("git", "add", ".");
+    await run("git", "-c", "user.name=Covey", "-c", "user.email=covey@localhost", "commit", "-qm", "Start");
+    // The cache is saved again, with the code for worktrees and merges.
+    await covey("Isolate.");
     cpSync(join(home, "compile-cache"), "dist/compile-cache", { recursive: true });
     compileOtherChunks();
   } catch (error) {
