@@ -7,6 +7,7 @@ import { asFunction } from "./build/as-function.mjs";
 import { writeDeclarations } from "./build/declarations.mjs";
 import { deferredCode } from "./build/deferred-code.mjs";
 import { deferredImportsIn, deferredPackages } from "./build/deferred-packages.mjs";
+import { withFasterSpreads } from "./build/faster-spreads.mjs";
 import { precompile } from "./build/precompile.mjs";
 
 const COMMAND = "src/cli/entries.ts";
@@ -72,7 +73,7 @@ const { metafile: command, outputFiles } = await build({
   write: false,
   plugins: [sharedTemporalClient, oneStartChunk, deferredPackages, deferredCode(COMMAND)],
 });
-const chunks = await Promise.all(outputFiles.map(({ text }) => asFunction(text)));
+const chunks = await Promise.all(outputFiles.map(({ text }) => asFunction(withFasterSpreads(text))));
 mkdirSync("dist/command", { recursive: true });
 const buildId = createHash("sha256").update(chunks.join("")).digest("hex").slice(0, 16);
 // As with the other chunks' hashes, a running Covey must not find the deferred code of a build that has replaced its own.

@@ -13,6 +13,7 @@ import { join } from "node:path";
 import { runInThisContext } from "node:vm";
 import { expect, test } from "vitest";
 import { asFunction } from "../../scripts/build/as-function.mjs";
+import { withFasterSpreads } from "../../scripts/build/faster-spreads.mjs";
 import { answerOf } from "../support/model-server.js";
 import { bash, GO } from "../support/script.js";
 import { createWorld, KEY } from "../support/world.js";
@@ -171,4 +172,11 @@ test("a chunk keeps its meaning as a function in ASCII", async () => {
   runInThisContext(source)(chunk, via("require"), via("import"), "file:///covey.cjs");
   expect(chunk.exports.seen).toEqual(["./a.js", "import ./b.js", "file:///covey.cjs", 'import("text")', true, "план"]);
   expect(Buffer.byteLength(source)).toBe(source.length);
+});
+
+test("only an object that begins with a spread and goes on is rewritten, also inside another", () => {
+  const untouched = 'let { ...rest } = { ...a }, text = "{ ...a, b }", later = { b, ...a };';
+  expect(withFasterSpreads(`${untouched} x = { ...{ ...a, b }, c };`)).toBe(
+    `${untouched} x = { ...null,...{ ...null,...a, b }, c };`,
+  );
 });
