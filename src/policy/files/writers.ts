@@ -22,7 +22,7 @@ const OUTPUT_OPTIONS = new Map([
 
 /** Git's settings whose value is a program, or leads to one. */
 const RUNS_PROGRAM =
-  /^(core\.(hookspath|fsmonitor|sshcommand|pager|editor|askpass)|(alias|pager|filter|include|includeif)\..*|diff\.external|.*\.(textconv|command|driver|helper|program))$/i;
+  /^(core\.(hookspath|fsmonitor|sshcommand|pager|askpass)|(alias|pager|filter|include|includeif)\..*|diff\.external|.*\.(textconv|command|driver|helper|program|editor))$/i;
 
 export function writesOf(command: Invocation): CommandWrites {
   const [program, words] = [programOf(command), ownWordsOf(command)];

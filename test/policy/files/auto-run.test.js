@@ -113,6 +113,7 @@ describe("files that other programs run", () => {
       sh -c "cp a $HOME/.zshrc"
       git config --global alias.a '!b'
       git config core.hooksPath src
+      git config sequence.editor ./edit
       cp a ~/.ssh/authorized_keys`);
     expect(allBut("ask", commands, judge("auto").run)).toEqual([]);
     expect(judge("edits", [{ command: "cp", decision: "allow" }]).run("cp a .envrc")?.decision).toBe("ask");
