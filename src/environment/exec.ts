@@ -5,6 +5,7 @@ import type { ChangeWatch } from "../checkpoints/record/recorder.ts";
 import type { Permit } from "../policy/policy.ts";
 import { onlyReads } from "../policy/shell/only-reads.ts";
 import type { CommandOptions, OnOutput, RunningCommand } from "../process/command.ts";
+import { gitEditorsFor } from "../process/non-interactive.ts";
 import {
   asProcessGroupLeader,
   type Environment,
@@ -103,7 +104,8 @@ export class CommandExecutor {
     const { origin, cwd } = request;
     const [program = "", ...args] = confined.argv;
     const passOutput = this.#outputCleaner(command, request);
-    const env = { ...(getsSecrets && processes.secretVariables), ...request.env, ...confined.env };
+    const variables = { ...(getsSecrets && processes.secretVariables), ...request.env, ...confined.env };
+    const env = { ...variables, ...gitEditorsFor(command, processes.envWith(variables)) };
     const input = origin.kind === "hook" ? origin.input : undefined;
     const startedAt = Date.now();
     const start = namesVim(command) ? "start" : "startCommand";

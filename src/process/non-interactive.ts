@@ -1,4 +1,6 @@
 // The variables that keep a program from opening an editor or a pager, which nobody could close.
+import { gitSettingsEnv } from "./git-settings-env.ts";
+import type { Environment } from "./processes.ts";
 
 /**
  * An editor command that prints `advice`, leaves the file unchanged and succeeds, so that git keeps the message or
@@ -35,10 +37,23 @@ const PAGER_VARIABLES = [
 ];
 
 const EDITOR = noOpEditor("Give the text in an option or a file.");
+const GIT_EDITOR = noOpEditor("To give a message, use -m or -F, or set GIT_EDITOR to a script.");
+const GIT_SEQUENCE_EDITOR = noOpEditor("To change the rebase list, set GIT_SEQUENCE_EDITOR to a script.");
+const SETS_GIT_EDITOR = /\s-c\s+["']?(core|sequence)\.editor=/i;
 
 export const NON_INTERACTIVE: Readonly<Record<string, string>> = {
   ...Object.fromEntries(EDITOR_VARIABLES.map((name) => [name, EDITOR])),
   ...Object.fromEntries(PAGER_VARIABLES.map((name) => [name, "cat"])),
-  GIT_EDITOR: noOpEditor("To give a message, use -m or -F, or set GIT_EDITOR to a script."),
-  GIT_SEQUENCE_EDITOR: noOpEditor("To change the rebase list, set GIT_SEQUENCE_EDITOR to a script."),
+  GIT_EDITOR,
+  GIT_SEQUENCE_EDITOR,
 };
+
+/** Git's variables would override the editor that a command names with `git -c`, so that command gets settings instead. */
+export function gitEditorsFor(command: string, env: Environment): Environment {
+  if (!SETS_GIT_EDITOR.test(command)) return {};
+  const settings = gitSettingsEnv(env, [
+    ["core.editor", GIT_EDITOR],
+    ["sequence.editor", GIT_SEQUENCE_EDITOR],
+  ]);
+  return { GIT_EDITOR: undefined, GIT_SEQUENCE_EDITOR: undefined, ...settings };
+}

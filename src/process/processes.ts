@@ -228,7 +228,7 @@ export class Processes {
     extraEnv: Environment = {},
     input?: Input,
   ): ProcessGroup {
-    return this.#start(program, args, cwd, this.#envWith(extraEnv), input);
+    return this.#start(program, args, cwd, this.envWith(extraEnv), input);
   }
 
   /** Like `start`, for a shell command, which may open /dev/stdout or /dev/stderr. The caller must read both outputs. */
@@ -239,7 +239,7 @@ export class Processes {
     extraEnv: Environment,
     input?: string,
   ): ProcessGroup {
-    return this.#start(program, args, cwd, this.#envWith(extraEnv), input, this.#pipes.take());
+    return this.#start(program, args, cwd, this.envWith(extraEnv), input, this.#pipes.take());
   }
 
   /** Starts a program with the whole environment, API keys included. Only for the user's own commands. */
@@ -254,7 +254,8 @@ export class Processes {
     this.#pipes.close();
   }
 
-  #envWith(extraEnv: Environment): Environment {
+  /** The environment that a program gets if it is started with `extraEnv`. */
+  envWith(extraEnv: Environment): Environment {
     const { always, unlessApproved } = this.#withheld;
     return { ...this.env, ...always, ...unlessApproved, ...NON_INTERACTIVE, ...extraEnv };
   }

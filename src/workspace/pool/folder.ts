@@ -3,6 +3,7 @@ import { rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
+import { gitSettingsEnv } from "../../process/git-settings-env.ts";
 import { processesIn } from "../../process/process-scan.ts";
 import { type Environment, killProcessesWith } from "../../process/processes.ts";
 import type { FolderRecord } from "../../store/folders.ts";
@@ -185,9 +186,3 @@ export const withWorktreeListLock = <T>(
  * here, but a fetch from a URL works.
  */
 const cloningSetting = (root: string): GitSetting => [`url.${pathToFileURL(root)}.insteadOf`, root];
-
-function gitSettingsEnv({ GIT_CONFIG_PARAMETERS: given }: Environment, settings: readonly GitSetting[]): Environment {
-  const quote = (text = "") => `'${text.replaceAll("'", "'\\''")}'`;
-  const added = settings.map(([key, value]) => `${quote(key)}=${quote(value)}`);
-  return { GIT_CONFIG_PARAMETERS: [given, ...added].filter(Boolean).join(" ") };
-}

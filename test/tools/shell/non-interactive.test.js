@@ -54,6 +54,14 @@ test("a command can name a script as its editor", async () => {
   expect(sh("git log -1 --format=%s")).toBe("Reworded");
 });
 
+test("a command can name its editors with git -c, and its other git commands still open none", async () => {
+  const { run, sh } = setUp();
+  const { text } = await run(`git -c sequence.editor='sed -i.bak s/^pick/reword/' -c "core.editor=echo Reworded >" \
+    rebase -i HEAD~; git commit --amend; git rebase -i HEAD~`);
+  expect(text.match(/Covey opens no editor/g)).toHaveLength(2);
+  expect(sh("git log -1 --format=%s")).toBe("Reworded");
+});
+
 test.each(EDITORS)("%s returns at once, whether or not a shell reads it", async (name) => {
   const { text } = await setUp().run(`$${name} f; sh -c "$${name} f"`);
   expect(text).toMatch(/^(Covey opens no editor.*Left unchanged: f\n?){2}$/);
