@@ -70,6 +70,8 @@ export async function precompile() {
     const env = {
       PATH: process.env.PATH,
       HOME: root,
+      // The machine's settings may sign commits or run hooks.
+      GIT_CONFIG_NOSYSTEM: "1",
       ANTHROPIC_BASE_URL: `http://127.0.0.1:${server.address().port}`,
       ANTHROPIC_API_KEY: "dummy-key-for-the-build",
     };
@@ -80,11 +82,15 @@ export async function precompile() {
     }
     const covey = (prompt) => run(process.execPath, resolve("dist/covey.cjs"), "-p", prompt);
     await covey("Delegate.");
-    await run("git", "init");
-    await run("git", "add", ".");
-    await run("git", "-c", "user.name=Covey", "-c", "user.email=covey@localhost", "commit", "-qm", "Start");
-    // The cache is saved again, with the code for worktrees and merges.
-    await covey("Isolate.");
+    try {
+      await run("git", "init");
+      await run("git", "add", ".");
+      await run("git", "-c", "user.name=Covey", "-c", "user.email=covey@localhost", "commit", "-qm", "Start");
+      // The cache is saved again, with the code for worktrees and merges.
+      await covey("Isolate.");
+    } catch (error) {
+      console.error(`The code for worktrees was not compiled ahead. ${error.message}`);
+    }
     cpSync(join(home, "compile-cache"), "dist/compile-cache", { recursive: true });
     compileOtherChunks();
   } catch (error) {

@@ -14,6 +14,7 @@ import { runInThisContext } from "node:vm";
 import { expect, test } from "vitest";
 import { asFunction } from "../../scripts/build/as-function.mjs";
 import { withFasterSpreads } from "../../scripts/build/faster-spreads.mjs";
+import { scratch } from "../support/folders.js";
 import { answerOf } from "../support/model-server.js";
 import { bash, GO } from "../support/script.js";
 import { createWorld, KEY } from "../support/world.js";
@@ -172,6 +173,19 @@ test("a chunk keeps its meaning as a function in ASCII", async () => {
   runInThisContext(source)(chunk, via("require"), via("import"), "file:///covey.cjs");
   expect(chunk.exports.seen).toEqual(["./a.js", "import ./b.js", "file:///covey.cjs", 'import("text")', true, "план"]);
   expect(Buffer.byteLength(source)).toBe(source.length);
+});
+
+test("a build without git still ships the code that its first run compiled", () => {
+  const { cwd, root, read } = scratch({
+    "dist/command/a.js": "",
+    "dist/covey.cjs": `const fs = require("node:fs"), folder = process.env.HOME + "/.covey/compile-cache/key";
+      fs.mkdirSync(folder, { recursive: true });
+      fs.writeFileSync(folder + "/a.js", "compiled");`,
+  });
+  const script = new URL("../../scripts/build/precompile.mjs", import.meta.url);
+  const args = ["-e", `import("${script}").then(({ precompile }) => precompile())`];
+  const { status } = spawnSync(process.execPath, args, { cwd, env: { PATH: root } });
+  expect([status, read("dist/compile-cache/key/a.js")]).toEqual([0, "compiled"]);
 });
 
 test("only an object that begins with a spread and goes on is rewritten, also inside another", () => {
