@@ -9,7 +9,7 @@ export type ReadVersions = (path: string) => Promise<string[]>;
 /** Beyond this many files, a part counts as acting. */
 const MAX_FILES = 30;
 const ACTS =
-  /(?<![a-z])(deploy|publish|upload|migrate)(?![a-z])|(?<![\w./-])(ssh|scp|rsync|kubectl|helm|terraform|aws|gcloud|gh|curl)[ "']|\b(git|docker)\W+push\b|(?<![-/])\brelease\b|\b(semantic-release|goreleaser)\b/i;
+  /(?<![a-z])(deploy|publish|upload|migrate)(?![a-z])|(?<![\w./-])(ssh|scp|rsync|kubectl|helm|terraform|aws|gcloud|gh|curl)[ "']|\b(git|docker|nuget)\W+push\b|(?<![-/])\brelease\b|\b(semantic-release|goreleaser)\b/i;
 /** Where the word only asks for an optimized build, as in Cargo, CMake, Meson, Swift, Xcode and .NET. */
 const RELEASE_BUILD =
   / --release\b|(?:BUILD_TYPE| --?configuration| -p:Configuration| -[cC]| --config)[= ]["']?Release\b|(?: --buildtype|\bcargo .*? --profile|\bswift .*? (?:-c|--configuration))[= ]release\b/g;

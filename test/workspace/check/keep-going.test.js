@@ -67,6 +67,7 @@ test.each([
   ["tsc && sh test/run", { "test/run": '. "$(dirname "$0")/last.sh"', "test/last.sh": "scp out host:" }],
   ["tsc && ./test.sh", { "test.sh": "ctest -C Release\nmake release" }],
   ["tsc && ./test.sh", { "test.sh": "cargo publish --profile release" }],
+  ["tsc && ./test.sh", { "test.sh": "dotnet pack -c Release\ndotnet nuget push out/a.nupkg" }],
   ["tsc && ./test.sh", { "test.sh": "jest\nnpx semantic-release" }],
   ["tsc && ./test.sh", { "test.sh": 'sh "$HERE/last.sh"', "last.sh": "ssh host restart" }],
   ["tsc && ./check.sh", { "check.sh": "npm run finish" }, { finish: "npm publish" }],
