@@ -35,7 +35,6 @@ import { describeCopyFailure, SharedFolders } from "./pool/dependencies/shared-f
 import { WorktreeFolder } from "./pool/folder.ts";
 import { WorktreePool } from "./pool/pool.ts";
 import { guardPushes } from "./pool/push-guard.ts";
-import { isAsSealed } from "./pool/seal.ts";
 import type { WorkspaceOptions } from "./services.ts";
 import { StartPoints } from "./start-points.ts";
 import {
@@ -89,6 +88,8 @@ export class Workspace {
   readonly #backgroundWork = new Set<Promise<unknown>>();
   #version: Promise<string> | undefined;
   #prepareTimer: NodeJS.Timeout | undefined;
+  /** In a very large repository they take seconds, for which a session's end must not wait. */
+  #scansAhead: AbortController | undefined;
 
   constructor(options: WorkspaceOptions) {
     const locks = new Locks(join(options.home, "locks"));
@@ -128,6 +129,8 @@ export class Workspace {
    * does those that are not the workspace's.
    */
   prepareSoon(cwd: string, prepareMore: () => Promise<void>): void {
+    this.#scansAhead = new AbortController();
+    const { signal } = this.#scansAhead;
     const prepare = async () => {
       const services = this.#services;
       const [spare] = services.pool.largeSparesFor(cwd);
@@ -138,8 +141,8 @@ export class Workspace {
       await prepareMore();
       const { checkout } = await this.#locate(cwd);
       // The start scans both folders again, and then finds them in the system's cache.
-      await services.checkoutLister.list(Git.of(checkout, services), checkout.gitDir);
-      await isAsSealed({ record: spare, git: Git.of(spare, services) });
+      await services.checkoutLister.list(Git.of(checkout, services), checkout.gitDir, signal);
+      await services.pool.scanAhead(spare.root, signal);
     };
     // The start itself meets any failure again, and reports it.
     const start = () => this.#inBackground("prepare for worktrees", () => prepare().catch(() => {}));
@@ -315,6 +318,7 @@ export class Workspace {
   /** Waits for the background work to finish. */
   async close(): Promise<void> {
     clearTimeout(this.#prepareTimer);
+    this.#scansAhead?.abort();
     while (this.#backgroundWork.size > 0) await Promise.all(this.#backgroundWork);
     await this.#launcher.close();
   }

@@ -19,11 +19,11 @@ interface FileListing {
 export class FileLister {
   #last: { stamp: string; tracked: TrackedFiles } | undefined;
 
-  async list(git: Git, gitDir: string): Promise<FileListing> {
+  async list(git: Git, gitDir: string, signal?: AbortSignal): Promise<FileListing> {
     // In a sparse checkout, an entry's tag also depends on whether its file exists.
     const stamp = !existsSync(join(gitDir, "info", "sparse-checkout")) && changeStampOf(join(gitDir, "index"));
     const known = this.#last?.stamp === stamp && this.#last.tracked;
-    const text = await git.run(known ? LIST_UNTRACKED : [...LIST_UNTRACKED, "--stage"]);
+    const text = await git.run(known ? LIST_UNTRACKED : [...LIST_UNTRACKED, "--stage"], { signal });
     const end = text.search(END_OF_UNTRACKED);
     const tracked = known || new TrackedFiles(text.slice(end));
     if (stamp) this.#last = { stamp, tracked };

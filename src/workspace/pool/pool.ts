@@ -51,7 +51,7 @@ export type PooledServices = WorkspaceServices & { pool: WorktreePool };
  * making a new folder.
  */
 export class WorktreePool {
-  /** The folders that are being made spares and that nobody waits for yet, each with its repository. */
+  /** The folders that are being cleaned or scanned and that nobody waits for yet, each with its repository. */
   readonly #returning = new Map<Promise<boolean>, string>();
 
   constructor(
@@ -106,9 +106,7 @@ export class WorktreePool {
       await ready;
       const onTheirWay = [...this.#returning.values()].filter((repository) => repository === folder.record.repository);
       if (!this.#hasRoomFor(folder, onTheirWay.length)) return folder.destroy();
-      const returning = this.#makeSpare(folder, start);
-      this.#returning.set(returning, folder.record.repository);
-      const isSpare = await returning.finally(() => this.#returning.delete(returning));
+      const isSpare = await this.#whileReturning(folder, this.#makeSpare(folder, start));
       if (!isSpare) await folder.destroy();
     });
   }
@@ -118,6 +116,22 @@ export class WorktreePool {
     return this.services.store.folders
       .all()
       .filter((folder) => folder.spareAt && isInside(dirname(folder.repository), cwd) && hasSeal(folder));
+  }
+
+  /**
+   * Scans a spare, so that a start finds its files in the system's cache. A start would pass over a spare in which git is
+   * running, so the scan holds it, and the start waits.
+   */
+  async scanAhead(root: string, signal: AbortSignal): Promise<void> {
+    const spare = WorktreeFolder.claim(this.services, root);
+    if (!spare) return;
+    const scan = isAsSealed(spare, signal).finally(() => spare.release());
+    await this.#whileReturning(spare, scan);
+  }
+
+  #whileReturning({ record }: WorktreeFolder, work: Promise<boolean>): Promise<boolean> {
+    this.#returning.set(work, record.repository);
+    return work.finally(() => this.#returning.delete(work));
   }
 
   async #makeSpare(folder: WorktreeFolder, start: string): Promise<boolean> {

@@ -45,11 +45,11 @@ export async function seal(folder: WorktreeFolder, commit: string, fileCount: nu
 }
 
 /** If this is false, the spare may still be clean: `git status` in it is enough to rewrite its index. */
-export async function isAsSealed({ record, git }: Pick<WorktreeFolder, "record" | "git">): Promise<boolean> {
+export async function isAsSealed({ record, git }: WorktreeFolder, signal?: AbortSignal): Promise<boolean> {
   const sealed = hasSeal(record) && (parseJson(readFileSync(sealFileOf(record), "utf8")) as Seal | undefined);
   if (!sealed || sealed.digest !== digestIn(record, sealed.folders)) return false;
   // One thread, so as not to slow the snapshot, which has more steps to go.
-  const options = { ...ALLOW_EXIT_1, config: ["core.preloadIndex=false"] };
+  const options = { ...ALLOW_EXIT_1, config: ["core.preloadIndex=false"], signal };
   return (await git.exec(["diff-files", "--quiet", "--ignore-submodules"], options)).code === 0;
 }
 

@@ -1,8 +1,11 @@
-import { statSync, writeFileSync } from "node:fs";
+import { mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { processesIn } from "../../../src/process/process-scan.ts";
 import { layoutIn, layoutOf } from "../../../src/workspace/pool/dependencies/layout.ts";
 import { WorktreeFolder } from "../../../src/workspace/pool/folder.ts";
+import { createPause } from "../../support/checkpoints.js";
+import { until } from "../../support/merge-queue.js";
 import { filesIn } from "../../support/repository.js";
 import { createWorkspace } from "../../support/workspace.js";
 
@@ -24,6 +27,23 @@ async function openTraced(w) {
   const commands = [...w.read("../trace").matchAll(/"event":"cmd_name".*?"name":"([\w-]+)"/g)].map(([, name]) => name);
   delete w.env.GIT_TRACE2_EVENT;
   return { worktree, commands };
+}
+
+/** Prepares as a new session does, without its delay. */
+function prepareNow({ workspace }, cwd, prepareMore = async () => {}) {
+  vi.useFakeTimers({ toFake: ["setTimeout"] });
+  workspace.prepareSoon(cwd, prepareMore);
+  vi.runOnlyPendingTimers().useRealTimers();
+}
+
+/** Makes the next git command that has this word wait. */
+function pauseGitAt(w, word) {
+  const [pause, bin] = [createPause(w), join(w.root, "bin")];
+  const script = `case "$*" in *${word}*) rm "$0"; ${pause.wait};; esac; PATH='${w.env.PATH}' exec git "$@"`;
+  mkdirSync(bin, { recursive: true });
+  writeFileSync(join(bin, "git"), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+  w.env.PATH = `${bin}:${w.env.PATH}`;
+  return pause;
 }
 
 test("a warm start has the user's files, whatever has changed since the last one", async () => {
@@ -141,16 +161,42 @@ test("a session finds the repository ahead of its first child only where a large
     await w.merge(await w.open());
     w.env.GIT_TRACE2_EVENT = join(w.root, "trace");
     writeFileSync(w.env.GIT_TRACE2_EVENT, "");
-    vi.useFakeTimers({ toFake: ["setTimeout"] });
     w.sh("mkdir sub");
     const prepareMore = vi.fn();
-    w.workspace.prepareSoon(join(w.cwd, "sub"), prepareMore);
-    vi.runOnlyPendingTimers().useRealTimers();
+    prepareNow(w, join(w.cwd, "sub"), prepareMore);
+    if (isPrepared) await until(() => w.read("../trace").includes("diff-files"));
     await w.workspace.close();
     for (const step of ["--show-toplevel", "ls-files", "diff-files"])
       expect(w.read("../trace").includes(step)).toBe(isPrepared);
     expect(prepareMore).toHaveBeenCalledTimes(Number(isPrepared));
   }
+});
+
+test("a start that comes while the spare is scanned ahead still gets it", async () => {
+  const w = await createLargeWorkspace();
+  const pause = pauseGitAt(w, "diff-files");
+  prepareNow(w, w.cwd);
+  let opening;
+  await pause.during(async () => {
+    const claim = vi.spyOn(WorktreeFolder, "claim");
+    onTestFinished(() => claim.mockRestore());
+    opening = w.open();
+    await until(() => claim.mock.calls.length > 0);
+  });
+  expect((await opening).cwd).toBe(w.spare);
+});
+
+test("a session that ends does not wait for its scans ahead, and leaves the spare fit for use", async () => {
+  const w = await createLargeWorkspace();
+  const { PATH } = w.env;
+  for (const word of ["--others", "diff-files"]) {
+    const pause = pauseGitAt(w, word);
+    prepareNow(w, w.cwd);
+    await pause.during(() => w.workspace.close());
+    w.env.PATH = PATH;
+  }
+  await until(() => processesIn(w.spare).length === 0);
+  expect([(await w.open()).cwd, w.warnings]).toEqual([w.spare, []]);
 });
 
 test("of many worktrees that end together, only as many are cleaned as the pool keeps", async () => {
