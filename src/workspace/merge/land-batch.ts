@@ -2,6 +2,7 @@
 import type { LandedMerge } from "../../store/landings.ts";
 import { committingMerges } from "../branch/commits.ts";
 import { fromRaw } from "../git/raw-path.ts";
+import { createCommit } from "../git/trees.ts";
 import { withoutHiddenParts } from "../pool/unseen.ts";
 import type { WorkspaceServices } from "../services.ts";
 import { rememberWork } from "../worktree/saving.ts";
@@ -26,7 +27,7 @@ interface PreparedStep extends Step {
  */
 export async function landBatch(services: WorkspaceServices, batch: Batch, signal: AbortSignal): Promise<boolean> {
   const { target, snapshot } = batch;
-  const steps = batch.steps.map(prepare);
+  const steps = await prepare(batch);
   const merges = steps.map(({ request, transition: { from, to }, base }) => ({
     worktree: request.worktree.id,
     from,
@@ -51,16 +52,25 @@ export async function landBatch(services: WorkspaceServices, batch: Batch, signa
   return true;
 }
 
-function prepare(step: Step): PreparedStep {
-  const { request, plan, tree, changes } = step;
-  const { worktree, work } = request;
-  const isWhole = plan.conflicts.length === 0;
-  const [, workCommit] = plan.labels;
-  const base = isWhole ? workCommit : null;
-  // Content that a filter hides cannot be split into hunks, so a partial merge leaves it in the worktree, which is kept.
-  const unseenChanges = isWhole ? work.unseenChanges : withoutHiddenParts(work.unseenChanges);
-  rememberWork(worktree, work);
-  return { ...step, base, transition: { from: plan.ours, to: tree, changes, work: { ...work, unseenChanges } } };
+async function prepare({ target: { git }, steps }: Batch): Promise<PreparedStep[]> {
+  // No ref holds a plan's commit of the work, so the user may have pruned it while the check ran.
+  const input = steps.map(({ plan }) => `${plan.labels[1]}\n`).join("");
+  const found = await git.run(["cat-file", "--batch-check"], { input });
+  const prepared: PreparedStep[] = [];
+  for (const step of steps) {
+    const { request, plan, tree, changes } = step;
+    const { worktree, work } = request;
+    const isWhole = plan.conflicts.length === 0;
+    let base = isWhole ? plan.labels[1] : null;
+    if (base && found.includes(`${base} missing`))
+      base = await createCommit(git, work.tree, [plan.base], "Merged by Covey");
+    // Content that a filter hides cannot be split into hunks, so a partial merge leaves it in the worktree, which is kept.
+    const unseenChanges = isWhole ? work.unseenChanges : withoutHiddenParts(work.unseenChanges);
+    rememberWork(worktree, work);
+    const transition = { from: plan.ours, to: tree, changes, work: { ...work, unseenChanges } };
+    prepared.push({ ...step, base, transition });
+  }
+  return prepared;
 }
 
 async function stageAndApply(

@@ -178,7 +178,7 @@ class MergeQueue {
   async #check(batch: Batch, signal: AbortSignal): Promise<Assessment | null> {
     const onStarted = () => {
       this.nextCheck?.resolve();
-      // After either kind, the next batch is not the work that waits, or is merged under other git attributes.
+      // Suspects are followed by the other suspects, and a request that goes alone may change git's attributes.
       if (this.#lookAhead || this.#current.some(({ goesAlone, isSuspect }) => goesAlone || isSuspect)) return;
       this.#lookAhead = new LookAhead(this.target.git, batch.tree, this.#maxBatch);
       const { requests } = batch;

@@ -2,6 +2,7 @@
 // merged version under `new`.
 import { chmodSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { allEnded } from "../../base/async.ts";
 import {
   bytesOf,
   copyDiskFile,
@@ -54,7 +55,7 @@ export class Staging {
     const renderer = changesAttributes && folder.isLinked ? folder.git : this.git;
     for (const side of ["old", "new"] as const) mkdirSync(this.#rootOf(side), { recursive: true, mode: 0o700 });
     for (const path of written) makeParentFolders(this.#rootOf("new"), path, folder.root);
-    await Promise.all([
+    await allEnded([
       checkOutFiles(renderer, to, written, this.#rootOf("new")),
       checkOutFiles(
         this.git,

@@ -1,9 +1,11 @@
 // SEEDS=200 makes a long run of the property test.
 import { rmSync, statSync } from "node:fs";
 import { resolve } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import * as asyncHelpers from "../../../src/base/async.ts";
 import { CommandExecutor } from "../../../src/environment/exec.ts";
+import * as checkingOut from "../../../src/workspace/git/check-out-files.ts";
 import { Arrivals } from "../../../src/workspace/merge/arrivals.ts";
 import { Batch } from "../../../src/workspace/merge/batch.ts";
 import { LookAhead } from "../../../src/workspace/merge/look-ahead.ts";
@@ -67,6 +69,28 @@ test("work that comes while a batch is being combined still joins it", async () 
   await w.merge(first);
   await lateVerdict;
   expect([w.files(), w.checks()]).toEqual([{ a: "", b: "" }, ["pass a b"]]);
+});
+
+test("work lands although the user prunes git's objects during its check", async () => {
+  const w = await createCheckedWorkspace({ before: 'cat "$HOME/../pause"; ' });
+  const [pause, worktree] = [createPause(w), await w.open("touch a")];
+  const verdict = w.merge(worktree);
+  await pause.during(() => w.sh("git gc -q --prune=now"));
+  await verdict;
+  expect([w.files(), worktree.record.reason, worktree.record.state]).toEqual([{ a: "" }, null, "removed"]);
+});
+
+test("a merge whose staging fails goes on only when nothing writes to its folder, which the next one uses", async () => {
+  const w = await createWorkspace();
+  const worktree = await w.open("touch a");
+  const [writing, written] = [vi.spyOn(checkingOut, "checkOutFiles"), vi.fn()];
+  const goOn = vi.spyOn(Batch.prototype, "isOutOfDate");
+  onTestFinished(() => {
+    for (const spy of [writing, goOn]) spy.mockRestore();
+  });
+  writing.mockImplementationOnce(() => setImmediate().then(written)).mockRejectedValueOnce(new Error("No filter."));
+  expect((await w.merge(worktree)).reason).toContain("No filter.");
+  expect(written).toHaveBeenCalledBefore(goOn);
 });
 
 describe("work that comes during a check", () => {
