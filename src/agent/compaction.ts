@@ -15,7 +15,7 @@ import type { Conversation } from "./conversation.ts";
 import { type BoundedRequest, maxTranscriptTokens } from "./input-bound.ts";
 import { holdsInstructions, instructionsToKeep } from "./instructions/delivery.ts";
 import { asSeen } from "./left-out-images.ts";
-import { describeSkills, preservedContextOf } from "./preserved-context.ts";
+import { describeSkills, planNoticeInForce, preservedContextOf } from "./preserved-context.ts";
 import { progressOf } from "./progress.ts";
 import summarise from "./prompts/summarise.md";
 import { transcriptOf } from "./transcript.ts";
@@ -92,7 +92,7 @@ interface Start {
   fitTodo?(todo: string): string;
 }
 
-/** The first messages of the conversation that replaces this one, with its skills, to-do items and instructions. */
+/** The first messages of the conversation that replaces this one, with its mode, skills, to-do items and instructions. */
 export function startOfNext(conversation: Conversation, start: Start): UserMessage[] {
   const { earlier, arrived, images, roomFor, fitTodo = (todo) => todo } = start;
   const kept = preservedContextOf(conversation);
@@ -106,7 +106,10 @@ export function startOfNext(conversation: Conversation, start: Start): UserMessa
   ];
   const text = sections.filter(Boolean).join("\n\n");
   const { modelCalls } = progressOf(conversation.ownMessages);
+  // The model is told that plan mode has ended only if its conversation says that it began.
+  const planNotice = planNoticeInForce(conversation.messages);
   return [
+    ...(planNotice ? [planNotice] : []),
     { role: "user", text, turnsBefore: modelCalls, kept, ...(images.length > 0 && { images }) },
     ...instructionsToKeep(conversation.messages, roomFor(0.1)),
   ];

@@ -4,6 +4,7 @@ import { ImageBounds } from "../model/count/image-tokens.ts";
 import { type AssistantMessage, type Image, imagesOf, type Message } from "../model/messages.ts";
 import type { Model, ModelRequest } from "../model/model.ts";
 import { bytesOf, ITEM_FRAMING_TOKENS, PrefixBounds } from "./prefix-bounds.ts";
+import { countMarks } from "./transcript.ts";
 
 /** An allowance for a change in what a provider adds around a request, as with another effort. */
 const FRAMING_CHANGE_TOKENS = 150;
@@ -13,6 +14,8 @@ const WORTH_COUNTING_TOKENS = 1200;
 const COUNT_MARGIN = 1.02;
 /** An allowance for a message's heading and its marks of clipping in a transcript. */
 const TRANSCRIPT_TOKENS_PER_MESSAGE = 100;
+/** An escape is one byte, and may split the tokens on both sides of it. */
+const TOKENS_PER_ESCAPE = 4;
 
 const maxTextTokensIn = (message: Message): number =>
   bytesOf({ ...message, image: undefined, images: undefined }) +
@@ -146,13 +149,12 @@ export class InputBound {
 
 /**
  * A bound on the tokens of a transcript of the messages, which end with a reply. What the model was told is quoted word
- * for word, so its last count covers that. Its own replies may be written differently.
+ * for word, so its last count covers all but the escapes. Its own replies may be written differently.
  */
 export function maxTranscriptTokens(messages: readonly Message[], model: string): number | undefined {
   const last = messages.at(-1);
   if (last?.role !== "assistant" || last.model !== model || last.contextTokens === 0) return undefined;
-  return messages.reduce(
-    (sum, message) => sum + TRANSCRIPT_TOKENS_PER_MESSAGE + (message.role === "assistant" ? bytesOf(message.parts) : 0),
-    last.contextTokens,
-  );
+  const addedFor = (message: Message) =>
+    message.role === "assistant" ? bytesOf(message.parts) : TOKENS_PER_ESCAPE * countMarks(message.text);
+  return messages.reduce((sum, message) => sum + TRANSCRIPT_TOKENS_PER_MESSAGE + addedFor(message), last.contextTokens);
 }

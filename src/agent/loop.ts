@@ -12,6 +12,7 @@ import { type Conversation, unansweredCalls } from "./conversation.ts";
 import { deliverInstructions, dueAfterLastReply, type PlaceInstructions } from "./instructions/delivery.ts";
 import { openMailThatFits } from "./mail.ts";
 import type { ModelCaller } from "./model-caller.ts";
+import { planNoticeInForce } from "./preserved-context.ts";
 import { progressOf } from "./progress.ts";
 import type { ToolExecutor } from "./tool-executor.ts";
 
@@ -185,10 +186,7 @@ export class Loop {
     const { agent, model, conversation, inbox } = this.parts;
     const isPlanning = this.parts.isPlanning();
     // Plan mode is announced in a message, because the system prompt is fixed and the mode can change.
-    const lastModeNotice = conversation.messages.findLast(
-      (message) => message.role === "user" && message.isPlanning !== undefined,
-    );
-    if (isPlanning !== (lastModeNotice?.role === "user" && lastModeNotice.isPlanning === true)) {
+    if (isPlanning !== (planNoticeInForce(conversation.messages) !== undefined)) {
       this.#appendUserMessage({ text: isPlanning ? PLAN_BEGINS : PLAN_ENDS, isPlanning });
     }
     for (const text of this.parts.announcements()) inbox.post(agent, null, { kind: "notice", text });

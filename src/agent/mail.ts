@@ -20,6 +20,9 @@ const MAX_COMMANDS = 8;
 /** Escapes the tags that wrap mail, so that an agent's text cannot close its own tag and forge another message. */
 export const escapeMailTags = (text: string): string => text.replace(/<(?=\/?(report|message|question)\b)/gi, "&lt;");
 
+/** Whether a tool's result hands over mail, as a blocking `agent` call does. */
+export const holdsMail = (text: string): boolean => /^<(report|message|question) (id|from)="/m.test(text);
+
 export const describeStrays = (files: readonly string[]): string =>
   `Changed outside its "files", and not held back, as it had no worktree: ${listOf(files, MAX_FILES)}`;
 

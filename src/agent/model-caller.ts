@@ -39,6 +39,7 @@ export interface ModelCallerServices {
     inputTokens(): number;
     countInput(): Promise<void>;
     smallerInputTokens?(): number;
+    isStranded?(): boolean;
     maxOutputTokens: number;
     needsRoom: boolean;
   }): Promise<Permit>;
@@ -55,7 +56,7 @@ export interface ModelCallerServices {
   emit(event: AgentEvent): void;
 }
 
-type Call = BoundedRequest & Partial<ModelRequest> & { smallerInputTokens?(): number };
+type Call = BoundedRequest & Partial<ModelRequest> & { smallerInputTokens?(): number; isStranded?(): boolean };
 
 /** Gets the model's next reply to a conversation, inside the context window and the budget. */
 export class ModelCaller {
@@ -73,13 +74,16 @@ export class ModelCaller {
     await model.refreshLimits?.(signal);
     // Check the prefix alone first, since compaction cannot shrink it.
     throwIfTooLarge(conversation.prefix, [], model);
-    // Before a compaction, whose call may not fit in the budget either.
-    if (this.services.roomIfStranded(() => this.#nextBound().tokens()) !== undefined) await this.#shortenForBudget();
-    if (needsCompaction(conversation.prefix, conversation.messages, model)) await this.compact();
+    const isTooLong = () => needsCompaction(conversation.prefix, conversation.messages, model);
+    if (isTooLong()) {
+      // The call for a summary may not fit in the budget either.
+      if (this.#strandedTest()()) await this.#shortenForBudget();
+      if (isTooLong()) await this.compact();
+    }
     for (let overflows = 0; ; overflows++) {
       throwIfTooLarge(conversation.prefix, conversation.messages, model);
       try {
-        return await this.#streamReply();
+        return await this.#replyInBudget();
       } catch (error) {
         if (!(error instanceof ModelError && error.kind === "overflow")) throw error;
         if (overflows === 2) throw new Error(`${error.message} (even after compaction). ${howToRaiseWindow(model)}.`);
@@ -91,7 +95,18 @@ export class ModelCaller {
     }
   }
 
-  async #streamReply(): Promise<AssistantMessage> {
+  /** The budget decides, since a call that fits now may stop fitting while it waits for others. */
+  async #replyInBudget(): Promise<AssistantMessage> {
+    try {
+      return await this.#streamReply(this.#strandedTest());
+    } catch (error) {
+      if (!(error instanceof DoesNotFitError)) throw error;
+      await this.#shortenForBudget();
+      return this.#streamReply();
+    }
+  }
+
+  async #streamReply(isStranded?: () => boolean): Promise<AssistantMessage> {
     const { prefix, messages, cacheKey, forkPoint } = this.conversation;
     const { model, effort, forks, signal, secrets, emit } = this.services;
     const textStream = secrets.redactStream((text) => emit({ type: "text", text }));
@@ -111,6 +126,7 @@ export class ModelCaller {
         onBegin: begun.resolve,
         onText: textStream.write,
         onRetry,
+        isStranded,
       };
       // If the budget's cap cut off the last reply, ask for all the room that the budget has: a tool call that is cut
       // off is lost whole, and would be lost again under the same cap.
@@ -140,6 +156,16 @@ export class ModelCaller {
 
   #nextBound(): InputBound {
     return new InputBound(leastRequestOf(this.conversation), this.services.model, this.services.counts);
+  }
+
+  /** Tests whether the next call is one to shorten the conversation for. It measures that call once, on first use. */
+  #strandedTest(): () => boolean {
+    let bound: InputBound | undefined;
+    const inputTokens = () => {
+      bound ??= this.#nextBound();
+      return bound.tokens();
+    };
+    return () => this.services.roomIfStranded(inputTokens) !== undefined;
   }
 
   /** A call is reserved as a cache miss, so a rest that is too small for this one can pay for many smaller ones. */
@@ -175,7 +201,7 @@ export class ModelCaller {
       const smallerInputTokens = new InputBound(smaller, model, counts).tokens;
       return await this.#callWithRoom({ ...call, smallerInputTokens }, cap, needsRoom);
     } catch (error) {
-      if (!(error instanceof DoesNotFitError)) throw error;
+      if (!(error instanceof DoesNotFitError) || call.isStranded?.()) throw error;
       without.save();
       emit({ type: "notice", text: "An image was left out, as what is left of the budget may not cover it." });
       return { ...(await this.#callWithRoom(smaller, cap, needsRoom)), imagesLeftOut: without.paths };
@@ -220,6 +246,7 @@ export class ModelCaller {
             inputTokens: bound.tokens,
             countInput,
             smallerInputTokens: call.smallerInputTokens,
+            isStranded: call.isStranded,
             maxOutputTokens: cap,
             needsRoom,
           });

@@ -1,6 +1,6 @@
-// What a compaction carries over word for word, whatever the summary says: open to-do items and loaded skills.
+// What a compaction carries over word for word, whatever the summary says: plan mode, open to-do items and loaded skills.
 import { dig, parseJson } from "../base/json.ts";
-import { callsOf, type Message, type PreservedContext } from "../model/messages.ts";
+import { callsOf, type Message, type PreservedContext, type UserMessage } from "../model/messages.ts";
 import { normalizeName } from "../roles/roles.ts";
 import { openItems } from "../tools/todo.ts";
 import type { Conversation } from "./conversation.ts";
@@ -28,6 +28,12 @@ function findPreserved(messages: readonly Message[]): PreservedContext {
     }
   }
   return { todo, skills };
+}
+
+/** The message that began plan mode, unless a later one has ended it. */
+export function planNoticeInForce(messages: readonly Message[]): UserMessage | undefined {
+  const last = messages.findLast((message) => message.role === "user" && message.isPlanning !== undefined);
+  return last?.role === "user" && last.isPlanning ? last : undefined;
 }
 
 /** The text of the newest skills that fit in `room` characters, and the names of the other skills. */

@@ -1,5 +1,5 @@
 // Compaction for the end of a cost budget. It calls no model, so it costs nothing and cannot be refused or cut off.
-import type { Message, UserMessage } from "../model/messages.ts";
+import type { Message, ToolMessage, UserMessage } from "../model/messages.ts";
 import type { Model } from "../model/model.ts";
 import type { SavedOutputs } from "../tools/output.ts";
 import { attachedImagesIn, splitAtLastReply, startOfNext } from "./compaction.ts";
@@ -7,6 +7,7 @@ import { charsInFraction, likelyTokensOf } from "./context-window.ts";
 import type { Conversation } from "./conversation.ts";
 import { InputBound, type KnownCounts } from "./input-bound.ts";
 import { withoutNewImages } from "./left-out-images.ts";
+import { holdsMail } from "./mail.ts";
 import { transcriptOf } from "./transcript.ts";
 
 /**
@@ -22,6 +23,11 @@ const SIZES = [
 /** How many times more is kept of a result that the model has not seen. */
 const UNSEEN_FACTOR = 4;
 
+/** An answer, or a refusal with its reason, may be the user's own words. */
+const isAnswer = ({ tool, isError, text }: ToolMessage) => tool === "ask" || (isError && text.startsWith("Refused: "));
+/** Mail in a result counts as delivered, so it would not come again. */
+const isAnswerOrMail = (result: ToolMessage) => isAnswer(result) || holdsMail(result.text);
+
 interface ShorteningServices {
   model: Model;
   counts: KnownCounts;
@@ -30,7 +36,7 @@ interface ShorteningServices {
 }
 
 /**
- * Replaces the conversation with its transcript, in which tool calls and results are clipped. Prompts, mail and the
+ * Replaces the conversation with its transcript, in which tool calls and results are clipped. Prompts, mail, answers and the
  * model's own words stay whole, and the whole of the rest is saved to a file. Returns false, with nothing changed, if
  * even the shortest transcript is too long for `room` tokens of input.
  */
@@ -45,10 +51,10 @@ export function shorten(conversation: Conversation, room: number, services: Shor
     startOfNext(conversation, {
       earlier: [
         `The budget is running low, so your conversation was replaced with this record of it. Long tool calls and results are clipped; the whole is in ${path}. Go on with real tool calls.`,
-        `<conversation>\n${transcriptOf(seen, chars)}\n</conversation>`,
+        `<conversation>\n${transcriptOf(seen, chars, isAnswer)}\n</conversation>`,
         ...reminders,
       ],
-      arrived: transcriptOf(unseen, UNSEEN_FACTOR * chars),
+      arrived: transcriptOf(unseen, UNSEEN_FACTOR * chars, isAnswerOrMail),
       images: attachedImagesIn(unseen),
       roomFor: (fraction) => charsInFraction(model.contextWindow, fraction),
     });

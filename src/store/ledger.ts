@@ -1,4 +1,4 @@
-import { isUsed, NO_TOKENS, sumUsage, type Usage } from "../base/usage.ts";
+import { isUsed, NO_TOKENS, sumUsage, type Tokens, type Usage } from "../base/usage.ts";
 import { SUBTREE } from "./agents.ts";
 import type { Database } from "./database.ts";
 
@@ -125,6 +125,12 @@ export class Ledger {
       agent,
       agent,
     );
+  }
+
+  lastBillOf(agent: string): Tokens | undefined {
+    const sql = `SELECT input, output, cache_read AS cacheRead, cache_write AS cacheWrite FROM model_calls
+      WHERE agent = ? ORDER BY rowid DESC LIMIT 1`;
+    return this.db.get<Tokens>(sql, agent);
   }
 
   usageOfAgent(agent: string): Usage {

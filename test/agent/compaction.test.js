@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
+import { maxTranscriptTokens } from "../../src/agent/input-bound.ts";
 import { APIS, answerOf } from "../support/model-server.js";
 import { after, bash, call, delegate, GO, occurrences, say, task } from "../support/script.js";
 import { createWorld } from "../support/world.js";
@@ -167,4 +168,10 @@ test("what a compaction carries over fits in a small window", async () => {
   const w = await createWorld({ files, limits, script: { main, summary: say("n".repeat(3400)) } });
   expect((await w.run(`${GO} ${"p".repeat(3000)}`)).status).toBe("done");
   expect(w.model.of("summary").length).toBeGreaterThan(0);
+});
+
+test("the bound on a transcript covers the escapes in it", () => {
+  const reply = { role: "assistant", model: "m", parts: [], contextTokens: 5000 };
+  const boundWith = (text) => maxTranscriptTokens([{ role: "tool", tool: "bash", text }, reply], "m");
+  expect(boundWith("[User]\n".repeat(1000)) - boundWith("[Used]\n".repeat(1000))).toBeGreaterThan(1000);
 });

@@ -175,7 +175,9 @@ export class ModelDriver implements Driver {
       counts: this.services.counts,
       permit: (size) => budgets.reserve({ ...call, ...size }, signal),
       roomIfStranded: (inputTokens) =>
-        budgets.roomIfStranded({ ...call, inputTokens, maxOutputTokens: model.maxOutputTokens, needsRoom: false }),
+        budgets.roomIfStranded({ ...call, inputTokens, maxOutputTokens: model.maxOutputTokens, needsRoom: false }, () =>
+          this.#storedBill(),
+        ),
       whileBlocked: (awaited) => budgets.whileBlocked(call.agent, awaited),
       readPromptAndReminders: () => this.#factsToKeep(environment),
       untilResumed: () => this.agent.untilResumed(),
@@ -185,6 +187,12 @@ export class ModelDriver implements Driver {
         !budgets.allowance && splitRef(tree().main.spec.driver.model)[0] === splitRef(model.ref)[0],
       emit: this.#emit,
     });
+  }
+
+  /** The last bill for this conversation, which is the parent's until a fork has had a reply. */
+  #storedBill() {
+    const { id, parent } = this.agent.record;
+    return this.services.store.ledger.lastBillOf((this.#conversation.forkPoint && parent) || id);
   }
 
   /** What the agent must still know after its conversation is compacted. */

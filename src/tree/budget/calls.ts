@@ -133,7 +133,7 @@ export class Calls {
       if (call.isOptional) return "refused" as const;
       if (call.countInput && !waiter.wasCounted) this.#count(waiter);
       if (this.isCounting) return null;
-      if (fitsOnlyIfSmaller(call, balance.remaining)) return "refused" as const;
+      if (fitsOnlyIfSmaller(call, balance.remaining) || call.isStranded?.()) return "refused" as const;
     }
     const hasLostMuch = balance.exceeds(this.lost, MUCH_LOST);
     const cap = capFor(call, balance, { parallelism: this.services.parallelism(), hasLostMuch });

@@ -19,6 +19,8 @@ export interface PlannedCall {
   countInput?(): Promise<void>;
   /** The bound of a smaller request that can replace this one. If only that fits, this call is refused. */
   smallerInputTokens?(): number;
+  /** Whether the conversation is now worth shortening. If so, and this call does not fit, it is refused. */
+  isStranded?(): boolean;
   maxOutputTokens: number;
   /** How many tokens the provider may write beyond the output cap. */
   overrun?(): number;

@@ -83,11 +83,13 @@ export class SessionBudgets {
     return Math.min(...this.#binding(call.agent).map((budget) => roomForText({ ...call, lastBill }, budget, most)));
   }
 
-  /** How many input tokens fit, if the agent's next call does not and that would leave much of a cost budget unused. */
-  roomIfStranded(call: PlannedCall): number | undefined {
-    const lastBill = this.#lastCalls.get(call.agent)?.bill;
-    const overcharges = this.#overcharges.get(call.model);
-    return lastBill && overcharges && roomIfStranded(overcharges.addTo(call), lastBill, this.#binding(call.agent));
+  /**
+   * How many input tokens fit, if the agent's next call does not and that would leave much of a cost budget unused.
+   * `storedBill` stands in for the agent's last bill until it has had one under this process's budget.
+   */
+  roomIfStranded(call: PlannedCall, storedBill: () => Tokens | undefined): number | undefined {
+    const lastBill = () => this.#lastCalls.get(call.agent)?.bill ?? storedBill();
+    return roomIfStranded(this.#overcharges.get(call.model)?.addTo(call) ?? call, lastBill, this.#binding(call.agent));
   }
 
   /** Without a worker's allowance, which grows when it runs short. */

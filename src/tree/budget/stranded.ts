@@ -10,12 +10,17 @@ const MUCH_LEFT = 0.2;
 const CACHED_COST = 2 / 3;
 
 /** How many input tokens fit in all the budgets, if the call does not fit in a cost limit of which much is left. */
-export function roomIfStranded(call: PlannedCall, lastBill: Tokens, budgets: readonly Budget[]): number | undefined {
+export function roomIfStranded(
+  call: PlannedCall,
+  lastBill: () => Tokens | undefined,
+  budgets: readonly Budget[],
+): number | undefined {
   const isStranded = (budget: Budget) =>
     budget.limits.costUsd !== null &&
     LIMIT_KINDS.every((kind) => budget.remaining[kind] > MUCH_LEFT * (budget.limits[kind] ?? 0)) &&
     usefulAmountFor(call).costUsd > budget.remaining.costUsd;
-  if (!wasCached(call, lastBill) || !budgets.some(isStranded)) return undefined;
+  const bill = budgets.some(isStranded) && lastBill();
+  if (!bill || !wasCached(call, bill)) return undefined;
   const most = call.inputTokens();
   return Math.min(...budgets.map(({ remaining }) => inputThatFits(call, remaining, 2 * MIN_OUTPUT_TOKENS, most)));
 }
