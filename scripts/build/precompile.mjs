@@ -10,14 +10,12 @@ import { promisify } from "node:util";
 import { Script } from "node:vm";
 
 const SETTINGS = { permissions: { mode: "edits" }, subagents: { maxConcurrent: 4 } };
-/** Enough for the spare worktree to be handled as a large one. */
-const FILES = 500;
 
 const delegation = (task) => ({ name: "agent", input: { tasks: [{ title: "Part", ...task }] } });
 /** The one call that an agent makes for each prompt, before it answers. */
 const CALLS = {
   "Delegate.": delegation({ prompt: "Read a file." }),
-  "Read a file.": { name: "read", input: { path: "0.txt" } },
+  "Read a file.": { name: "read", input: { path: "notes.txt" } },
   "Isolate.": delegation({ prompt: "Write a file.", isolation: "worktree" }),
   "Write a file.": { name: "write", input: { path: "new.txt", content: "A note.\n" } },
 };
@@ -66,7 +64,7 @@ export async function precompile() {
     const [home, cwd] = [join(root, ".covey"), join(root, "project")];
     for (const folder of [home, cwd]) mkdirSync(folder);
     writeFileSync(join(home, "settings.json"), JSON.stringify(SETTINGS));
-    for (let n = 0; n < FILES; n++) writeFileSync(join(cwd, `${n}.txt`), "A note.\n");
+    writeFileSync(join(cwd, "notes.txt"), "A note.\n");
     const env = {
       PATH: process.env.PATH,
       HOME: root,
