@@ -1,6 +1,5 @@
 // The variables that keep a program from opening an editor or a pager, which nobody could close.
 import { gitSettingsEnv } from "./git-settings-env.ts";
-import type { Environment } from "./processes.ts";
 
 /**
  * An editor command that prints `advice`, leaves the file unchanged and succeeds, so that git keeps the message or
@@ -49,7 +48,7 @@ export const NON_INTERACTIVE: Readonly<Record<string, string>> = {
 };
 
 /** Git's variables would override the editor that a command names with `git -c`, so that command gets settings instead. */
-export function gitEditorsFor(command: string, env: Environment): Environment {
+export function gitEditorsFor(command: string, env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   if (!SETS_GIT_EDITOR.test(command)) return {};
   const settings = gitSettingsEnv(env, [
     ["core.editor", GIT_EDITOR],
