@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { json } from "node:stream/consumers";
 import { promisify } from "node:util";
 import { Script } from "node:vm";
@@ -79,17 +79,20 @@ export async function precompile() {
       return running;
     }
     const covey = (prompt) => run(process.execPath, resolve("dist/covey.cjs"), "-p", prompt);
+    const ship = (options) =>
+      cpSync(join(home, "compile-cache"), "dist/compile-cache", { recursive: true, ...options });
     await covey("Delegate.");
+    ship();
     try {
       await run("git", "init");
       await run("git", "add", ".");
       await run("git", "-c", "user.name=Covey", "-c", "user.email=covey@localhost", "commit", "-qm", "Start");
-      // The cache is saved again, with the code for worktrees and merges.
       await covey("Isolate.");
+      // Only the deferred chunks get the code for worktrees and merges, since every start reads all of the main chunk's.
+      ship({ filter: (path) => !path.endsWith(".js") || basename(path).startsWith("deferred") });
     } catch (error) {
       console.error(`The code for worktrees was not compiled ahead. ${error.message}`);
     }
-    cpSync(join(home, "compile-cache"), "dist/compile-cache", { recursive: true });
     compileOtherChunks();
   } catch (error) {
     console.error(`The command was not compiled ahead, so its first start will be slower. ${error.message}`);
