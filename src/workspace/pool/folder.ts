@@ -75,11 +75,13 @@ export class WorktreeFolder {
 
   /** The variables that commands in this folder get on top of the user's environment. */
   get env(): Environment {
+    // Not the user's whole environment, whose git settings may hold a secret.
+    const passed = this.services.processes.envWith({});
     return {
       ...variablesOf(this.record, this.services.env),
       ...UNSET_REPOSITORY_ENV,
       ...tracingEnv(this.record.gitDir),
-      ...gitSettingsEnv(this.services.env, [cloningSetting(this.root), ...guardOfAllClones(this.record.gitDir)]),
+      ...gitSettingsEnv(passed, [cloningSetting(this.root), ...guardOfAllClones(this.record.gitDir)]),
       ...pushGuardEnv(this.record.gitDir),
       COVEY_PORT: String(this.record.port),
       [WORKTREE_VARIABLE]: this.root,
